@@ -1,0 +1,109 @@
+/*
+ * The configuration. In rising order of precedence: defaults, koordlet's flags, the config file,
+ * and for resourceUsedThresholdWithBE the node's NodeSLO.
+ */
+#pragma once
+
+#include <jansson.h>
+#include <stddef.h>
+
+#include "policy/settings.h"
+
+struct err;
+struct event_base;
+
+enum isolation_setting {
+	ISOLATION_AUTO,       /* the best that the kernel allows */
+	ISOLATION_CPU_IDLE,   /* cpu.idle, without the long slice */
+	ISOLATION_SCHED_IDLE, /* SCHED_IDLE on each thread */
+	ISOLATION_NONE,
+};
+extern const char *const isolation_setting_names[];
+
+/* What can be switched off by itself. Each is one of koordlet's feature gates. */
+enum feature {
+	FEATURE_BATCH_RESOURCE, /* batch pods' cgroup limits */
+	FEATURE_BE_CPU_SUPPRESS,
+	FEATURE_BE_CPU_EVICT,
+	FEATURE_CPU_ALLOCATABLE_EVICT,
+	FEATURE_CPU_EVICT,
+	FEATURE_BE_MEMORY_EVICT,
+	FEATURE_MEMORY_ALLOCATABLE_EVICT,
+	FEATURE_MEMORY_EVICT,
+	FEATURE_NODE_TOPOLOGY_REPORT,
+	FEATURE_ACCELERATORS,
+	FEATURE_COUNT,
+};
+/* The gates' names, such as "BECPUEvict", indexed by enum feature and ended by NULL. */
+extern const char *const feature_names[];
+
+#define CONFIG_MAX_XIDS 64
+
+struct xid_list {
+	size_t count;
+	uint32_t xids[CONFIG_MAX_XIDS];
+};
+
+/* The `gleaner` block. */
+struct own_settings {
+	enum isolation_setting isolation;
+	bool smt_ceiling;        /* with SMT, cpuSuppressThresholdPercent also bounds `adaptive` */
+	int64_t memory_cap_pct;  /* see memory_cap_bytes(); 0 is off */
+	int64_t memory_kill_pct; /* kill batch pods locally from this node usage; 0 is off */
+	int64_t run_stop_memory_pct;         /* `gleaner run` stops its command here; 0 is off */
+	int64_t cooldown_s[BATCH_RESOURCES]; /* {cpu,memory}EvictCoolTimeSeconds */
+	struct xid_list gpu_ignored_xids;
+	bool features[FEATURE_COUNT];
+};
+
+/* Plain data: copy it freely. */
+struct config {
+	struct colocation_settings colocation;
+	struct threshold_settings threshold;
+	struct own_settings gleaner;
+	bool has_nodeslo; /* Koordinator is in charge of this node */
+};
+
+/* Gleaner on its own: both blocks enabled, the adaptive policy, every feature on. */
+struct config config_defaults(void);
+
+/* Lays the YAML file over *config, which is untouched on failure. Errors say file, line and cause. */
+int config_load(const char *path, struct config *config, struct err *err);
+
+/* The same for text in memory; `name` stands for the file in errors. */
+int config_parse(const char *name, const char *text, size_t len, struct config *config,
+		 struct err *err);
+
+/* The configuration in force, as the file and the NodeSLO change. */
+struct config_store;
+
+/* `path` may be NULL for no file. `base` is config_defaults() with any flags applied. */
+int config_store_open(const char *path, const struct config *base, struct config_store **out,
+		      struct err *err);
+void config_store_free(struct config_store *store);
+
+/* The pointer stays valid until the store is freed; what it points at changes in place. */
+const struct config *config_current(const struct config_store *store);
+
+/*
+ * Follows the file from now on, and calls `changed` (which may be NULL) after each change to the
+ * configuration in force, a NodeSLO's too. A bad or half-written file is logged and changes nothing.
+ */
+void config_store_watch(struct config_store *store, struct event_base *base,
+			void (*changed)(void *arg), void *arg);
+
+/*
+ * Applies a NodeSLO's `spec` (pass an empty object if it has none), or NULL when the node has no
+ * NodeSLO. A bad spec is logged and the last good values stay. Fields that Gleaner does not act
+ * on are logged once each.
+ */
+void config_set_nodeslo(struct config_store *store, const json_t *spec);
+
+/* Notes a flag or gate that Gleaner does not act on: logged once, and listed in `status`. */
+void config_note_ignored(struct config_store *store, const char *what);
+
+/* For `status`: {"file", "nodeSLO", "errors": [...], "ignored": [...]}. A new reference. */
+json_t *config_store_json(const struct config_store *store);
+
+/* Whether the file as it now stands, or the NodeSLO, was refused. */
+bool config_store_failing(const struct config_store *store);

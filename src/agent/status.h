@@ -1,0 +1,9 @@
+/* What the agent sees, decided and why: the document served at /status. */
+#pragma once
+
+#include <jansson.h>
+
+struct agent;
+
+/* A new reference. */
+json_t *status_json(const struct agent *agent);
