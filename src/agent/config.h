@@ -20,7 +20,7 @@ enum isolation_setting {
 };
 extern const char *const isolation_setting_names[];
 
-/* What can be switched off by itself. Each is one of koordlet's feature gates. */
+/* What can be switched off by itself. All but the last are koordlet's feature gates. */
 enum feature {
 	FEATURE_BATCH_RESOURCE, /* batch pods' cgroup limits */
 	FEATURE_BE_CPU_SUPPRESS,
@@ -32,6 +32,7 @@ enum feature {
 	FEATURE_MEMORY_EVICT,
 	FEATURE_NODE_TOPOLOGY_REPORT,
 	FEATURE_ACCELERATORS,
+	FEATURE_NODE_METRIC_REPORT,
 	FEATURE_COUNT,
 };
 /* The gates' names, such as "BECPUEvict", indexed by enum feature and ended by NULL. */
@@ -53,6 +54,7 @@ struct own_settings {
 	int64_t run_stop_memory_pct;         /* `gleaner run` stops its command here; 0 is off */
 	int64_t cooldown_s[BATCH_RESOURCES]; /* {cpu,memory}EvictCoolTimeSeconds */
 	struct xid_list gpu_ignored_xids;
+	int64_t gpu_recovery_s;
 	bool features[FEATURE_COUNT];
 };
 
