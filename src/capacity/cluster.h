@@ -1,0 +1,108 @@
+/*
+ * What one cluster holds, kept current an object at a time and in any order: a pod may come
+ * before its node. Queries only read it, and never walk its pods.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "model/resources.h"
+
+#define CLUSTER_MAX_RESOURCES 1024 /* distinct names over all nodes and bound pods */
+
+enum cluster_kind {
+	KIND_NODE,
+	KIND_POD,
+	KIND_NAMESPACE,
+	KIND_RESOURCE_QUOTA,
+	KIND_LIMIT_RANGE,
+	KIND_RUNTIME_CLASS,
+	KIND_PRIORITY_CLASS,
+	KIND_COUNT,
+};
+
+struct cluster_kind_info {
+	const char *kind;	 /* "Pod" */
+	const char *api_version; /* "v1" */
+	const char *plural;	 /* "pods" */
+	const char *path;	 /* "/api/v1/pods" */
+};
+
+extern const struct cluster_kind_info cluster_kinds[KIND_COUNT];
+
+struct cluster;
+
+struct cluster *cluster_new(void);
+void cluster_free(struct cluster *cluster);
+
+static inline void cluster_drop(struct cluster **cluster)
+{
+	cluster_free(*cluster);
+}
+#define AUTO_CLUSTER __attribute__((cleanup(cluster_drop)))
+
+/* --- Changes. `object` needs no `kind`, and nothing of it is kept. --- */
+
+/* Adds or replaces. An object that cannot be read fails, and counts as absent until it is next
+ * set or deleted; meanwhile answers are upper bounds. */
+int cluster_set(struct cluster *cluster, enum cluster_kind kind, struct jv object, struct err *err);
+void cluster_delete(struct cluster *cluster, enum cluster_kind kind, struct jv object);
+
+/* The end of a list drops every object of the kind that was not set since its latest begin. */
+void cluster_list_begin(struct cluster *cluster, enum cluster_kind kind);
+void cluster_list_end(struct cluster *cluster, enum cluster_kind kind);
+
+/* The kind may not be listed: drops its objects, and until its next list ends makes the answers
+ * that depend on it upper bounds (or unknown, for nodes). */
+void cluster_forbid(struct cluster *cluster, enum cluster_kind kind);
+bool cluster_forbidden(const struct cluster *cluster, enum cluster_kind kind);
+
+/* --- Nodes, by slot. Slots, names and columns are valid until the next change. --- */
+
+enum node_flag {
+	NODE_PRESENT = 1, /* else the slot holds no node: skip it */
+	NODE_READY = 2,
+	NODE_CORDONED = 4,
+};
+
+size_t cluster_node_slots(const struct cluster *cluster);
+/* An enum node_flag mask for each slot. */
+const uint8_t *cluster_node_flags(const struct cluster *cluster);
+const char *cluster_node_name(const struct cluster *cluster, size_t slot);
+
+/* One resource over all slots, in resource_amount()'s units. Each pod requests one of "pods". */
+struct cluster_column {
+	const char *name;
+	size_t advertisers; /* nodes whose allocatable names it, if only as 0 */
+	int64_t *allocatable;
+	/* By pods bound to the slot that have not finished, also where their node is gone. */
+	__int128 *requested;
+	int64_t *free; /* allocatable less requested: negative when overcommitted */
+};
+
+size_t cluster_column_count(const struct cluster *cluster);
+/* In no particular order. */
+const struct cluster_column *cluster_column_at(const struct cluster *cluster, size_t index);
+/* NULL if no node or bound pod names the resource. */
+const struct cluster_column *cluster_column(const struct cluster *cluster, const char *name);
+
+/* --- Pods. --- */
+
+/* Those bound to a node that have not finished. */
+size_t cluster_bound_pods(const struct cluster *cluster);
+/* Those that wait for a node and have not finished. */
+size_t cluster_pending_pods(const struct cluster *cluster);
+/* The requests of pending pods, with their number as "pods". Read them with resource_amount(). */
+struct resources cluster_pending_requests(struct arena *arena, const struct cluster *cluster);
+
+/* A pending pod whose PodScheduled condition is False, for the reason Unschedulable. */
+struct unschedulable_pod {
+	const char *owner_kind, *owner_name, *owner_uid; /* its controller; "" if it has none */
+	int64_t since_s;				 /* Unix time; 0 if it is not known */
+};
+
+/* Those of one namespace. Their strings are valid until the next change. */
+size_t cluster_unschedulable(struct arena *arena, const struct cluster *cluster,
+			     const char *namespace, struct unschedulable_pod **ret);

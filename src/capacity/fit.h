@@ -1,0 +1,78 @@
+/* How many more replicas of a workload kube-scheduler would bind in a cluster, and why no more. */
+#pragma once
+
+#include "capacity/cluster.h"
+#include "model/workload.h"
+
+enum fit_accuracy {
+	FIT_UNKNOWN,
+	FIT_UPPER_BOUND,
+	FIT_EXACT,
+};
+
+/* The filters come in kube-scheduler's order, and a node is blamed on the first that stops it. */
+enum fit_reason {
+	FIT_CORDON = 1,
+	FIT_NODE_NAME,
+	FIT_TAINT,
+	FIT_NODE_SELECTOR,
+	FIT_NODE_AFFINITY,
+	FIT_HOST_PORT,
+	FIT_RESOURCE,
+	FIT_TOPOLOGY_SPREAD,
+	FIT_POD_AFFINITY,
+	FIT_POD_ANTI_AFFINITY,
+	FIT_EXISTING_ANTI_AFFINITY,
+	FIT_QUOTA,
+	FIT_LIMIT_RANGE,
+	FIT_ADMISSION,
+};
+
+/* What stops one replica more than the count from going to some of the nodes. */
+struct fit_limit {
+	enum fit_reason reason;
+	const char *resource; /* or NULL */
+	const char *detail;   /* the taint, topology key, quota and so on; or NULL */
+	int64_t nodes;
+};
+
+/* Owns its strings, so it outlives the cluster and the workload. */
+struct fit {
+	struct arena arena;
+	enum fit_accuracy accuracy;
+	int64_t replicas; /* 0 when unknown */
+	int64_t pending_pods;
+	struct fit_limit *limits; /* most nodes first */
+	size_t limit_count;
+	struct strings uncounted; /* why it is an upper bound */
+	const char *error;	  /* why it is unknown */
+};
+
+void fit_count(const struct cluster *cluster, const struct workload *workload, struct fit *ret);
+/* The answer for a cluster that could not be read. */
+void fit_unknown(const char *error, struct fit *ret);
+void fit_free(struct fit *fit);
+#define AUTO_FIT __attribute__((cleanup(fit_free)))
+
+/*
+ * Adds replicas to the cluster as if they had been bound, emptiest node first, and charges them
+ * to quotas, so that later counts see neither that room nor a way round their anti-affinity.
+ * Returns how many found a node. They cannot be taken back: not for a cluster that is kept live.
+ */
+int64_t fit_reserve(struct cluster *cluster, const struct workload *workload, int64_t replicas);
+
+/* Sets ret[slot] to 1 where the node suits the workload if resources, quota and the workload's
+ * own replicas are left aside, else to 0. `ret` has cluster_node_slots() elements. */
+void fit_suitable_nodes(const struct cluster *cluster, const struct workload *workload,
+			uint8_t *ret);
+
+/* One line of one ResourceQuota that the workload's pods are charged to. */
+struct quota_line {
+	const void *id; /* the same for the same line, whichever workload asks */
+	const char *quota, *key;
+	milli_t room;	/* hard less used; may be negative */
+	milli_t charge; /* for each replica; positive */
+};
+
+size_t fit_quota_lines(struct arena *arena, const struct cluster *cluster,
+		       const struct workload *workload, struct quota_line **ret);

@@ -1,0 +1,16 @@
+/* Fit answers as JSON and as words, the same for `fit`, `place` and the fleet's HTTP service. */
+#pragma once
+
+#include <jansson.h>
+
+#include "capacity/fit.h"
+
+/* {"kind", "namespace", "name", "wanted", "clusters": []}: one element of "workloads". */
+json_t *fit_workload_json(const struct workload *workload);
+/* {"name", "additionalReplicas", "accuracy", ...}: one element of "clusters". */
+json_t *fit_cluster_json(const char *cluster_name, const struct fit *fit);
+
+const char *fit_accuracy_name(enum fit_accuracy accuracy);
+const char *fit_reason_name(enum fit_reason reason);
+/* "3 nodes: insufficient cpu; 1 node: cordoned", or the error. It may hold users' text. */
+const char *fit_explain(struct arena *arena, const struct fit *fit);

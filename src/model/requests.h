@@ -1,0 +1,46 @@
+/* The one definition of what a pod requests, as kube-scheduler 1.34 counts it. */
+#pragma once
+
+#include "model/resources.h"
+
+enum container_role {
+	CONTAINER_APP,
+	CONTAINER_INIT,
+	CONTAINER_SIDECAR, /* an init container that keeps running */
+};
+
+struct container_resources {
+	const char *name;
+	enum container_role role;
+	struct resources requests; /* during a resize, the most that it has or is about to have */
+	struct resources limits;   /* as the spec has them */
+};
+
+struct pod_resources {
+	struct container_resources *containers; /* init containers first, in their order */
+	size_t container_count;
+	struct resources requests, limits; /* spec.resources: those of the pod as a whole */
+	struct resources overhead;
+};
+
+/* `pod` is a Pod or a pod template. Nothing is defaulted. */
+int pod_resources_parse(struct arena *arena, struct jv pod, struct pod_resources *ret,
+			struct err *err);
+
+/* The peak over the pod's life of its containers, or its pod-level amount, plus overhead. */
+struct resources pod_total_requests(struct arena *arena, const struct pod_resources *pod);
+struct resources pod_total_limits(struct arena *arena, const struct pod_resources *pod);
+
+/* Parses and totals in one step:
+ *
+ *	AUTO_ARENA struct arena arena = { 0 };
+ *	struct resources requests;
+ *	if (pod_requests(&arena, pod, &requests, err) == 0)
+ *		mcpu = resources_amount(&requests, "cpu");
+ */
+int pod_requests(struct arena *arena, struct jv pod, struct resources *ret, struct err *err);
+
+/* What the API server fills in when a template becomes a pod: requests follow limits. */
+void pod_resources_default(struct arena *arena, struct pod_resources *pod);
+/* A copy that can be changed without changing `pod`. */
+struct pod_resources pod_resources_copy(struct arena *arena, const struct pod_resources *pod);
