@@ -41,7 +41,8 @@ static inline void mem_drop(void *pointer)
 
 /* Appends a zeroed element and returns its address, good until the next push. */
 #define VEC_PUSH(v) ((__typeof__((v)->at))vec_push(&(v)->at, &(v)->len, &(v)->cap, sizeof(*(v)->at)))
-#define VEC_EACH(item, v) for (__typeof__((v)->at) item = (v)->at; item && item < (v)->at + (v)->len; item++)
+#define VEC_EACH(item, v)                                                                                    \
+	for (__typeof__(&*(v)->at) item = (v)->at; item && item < (v)->at + (v)->len; item++)
 
 void *vec_push(void *at, size_t *len, size_t *cap, size_t size) __attribute__((returns_nonnull));
 

@@ -4,9 +4,10 @@
 #include <unistd.h>
 
 #include "base/mem.h"
+#include "base/yaml.h"
 #include "cli/commands.h"
 
-int yaml_write(FILE *out, const json_t *value, struct err *err) __attribute__((weak));
+#pragma weak yaml_write
 
 int output_format_parse(const char *value, void *format, struct err *err)
 {
