@@ -1,0 +1,17 @@
+/* Reads the machine's CPU and NUMA layout from sysfs. */
+#pragma once
+
+#include "base/err.h"
+#include "model/topology.h"
+
+/*
+ * `sysfs` and `procfs` are mount points, such as "/sys" and "/proc". `out` is set only on
+ * success; release it with topology_clear. A kernel without NUMA gives one node, 0.
+ */
+int topology_read(const char *sysfs, const char *procfs, struct topology *out, struct err *err);
+
+/* Only the online CPUs: one small read, to notice hot-plugging. */
+int topology_read_online(const char *sysfs, struct cpuset *out, struct err *err);
+
+/* One NUMA node's memory that is neither free nor reclaimable, or -1. */
+int64_t topology_node_used_bytes(const char *sysfs, int node);
