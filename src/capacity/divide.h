@@ -7,16 +7,16 @@
 
 enum divide_strategy {
 	DIVIDE_AGGREGATED, /* as few clusters as can hold them */
-	DIVIDE_DYNAMIC,	   /* in proportion to each cluster's room */
-	DIVIDE_STATIC,	   /* in proportion to given weights */
+	DIVIDE_DYNAMIC,    /* in proportion to each cluster's room */
+	DIVIDE_STATIC,     /* in proportion to given weights */
 	DIVIDE_DUPLICATED, /* all of them in every cluster */
 };
 
 struct divide_cluster {
 	const char *name;
-	int32_t room;	  /* how many more replicas fit */
-	int32_t held;	  /* how many it has already */
-	int32_t weight;	  /* DIVIDE_STATIC only; if all are 0, all weigh 1 */
+	int32_t room;     /* how many more replicas fit */
+	int32_t held;     /* how many it has already */
+	int32_t weight;   /* DIVIDE_STATIC only; if all are 0, all weigh 1 */
 	int32_t assigned; /* the result, `held` included */
 };
 
@@ -24,9 +24,10 @@ const char *divide_strategy_name(enum divide_strategy strategy);
 bool divide_strategy_parse(const char *name, enum divide_strategy *strategy);
 
 /*
- * Sets every cluster's `assigned` and returns how many replicas lack room: 0 when the division can be carried out.
- * Where the total room is too small, aggregated and dynamic leave what is held; static and duplicated ignore room,
- * so they still show their shares. `uid`, which may be NULL, picks the direction in which ties break.
+ * Sets every cluster's `assigned` and returns how many replicas lack room: 0 when the division can be carried
+ * out. Where the total room is too small, aggregated and dynamic leave what is held; static and duplicated
+ * ignore room, so they still show their shares. `uid`, which may be NULL, picks the direction in which ties
+ * break.
  */
 int64_t divide_replicas(enum divide_strategy strategy, int32_t wanted, const char *uid,
-			struct divide_cluster *clusters, size_t count);
+                        struct divide_cluster *clusters, size_t count);

@@ -1,39 +1,64 @@
 /* Reads the files that people pass to -f: JSON or YAML, Lists or many documents, other kinds mixed in. */
 #pragma once
 
-#include <jansson.h>
-#include <stdbool.h>
-#include <stddef.h>
-
 #include "base/err.h"
+#include "base/mem.h"
+#include "base/yaml.h"
+#include "model/workload.h"
 
-#define MANIFEST_MAX_BYTES (64 << 20)
 #define MANIFEST_MAX_OBJECTS 10000
 
 /* One Kubernetes object. Its strings live as long as the manifest. */
 struct manifest_object {
 	json_t *json;
 	const char *kind;
-	const char *name;      /* metadata.name, else metadata.generateName */
+	const char *name;      /* metadata.name, else metadata.generateName, else "" */
 	const char *namespace; /* NULL when the object names none */
 	bool is_workload;      /* a Pod, Deployment, StatefulSet, ReplicaSet, Job or CronJob */
-	char *origin;	       /* "app.yaml:12", to start a message with */
+	char *origin;          /* "app.yaml:12", to start a message with */
+
+	/* The rest is private. */
+	const char *file;
+	const struct yaml_doc *doc;
+	char *path; /* within the document: "items[3]." or "" */
 };
 
-/* Every object in file order, with Lists flattened. Zero it before the first read. */
+/* A workload, and the object that it came from. */
+struct manifest_workload {
+	const struct manifest_object *object;
+	struct workload workload;
+	bool overridden; /* workload.wanted is not the object's own number */
+};
+
+struct manifest_file {
+	char *name;
+	struct yaml_docs docs;
+};
+
+/* Every object in file order, with Lists flattened. All zeros is empty. */
 struct manifest {
 	struct manifest_object *objects;
 	size_t count;
 	size_t workload_count;
+
+	size_t capacity;
+	VEC(struct manifest_file) files;
 };
 
-/* Appends the objects of one file; "-" is stdin. Errors name the file and the line. */
+/* Appends the objects of one file, or of a directory's .yaml, .yml and .json files; "-" is stdin. Errors name
+ * the file and the line. */
 int manifest_read(struct manifest *manifest, const char *path, struct err *err);
 
 /* The same for bytes already in memory; `name` stands for the file in messages. */
-int manifest_parse(struct manifest *manifest, const char *name, const char *data, size_t len, struct err *err);
+int manifest_parse(struct manifest *manifest, const char *name, const char *data, size_t len,
+                   struct err *err);
 
 /* Call after the last read: refuses a manifest with no workload, or with the same workload twice. */
 int manifest_check(const struct manifest *manifest, struct err *err);
 
+/* workload_from_json, with errors that name the file and the line of the field at fault. */
+int manifest_to_workload(const struct manifest_object *object, const char *namespace, struct workload *ret,
+                         struct err *err);
+
 void manifest_clear(struct manifest *manifest);
+#define AUTO_MANIFEST __attribute__((cleanup(manifest_clear)))

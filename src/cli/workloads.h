@@ -1,0 +1,40 @@
+/* The flags that say which workloads `fit` and `place` are about, and the workloads that they name. */
+#pragma once
+
+#include "cli/flags.h"
+#include "fleet/manifest.h"
+#include "fleet/source.h"
+
+/* Starts as {0}. */
+struct workloads {
+	flag_list files;
+	const char *namespace; /* for objects that name none; settled by workloads_settle */
+	bool has_replicas;
+	int64_t replicas;
+
+	struct manifest manifest;
+	struct manifest_workload *items; /* in file order */
+	size_t count;
+};
+
+int workloads_parse_replicas(const char *value, void *workloads, struct err *err);
+
+/* Rows for a table of flags. */
+/* clang-format off */
+#define WORKLOAD_FLAGS(workloads) \
+	{ "filename", 'f', "FILE", "Workloads as YAML or JSON, a directory of them, or - for stdin; repeatable", \
+	  .list = &(workloads)->files }, \
+	{ "namespace", 'n', "NAME", "For objects that name none (default: the contexts' namespace)", \
+	  .text = &(workloads)->namespace }, \
+	{ "replicas", 0, "N", "Want this many, whatever the file says; for a file with one workload", \
+	  .parse = workloads_parse_replicas, .target = (workloads) }
+/* clang-format on */
+
+/* Reads and checks the files. Call it before the clusters are read, so that a wrong file fails at once. */
+int workloads_read(struct workloads *workloads, struct err *err);
+
+/* Gives the workloads that name no namespace that of the flag, else that of the contexts, else "default". */
+int workloads_settle(struct workloads *workloads, const struct sources *sources, struct err *err);
+
+void workloads_free(struct workloads *workloads);
+#define AUTO_WORKLOADS __attribute__((cleanup(workloads_free)))
