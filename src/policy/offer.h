@@ -44,8 +44,7 @@ struct offer_terms {
 	int64_t offer;
 };
 
-struct offer_terms offer_compute(const struct colocation_settings *settings,
-				 const struct offer_input *in);
+struct offer_terms offer_compute(const struct colocation_settings *settings, const struct offer_input *in);
 
 #define OFFER_CPU_SAMPLES 5
 
@@ -62,7 +61,7 @@ struct offer_trend {
  * Zero the trend when the settings change, and the new offer applies at once.
  */
 int64_t offer_follow(struct offer_trend *trend, const struct colocation_settings *settings,
-		     enum batch_resource resource, int64_t offer);
+                     enum batch_resource resource, int64_t offer);
 
 struct offer_state {
 	int64_t level;   /* from offer_follow() */
@@ -78,4 +77,4 @@ struct offer_decision {
 };
 
 struct offer_decision offer_decide(const struct colocation_settings *settings,
-				   const struct offer_state *state);
+                                   const struct offer_state *state);

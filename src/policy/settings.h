@@ -7,9 +7,20 @@
 /* The value of an optional setting that nobody gave, and of an amount that is not known. */
 #define UNSET INT64_MIN
 
-enum offer_policy { OFFER_BY_USAGE, OFFER_BY_MAX_USAGE_REQUEST, OFFER_BY_REQUEST };
-enum suppress_policy { SUPPRESS_ADAPTIVE, SUPPRESS_CFS_QUOTA, SUPPRESS_CPUSET };
-enum cpu_evict_policy { EVICT_BY_REAL_LIMIT, EVICT_BY_ALLOCATABLE };
+enum offer_policy {
+	OFFER_BY_USAGE,
+	OFFER_BY_MAX_USAGE_REQUEST,
+	OFFER_BY_REQUEST
+};
+enum suppress_policy {
+	SUPPRESS_ADAPTIVE,
+	SUPPRESS_CFS_QUOTA,
+	SUPPRESS_CPUSET
+};
+enum cpu_evict_policy {
+	EVICT_BY_REAL_LIMIT,
+	EVICT_BY_ALLOCATABLE
+};
 
 /* Each value as the config file spells it, indexed by its enum and ended by NULL. */
 extern const char *const offer_policy_names[];
@@ -17,7 +28,11 @@ extern const char *const suppress_policy_names[];
 extern const char *const cpu_evict_policy_names[];
 
 /* Index of the two resources that batch work is offered: millicores and bytes. */
-enum batch_resource { BATCH_CPU, BATCH_MEMORY, BATCH_RESOURCES };
+enum batch_resource {
+	BATCH_CPU,
+	BATCH_MEMORY,
+	BATCH_RESOURCES
+};
 
 /* The `colocation` block. */
 struct colocation_settings {

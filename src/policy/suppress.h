@@ -7,7 +7,7 @@ struct cpuset;
 struct topology;
 
 #define SUPPRESS_PERIOD_US 100000
-#define SUPPRESS_NO_QUOTA  (-1)
+#define SUPPRESS_NO_QUOTA (-1)
 
 struct budget_input {
 	int64_t capacity_mcpu;
@@ -26,8 +26,7 @@ struct budget_terms {
 	int64_t budget_mcpu;
 };
 
-struct budget_terms suppress_budget(const struct threshold_settings *settings,
-				    const struct budget_input *in);
+struct budget_terms suppress_budget(const struct threshold_settings *settings, const struct budget_input *in);
 
 /*
  * The next quota per SUPPRESS_PERIOD_US, given the one that the cgroup has now (or

@@ -1,0 +1,114 @@
+#include "policy/offer.h"
+
+#include <stddef.h>
+
+#include "policy/arith.h"
+
+/* After this many time constants a rise is within 1% of its goal. */
+#define RISE_TIME_CONSTANTS 5
+
+void offer_charge(struct offer_input *in, const struct offer_pod *pod)
+{
+	int64_t most = MAX(pod->request, pod->used);
+	int64_t used = pod->used;
+
+	if (pod->used == UNSET || pod->warming)
+		used = most;
+	else if (pod->exclusive && in->resource == BATCH_CPU)
+		used = pod->request;
+	in->pods_request = add_saturating(in->pods_request, pod->request);
+	in->pods_used = add_saturating(in->pods_used, used);
+	in->pods_max = add_saturating(in->pods_max, most);
+}
+
+static int64_t share_of(int64_t capacity, int64_t pct)
+{
+	return amount_from_double((double)capacity * ((double)pct / 100));
+}
+
+struct offer_terms offer_compute(const struct colocation_settings *settings, const struct offer_input *in)
+{
+	int64_t cap_pct = settings->cap_pct[in->resource];
+	struct offer_terms terms = {
+		.policy = settings->policy[in->resource],
+		.capacity = in->capacity,
+		.margin = share_of(in->capacity, 100 - settings->reclaim_pct[in->resource]),
+		.reserved = MAX(in->capacity - in->allocatable, in->reservation),
+		.cap = cap_pct == UNSET ? UNSET : share_of(in->capacity, cap_pct),
+	};
+
+	if (terms.policy == OFFER_BY_REQUEST && in->resource == BATCH_CPU)
+		terms.policy = OFFER_BY_USAGE;
+	if (terms.policy == OFFER_BY_REQUEST) {
+		terms.system = terms.reserved;
+		terms.services = in->pods_request;
+	} else {
+		terms.system = MAX(in->system_used, terms.reserved);
+		terms.services = terms.policy == OFFER_BY_USAGE ? in->pods_used : in->pods_max;
+	}
+	__int128 left = (__int128)terms.capacity - terms.margin - terms.system - terms.services;
+	terms.offer = MAX(amount_clamp(left), 0);
+	if (terms.cap != UNSET)
+		terms.offer = MIN(terms.offer, terms.cap);
+	return terms;
+}
+
+static int64_t recent_mean(const struct offer_trend *trend)
+{
+	uint64_t count = MIN(trend->samples, OFFER_CPU_SAMPLES);
+	__int128 sum = 0;
+
+	for (uint64_t i = 0; i < count; i++)
+		sum += trend->recent[i];
+	return (int64_t)(sum / MAX(count, 1));
+}
+
+int64_t offer_follow(struct offer_trend *trend, const struct colocation_settings *settings,
+                     enum batch_resource resource, int64_t offer)
+{
+	trend->recent[trend->samples++ % OFFER_CPU_SAMPLES] = offer;
+	/* One busy second of CPU means little. Memory that was taken stays taken. */
+	int64_t goal = resource == BATCH_CPU ? recent_mean(trend) : offer;
+	/* The first seconds carry the agent's own start-up, which should not linger for minutes. */
+	bool starting = trend->samples <= OFFER_CPU_SAMPLES;
+
+	if (starting || goal <= trend->level) {
+		trend->level = goal;
+	} else {
+		int64_t time_constant_s = MAX(settings->aggregate_s / RISE_TIME_CONSTANTS, 1);
+		trend->level += (goal - trend->level - 1) / time_constant_s + 1;
+	}
+	return trend->level;
+}
+
+static const char *reason_to_write(const struct colocation_settings *settings,
+                                   const struct offer_state *state, int64_t amount)
+{
+	if (state->on_node == amount)
+		return NULL;
+	if (state->on_node == UNSET)
+		return "the Node lacks it";
+	if (state->written == UNSET)
+		return "first offer since start";
+	if (state->on_node != state->written)
+		return "someone else changed it";
+	if (state->on_node < state->held)
+		return "batch pods hold more than the Node shows";
+	/* Any slack left on the Node would admit pods for which there is no room. */
+	if (state->level <= state->held)
+		return "no room for more batch pods";
+	double change = (double)amount - (double)state->on_node;
+	if (MAX(change, -change) > (double)state->on_node * settings->diff_threshold)
+		return change > 0 ? "rose past resourceDiffThreshold" : "fell past resourceDiffThreshold";
+	if (state->written_age_s >= settings->update_time_s)
+		return "updateTimeThresholdSeconds passed";
+	return NULL;
+}
+
+struct offer_decision offer_decide(const struct colocation_settings *settings,
+                                   const struct offer_state *state)
+{
+	int64_t amount = MAX(state->level, state->held);
+
+	return (struct offer_decision){ amount, reason_to_write(settings, state, amount) };
+}
