@@ -48,14 +48,14 @@ struct spreads {
 int host_ports_parse(struct arena *arena, struct jv spec, struct host_ports *ret, struct err *err);
 
 /*
- * `affinity` is spec.affinity.podAffinity or .podAntiAffinity. A template's matchLabelKeys are
+ * Reads spec.affinity.key, for "podAffinity" or "podAntiAffinity". A template's matchLabelKeys are
  * resolved against `labels`; pass NULL for a stored pod, where the API server has done that.
  */
-int pod_terms_parse(struct arena *arena, struct jv affinity, const struct labels *labels,
-		    struct pod_terms *ret, struct err *err);
+int pod_terms_parse(struct arena *arena, struct jv spec, const char *key, const struct labels *labels,
+                    struct pod_terms *ret, struct err *err);
 /* Whether a term of a pod in `own_namespace` is about pods in `namespace`. */
 bool pod_term_covers(const struct pod_term *term, const char *own_namespace, const char *namespace,
-		     const struct labels *namespace_labels);
+                     const struct labels *namespace_labels);
 
-int spreads_parse(struct arena *arena, struct jv array, const struct labels *labels,
-		  struct spreads *ret, struct err *err);
+int spreads_parse(struct arena *arena, struct jv spec, const struct labels *labels, struct spreads *ret,
+                  struct err *err);

@@ -24,10 +24,11 @@ struct pod_resources {
 };
 
 /* `pod` is a Pod or a pod template. Nothing is defaulted. */
-int pod_resources_parse(struct arena *arena, struct jv pod, struct pod_resources *ret,
-			struct err *err);
+int pod_resources_parse(struct arena *arena, struct jv pod, struct pod_resources *ret, struct err *err);
 
-/* The peak over the pod's life of its containers, or its pod-level amount, plus overhead. */
+/* The most that the containers request at any moment of the pod's life. */
+struct resources pod_container_requests(struct arena *arena, const struct pod_resources *pod);
+/* That peak, or the pod-level amount where there is one, plus overhead. */
 struct resources pod_total_requests(struct arena *arena, const struct pod_resources *pod);
 struct resources pod_total_limits(struct arena *arena, const struct pod_resources *pod);
 

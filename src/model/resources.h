@@ -25,11 +25,12 @@ struct resources {
 	size_t count;
 };
 
-/* Reads {"cpu": "500m", ...}; absent is empty. Negative amounts are refused. */
-int resources_parse(struct arena *arena, struct jv list, struct resources *ret, struct err *err);
+/* Reads object.key, such as {"cpu": "500m"}; absent is empty. Negative amounts are refused. */
+int resources_parse(struct arena *arena, struct jv object, const char *key, struct resources *ret,
+                    struct err *err);
 /* Sets one name from a quantity's text. */
-int resources_set_text(struct arena *arena, struct resources *list, const char *name,
-		       const char *quantity, struct err *err);
+int resources_set_text(struct arena *arena, struct resources *list, const char *name, const char *quantity,
+                       struct err *err);
 
 /* NULL if the name is absent, which differs from zero. */
 struct resource *resources_find(const struct resources *list, const char *name);

@@ -58,10 +58,12 @@ struct node_affinity {
 	size_t count;
 };
 
-int strings_parse(struct arena *arena, struct jv array, struct strings *ret, struct err *err);
+/* Each parser reads object.key, and its errors start with that key. */
+int strings_parse(struct arena *arena, struct jv object, const char *key, struct strings *ret,
+                  struct err *err);
 bool strings_contain(const struct strings *strings, const char *text);
 
-int labels_parse(struct arena *arena, struct jv object, struct labels *ret, struct err *err);
+int labels_parse(struct arena *arena, struct jv object, const char *key, struct labels *ret, struct err *err);
 /* NULL if the key is absent. */
 const char *labels_get(const struct labels *labels, const char *key);
 /* Keeps the pointers that it is given. */
@@ -75,12 +77,13 @@ bool requirement_valid(const struct requirement *requirement);
 bool requirement_matches(const struct requirement *requirement, const char *value);
 
 /* A LabelSelector: matchLabels and matchExpressions. */
-int selector_parse(struct arena *arena, struct jv object, struct selector *ret, struct err *err);
+int selector_parse(struct arena *arena, struct jv object, const char *key, struct selector *ret,
+                   struct err *err);
 /* Adds a requirement with one value. Keeps the pointers that it is given. */
-void selector_require(struct arena *arena, struct selector *selector, const char *key,
-		      enum selector_op op, const char *value);
+void selector_require(struct arena *arena, struct selector *selector, const char *key, enum selector_op op,
+                      const char *value);
 bool selector_matches(const struct selector *selector, const struct labels *labels);
 
 /* A NodeSelector: nodeSelectorTerms. */
-int node_affinity_parse(struct arena *arena, struct jv object, struct node_affinity *ret,
-			struct err *err);
+int node_affinity_parse(struct arena *arena, struct jv object, const char *key, struct node_affinity *ret,
+                        struct err *err);

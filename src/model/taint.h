@@ -21,7 +21,6 @@ struct tolerations {
 	size_t count;
 };
 
-int taint_parse(struct arena *arena, struct jv object, struct taint *ret, struct err *err);
-int tolerations_parse(struct arena *arena, struct jv array, struct tolerations *ret,
-		      struct err *err);
+/* Reads object.tolerations. */
+int tolerations_parse(struct arena *arena, struct jv object, struct tolerations *ret, struct err *err);
 bool taint_tolerated(const struct taint *taint, const struct tolerations *tolerations);

@@ -8,6 +8,9 @@
 #include "model/selector.h"
 #include "model/taint.h"
 
+#define WORKLOAD_MAX_LABELS 1024
+#define WORKLOAD_MAX_RULES 64 /* required pod affinity and anti-affinity terms, and spread constraints */
+
 /* Label values that a controller will choose: the same for all replicas, or one for each. No real
  * label can have them. */
 #define LABEL_PER_REVISION "(revision)"
@@ -35,17 +38,16 @@ struct workload {
 	struct pod_terms affinity, anti_affinity;
 	struct spreads spreads;
 	const char *node_name, *scheduler_name, *priority_class, *runtime_class;
-	bool has_deadline;	 /* activeDeadlineSeconds: "Terminating" to a quota */
+	bool has_deadline;       /* activeDeadlineSeconds: "Terminating" to a quota */
 	bool crosses_namespaces; /* by any affinity term, preferred ones too */
-	bool has_volumes;	 /* ones that limit the choice of node */
+	bool has_volumes;        /* ones that limit the choice of node */
 	bool has_claims, has_gates;
 };
 
 /* A Pod, Deployment, StatefulSet, ReplicaSet, Job or CronJob. `namespace` is for an object that
  * names none. Errors start with the path of the field at fault. */
 int workload_parse(struct jv object, const char *namespace, struct workload *ret, struct err *err);
-int workload_from_json(const json_t *object, const char *namespace, struct workload *ret,
-		       struct err *err);
+int workload_from_json(const json_t *object, const char *namespace, struct workload *ret, struct err *err);
 
 void workload_free(struct workload *workload);
 #define AUTO_WORKLOAD __attribute__((cleanup(workload_free)))
