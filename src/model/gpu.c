@@ -28,15 +28,24 @@ void gpu_scan_free(struct gpu_scan *scan)
 	if (!scan)
 		return;
 	free(scan->cards);
-	free(scan->uses);
-	free(scan->xids);
+	free(scan->uses.at);
+	free(scan->xids.at);
 	free(scan);
+}
+
+void gpu_xid_note(gpu_xid_list *list, const struct gpu_xid *xid)
+{
+	VEC_EACH (known, list)
+		if (known->code == xid->code && strcmp(known->uuid, xid->uuid) == 0 &&
+		    strcmp(known->bus_id, xid->bus_id) == 0)
+			return;
+	*VEC_PUSH(list) = *xid;
 }
 
 void gpu_set_clear(struct gpu_set *set)
 {
 	free(set->gpus);
-	free(set->uses);
+	free(set->uses.at);
 	*set = (struct gpu_set){ 0 };
 }
 
@@ -69,8 +78,16 @@ static int compare_gpus(const void *a, const void *b)
 
 void gpu_set_remember(struct gpu_set *set, const struct gpu *gpu)
 {
-	if (set->n_gpus == GPU_MAX_CARDS || find_gpu(set, &gpu->card))
+	struct gpu *known = find_gpu(set, &gpu->card);
+
+	if (known && gpu->faulted && !known->faulted) {
+		known->faulted = true;
+		known->xid = gpu->xid;
+		known->fault_ms = gpu->fault_ms;
+	}
+	if (known || set->n_gpus == GPU_MAX_CARDS)
 		return;
+	set->uses.len = 0; /* they point at cards by position */
 	set->gpus = xrealloc(set->gpus, set->n_gpus + 1, sizeof(*set->gpus));
 	set->gpus[set->n_gpus++] = *gpu;
 	qsort(set->gpus, set->n_gpus, sizeof(*set->gpus), compare_gpus);
@@ -103,8 +120,8 @@ static void fill_unknowns(struct gpu_card *card, const struct gpu_card *before)
 
 static bool is_on_bus(const struct gpu_scan *scan, const struct gpu_card *card)
 {
-	for (size_t i = 0; i < scan->n_on_bus; i++)
-		if (strcmp(scan->on_bus[i], card->bus_id) == 0)
+	for (size_t i = 0; i < scan->bus.count; i++)
+		if (strcmp(scan->bus.ids[i], card->bus_id) == 0)
 			return true;
 	return false;
 }
@@ -160,14 +177,14 @@ static void take_cards(struct gpu_set *set, const struct gpu_scan *scan)
 
 static void take_uses(struct gpu_set *set, const struct gpu_scan *scan)
 {
-	set->uses = xrealloc(set->uses, scan->n_uses + 1, sizeof(*set->uses));
-	set->n_uses = 0;
-	for (size_t i = 0; i < scan->n_uses; i++) {
-		const struct gpu *gpu = find_gpu(set, &scan->cards[scan->uses[i].card]);
+	set->uses.len = 0;
+	VEC_EACH (seen, &scan->uses) {
+		const struct gpu *gpu = find_gpu(set, &scan->cards[seen->card]);
 		if (!gpu)
 			continue;
-		set->uses[set->n_uses] = scan->uses[i];
-		set->uses[set->n_uses++].card = (size_t)(gpu - set->gpus);
+		struct gpu_use *use = VEC_PUSH(&set->uses);
+		*use = *seen;
+		use->card = (size_t)(gpu - set->gpus);
 	}
 }
 
@@ -213,8 +230,8 @@ void gpu_set_update(struct gpu_set *set, const struct gpu_scan *scan, const stru
 	if (ready || scan->state == GPU_DRIVER_ABSENT)
 		take_cards(set, scan);
 	take_uses(set, scan);
-	for (size_t i = 0; i < scan->n_xids; i++)
-		take_xid(set, &scan->xids[i], rules, now_ms);
+	VEC_EACH (xid, &scan->xids)
+		take_xid(set, xid, rules, now_ms);
 
 	for (size_t i = 0; i < set->n_gpus; i++) {
 		struct gpu *gpu = &set->gpus[i];
@@ -249,7 +266,7 @@ struct gpu_health gpu_health(const struct gpu *gpu)
 	if (card->probe == GPU_PROBE_RESET_REQUIRED)
 		return verdict(false, false, GPU_REASON_RESET, "the driver asks for a reset or a repair");
 	if (card->partitioned)
-		return verdict(true, false, GPU_REASON_MIG,
+		return verdict(true, false, "MIGEnabled",
 		               "the card is partitioned, so it is not offered whole");
 	if (card->minor == GPU_UNKNOWN)
 		return verdict(true, false, "MinorUnknown",

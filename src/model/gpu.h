@@ -5,9 +5,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/mem.h"
+#include "base/str.h"
+
 #define GPU_MAX_CARDS 64
 #define GPU_MAX_INSTANCES 8
 #define GPU_UNKNOWN (-1)
+#define GPU_POD_UID_SIZE 40
 
 enum gpu_driver_state {
 	GPU_DRIVER_STARTING,
@@ -54,16 +58,26 @@ struct gpu_card {
 
 /* One pod's processes on one card. */
 struct gpu_use {
-	char pod_uid[40]; /* as its cgroup has it */
-	size_t card;      /* index into the cards that come with it */
+	char pod_uid[GPU_POD_UID_SIZE]; /* as its cgroup has it */
+	size_t card;                    /* index into the cards that come with it */
 	int64_t used_bytes;
 	int busy_pct;
 };
+
+typedef VEC(struct gpu_use) gpu_use_list;
 
 struct gpu_xid {
 	char uuid[96];
 	char bus_id[20]; /* both "" when the driver named no card: all are meant */
 	uint32_t code;
+};
+
+typedef VEC(struct gpu_xid) gpu_xid_list;
+
+/* The cards that sysfs shows, NVML or not. */
+struct gpu_bus {
+	char ids[GPU_MAX_CARDS][20];
+	size_t count;
 };
 
 /* One look. Only a GPU_DRIVER_READY one has cards. */
@@ -74,16 +88,16 @@ struct gpu_scan {
 	struct gpu_card *cards;
 	size_t n_cards;
 	bool complete; /* every card that the driver counts is among `cards` */
-	struct gpu_use *uses;
-	size_t n_uses;
-	struct gpu_xid *xids; /* since the look before */
-	size_t n_xids;
-	char on_bus[GPU_MAX_CARDS][20]; /* NVIDIA cards that sysfs shows, NVML or not */
-	size_t n_on_bus;
+	gpu_use_list uses;
+	gpu_xid_list xids; /* since the look before */
+	struct gpu_bus bus;
 };
 
 struct gpu_card gpu_card_unknown(void);
 void gpu_scan_free(struct gpu_scan *scan);
+
+/* Adds an XID unless the list has it, so that a flood of one kind cannot crowd out another. */
+void gpu_xid_note(gpu_xid_list *list, const struct gpu_xid *xid);
 
 struct gpu {
 	struct gpu_card card; /* a field that could not be read keeps its last value, use aside */
@@ -100,8 +114,7 @@ struct gpu_set {
 	char driver[80];
 	struct gpu *gpus; /* by minor */
 	size_t n_gpus;
-	struct gpu_use *uses;
-	size_t n_uses;
+	gpu_use_list uses;
 };
 
 struct gpu_rules {
@@ -117,7 +130,7 @@ struct gpu_rules {
 void gpu_set_update(struct gpu_set *set, const struct gpu_scan *scan, const struct gpu_rules *rules,
                     int64_t now_ms);
 
-/* Takes in a card that an earlier run reported. Call it before the first update. */
+/* Takes in a card that an earlier run reported. The next update says whether it is still there. */
 void gpu_set_remember(struct gpu_set *set, const struct gpu *gpu);
 
 void gpu_set_clear(struct gpu_set *set);
@@ -126,7 +139,6 @@ void gpu_set_clear(struct gpu_set *set);
 #define GPU_REASON_XID "Xid"
 #define GPU_REASON_LOST "GPULost"
 #define GPU_REASON_RESET "ResetRequired"
-#define GPU_REASON_MIG "MIGEnabled"
 
 struct gpu_health {
 	bool working;    /* the hardware is sound, and so is each of its MIG instances */
