@@ -1,0 +1,230 @@
+#include "policy/adaptive.h"
+
+#include "base/mem.h"
+#include "base/timestamp.h"
+
+enum {
+	STEP_MS = 100,
+	RECHECK_MS = 50,
+	TRIAL_MS = 190, /* two steps, even if the timer is early */
+	RAISE_MS = 490,
+	RAISE_PCT = 10, /* of capacity */
+
+	/* Batch work may add this much waiting: a part of the services' CPU time, and of their own waiting.
+	 */
+	ALLOWED_PCT_OF_USE = 10,
+	ALLOWED_PCT_OF_OWN = 50,
+	ALLOWED_MIN_MCPU = 20,
+
+	/* Two bad steps running make a cut, as does every other step for long; one stall does not. */
+	SUSPICION_RISE = 2,
+	SUSPICION_ENOUGH = 4,
+
+	LEAST_BUDGET_MCPU = 20, /* a starved thread may hold a kernel lock, so batch work never stops */
+	DEEPEST_CUT = 8,        /* one cut leaves at least an eighth */
+	MAX_WAITERS = 10,       /* a running batch thread is not blamed for more waiting threads than this */
+
+	OWN_WAIT_FADE_MS = 20 * 1000,
+	PROOF_LIFE_MS = 300 * 1000,
+	GUARD_PCT = 80,
+	GUARD_MIN_MS = 1000,
+	GUARD_MAX_MS = 64 * 1000,
+	GUARD_MEMORY_MS = 20 * 1000,
+
+	/* These keep the products below in range whatever the counters did. */
+	MAX_INTERVAL_MS = 10 * 1000,
+	MAX_MCPU = 1000 * 1000 * 1000,
+};
+
+/* A sample, made safe for arithmetic. */
+struct step {
+	int64_t ms, wait_mcpu, batch_mcpu, service_mcpu, capacity_mcpu, floor_mcpu;
+};
+
+static struct step step_of(const struct adaptive_sample *sample)
+{
+	return (struct step){
+		.ms = CLAMP(sample->interval_ns / NS_PER_MS, 1, MAX_INTERVAL_MS),
+		.wait_mcpu = MAX(0, CLAMP(sample->service_wait_mcpu, 0, MAX_MCPU) -
+		                            CLAMP(sample->service_throttled_mcpu, 0, MAX_MCPU)),
+		.batch_mcpu = CLAMP(sample->batch_used_mcpu, 0, MAX_MCPU),
+		.service_mcpu = CLAMP(sample->service_used_mcpu, 0, MAX_MCPU),
+		.capacity_mcpu = CLAMP(sample->capacity_mcpu, 1, MAX_MCPU),
+		.floor_mcpu = CLAMP(sample->floor_mcpu, LEAST_BUDGET_MCPU, MAX_MCPU),
+	};
+}
+
+static int64_t allowed_mcpu(const struct adaptive *state, const struct step *step)
+{
+	return MAX(ALLOWED_MIN_MCPU, step->service_mcpu * ALLOWED_PCT_OF_USE / 100) +
+	       state->own_wait_mcpu * ALLOWED_PCT_OF_OWN / 100;
+}
+
+/* The batch usage at which its added wait would be three quarters of what is allowed. Under a quota, batch
+ * work runs flat out for a part of each period, so the wait that it adds is in proportion to its usage. */
+static int64_t safe_batch_mcpu(int64_t batch_mcpu, int64_t added_mcpu, int64_t allowed)
+{
+	return batch_mcpu * (allowed * 3 / 4) / MAX(added_mcpu, 1);
+}
+
+static void prove_own_wait(struct adaptive *state, int64_t wait_mcpu)
+{
+	state->own_wait_mcpu = state->proven_wait_mcpu = wait_mcpu;
+	state->proven_at_ms = state->now_ms;
+}
+
+/* The services' own wait fades unless it keeps coming back, and never passes what was proven. */
+static void follow_own_wait(struct adaptive *state, const struct step *step)
+{
+	int64_t fade_mcpu = (state->own_wait_mcpu * step->ms + OWN_WAIT_FADE_MS - 1) / OWN_WAIT_FADE_MS;
+
+	state->own_wait_mcpu -= fade_mcpu;
+	if (state->now_ms - state->proven_at_ms < PROOF_LIFE_MS && state->suspicion == 0)
+		state->own_wait_mcpu = CLAMP(step->wait_mcpu, state->own_wait_mcpu, state->proven_wait_mcpu);
+}
+
+static enum adaptive_action cut(struct adaptive *state, const struct step *step)
+{
+	int64_t safe_mcpu = safe_batch_mcpu(step->batch_mcpu, step->wait_mcpu - state->own_wait_mcpu,
+	                                    allowed_mcpu(state, step));
+	/* By half at least, or the trial could not tell the difference from noise. */
+	int64_t budget_mcpu = CLAMP(safe_mcpu, step->batch_mcpu / DEEPEST_CUT, step->batch_mcpu / 2);
+
+	if (state->budget_mcpu)
+		budget_mcpu = MIN(budget_mcpu, state->budget_mcpu / 2);
+	state->before_budget_mcpu = state->budget_mcpu;
+	state->before_wait_mcpu = step->wait_mcpu;
+	state->before_batch_mcpu = step->batch_mcpu;
+	state->budget_mcpu = MAX(budget_mcpu, step->floor_mcpu);
+	state->on_trial = true;
+	state->suspicion = 0;
+	return ADAPTIVE_CUT;
+}
+
+/* Harm may begin suddenly at some level. Each time that passing it does harm again, the next try comes later.
+ */
+static void guard_level(struct adaptive *state)
+{
+	bool passed_guard = state->before_batch_mcpu > state->guard_mcpu &&
+	                    state->now_ms - state->guarded_at_ms < state->guard_ms + GUARD_MEMORY_MS;
+
+	state->guard_ms =
+		passed_guard ? CLAMP(state->guard_ms * 2, GUARD_MIN_MS, GUARD_MAX_MS) : GUARD_MIN_MS;
+	state->guard_mcpu = state->before_batch_mcpu * GUARD_PCT / 100;
+	state->guarded_at_ms = state->now_ms;
+}
+
+/* Draws a line through the wait before and after the cut, to find the wait with no batch work at all. */
+static enum adaptive_action judge_trial(struct adaptive *state, const struct step *step, int64_t wait_mcpu,
+                                        int64_t batch_mcpu)
+{
+	int64_t relief_mcpu = MAX(0, state->before_wait_mcpu - wait_mcpu);
+	int64_t taken_mcpu = state->before_batch_mcpu - batch_mcpu;
+	int64_t added_mcpu = taken_mcpu > 0 ? relief_mcpu * state->before_batch_mcpu / taken_mcpu : 0;
+
+	state->on_trial = false;
+	prove_own_wait(state, CLAMP(state->before_wait_mcpu - added_mcpu, 0, wait_mcpu));
+	if (added_mcpu > allowed_mcpu(state, step) * 3 / 4) {
+		guard_level(state);
+		return ADAPTIVE_CONFIRM;
+	}
+	prove_own_wait(state, wait_mcpu);
+	state->budget_mcpu = state->before_budget_mcpu;
+	return ADAPTIVE_UNDO;
+}
+
+/* Between half of the allowed wait and all of it the budget rests, which is what keeps it from hunting. */
+static enum adaptive_action give_back(struct adaptive *state, const struct step *step, int64_t wait_mcpu)
+{
+	int64_t added_mcpu = wait_mcpu - state->own_wait_mcpu;
+	int64_t allowed = allowed_mcpu(state, step);
+	int64_t budget_mcpu = state->budget_mcpu + MAX(1, step->capacity_mcpu * RAISE_PCT / 100);
+
+	if (added_mcpu * 2 > allowed)
+		return ADAPTIVE_HOLD;
+	budget_mcpu = MIN(budget_mcpu, safe_batch_mcpu(state->budget_mcpu, added_mcpu, allowed));
+	if (state->now_ms - state->guarded_at_ms < state->guard_ms)
+		budget_mcpu = MIN(budget_mcpu, state->guard_mcpu);
+	if (budget_mcpu <= state->budget_mcpu)
+		return ADAPTIVE_HOLD;
+	state->budget_mcpu = budget_mcpu < step->capacity_mcpu ? budget_mcpu : 0;
+	return state->budget_mcpu ? ADAPTIVE_RAISE : ADAPTIVE_LIFT;
+}
+
+/* Whether there is batch work left to cut, and enough of it to explain the wait. */
+static bool batch_is_suspect(const struct adaptive *state, const struct step *step)
+{
+	return step->batch_mcpu > step->floor_mcpu && step->batch_mcpu * MAX_WAITERS > step->wait_mcpu &&
+	       (!state->budget_mcpu || state->budget_mcpu > step->floor_mcpu);
+}
+
+static enum adaptive_action watch(struct adaptive *state, const struct step *step)
+{
+	bool too_long = step->wait_mcpu > state->own_wait_mcpu + allowed_mcpu(state, step);
+
+	if (too_long && batch_is_suspect(state, step)) {
+		state->suspicion += SUSPICION_RISE;
+		return state->suspicion >= SUSPICION_ENOUGH ? cut(state, step) : ADAPTIVE_HOLD;
+	}
+	state->suspicion = MAX(0, state->suspicion - 1);
+	if (too_long && step->batch_mcpu <= LEAST_BUDGET_MCPU)
+		prove_own_wait(state, step->wait_mcpu);
+	follow_own_wait(state, step);
+	return ADAPTIVE_HOLD;
+}
+
+static void decide(struct adaptive *state, const struct step *step, struct adaptive_decision *decision)
+{
+	struct adaptive_window *window = &state->window;
+
+	state->now_ms += step->ms;
+	window->ms += step->ms;
+	window->wait += step->wait_mcpu * step->ms;
+	window->batch += step->batch_mcpu * step->ms;
+	decision->wait_mcpu = step->wait_mcpu;
+	if (!state->on_trial)
+		decision->action = watch(state, step);
+	if (decision->action == ADAPTIVE_HOLD) {
+		if (window->ms < (state->on_trial ? TRIAL_MS : RAISE_MS))
+			return;
+		decision->wait_mcpu = window->wait / window->ms;
+		if (state->on_trial)
+			decision->action =
+				judge_trial(state, step, decision->wait_mcpu, window->batch / window->ms);
+		else if (state->budget_mcpu)
+			decision->action = give_back(state, step, decision->wait_mcpu);
+	}
+	*window = (struct adaptive_window){ 0 };
+}
+
+struct adaptive_decision adaptive_step(struct adaptive *state, const struct adaptive_sample *sample)
+{
+	struct step step = step_of(sample);
+	struct adaptive_decision decision = { .action = ADAPTIVE_HOLD };
+
+	if (sample->known)
+		decide(state, &step, &decision);
+	int64_t budget_mcpu = state->budget_mcpu ? state->budget_mcpu : ADAPTIVE_UNLIMITED;
+	/* Under a budget, less than a whole quota period would misjudge how much batch work runs. */
+	bool recheck = sample->known && state->suspicion >= SUSPICION_RISE && !state->budget_mcpu;
+
+	decision.budget_mcpu = MAX(step.floor_mcpu, MIN(budget_mcpu, sample->ceiling_mcpu));
+	decision.next_ns = (recheck ? RECHECK_MS : STEP_MS) * NS_PER_MS;
+	decision.own_wait_mcpu = state->own_wait_mcpu;
+	decision.tolerated_mcpu = state->own_wait_mcpu + allowed_mcpu(state, &step);
+	return decision;
+}
+
+const char *adaptive_reason(enum adaptive_action action)
+{
+	static const char *const reasons[] = {
+		[ADAPTIVE_HOLD] = "no reason to change",
+		[ADAPTIVE_CUT] = "services wait while batch work runs",
+		[ADAPTIVE_CONFIRM] = "services wait less since the cut",
+		[ADAPTIVE_UNDO] = "services wait as long without the batch work",
+		[ADAPTIVE_RAISE] = "services wait little",
+		[ADAPTIVE_LIFT] = "services no longer wait for batch work",
+	};
+
+	return reasons[action];
+}
