@@ -26,30 +26,29 @@ const char *http_header(const struct http_request *request, const char *name);
 const char *http_query(const struct http_request *request, const char *name);
 
 struct http_response {
-	int status;		  /* starts as 200 */
+	int status;               /* starts as 200 */
 	const char *content_type; /* starts as plain text */
-	struct buf body;	  /* append to it; overflowing it answers 500 */
+	struct buf body;          /* append to it; overflowing it answers 500 */
 };
 
 struct http_route {
 	const char *method; /* "GET" (which serves HEAD too) or "POST" */
 	const char *path;   /* matched whole */
-	void (*handle)(void *ctx, const struct http_request *request,
-		       struct http_response *response);
+	void (*handle)(void *ctx, const struct http_request *request, struct http_response *response);
 };
 
 struct http_server_options {
-	const char *address;		 /* see base/listen.h */
+	const char *address;             /* see base/listen.h */
 	const struct http_route *routes; /* must outlive the server */
 	size_t route_count;
 	void *ctx;
 	size_t max_body_bytes; /* 0: requests may have no body */
 	int max_connections;   /* 0: 32 */
-	int timeout_ms;	       /* to send one whole request, and to read its answer; 0: 10 s */
+	int timeout_ms;        /* to send one whole request, and to read its answer; 0: 10 s */
 };
 
 int http_server_start(struct event_base *base, const struct http_server_options *options,
-		      struct http_server **out, struct err *err);
+                      struct http_server **out, struct err *err);
 /* The numeric HOST:PORT that was bound. */
 const char *http_server_address(const struct http_server *server);
 void http_server_free(struct http_server *server);

@@ -11,7 +11,11 @@ struct buf;
 
 #define PROM_CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
 
-enum prom_type { PROM_GAUGE, PROM_COUNTER, PROM_HISTOGRAM };
+enum prom_type {
+	PROM_GAUGE,
+	PROM_COUNTER,
+	PROM_HISTOGRAM
+};
 
 /* Name, value, name, value... Values may be any bytes; a NULL value reads as "". */
 #define PROM_LABELS(...) ((const char *const[]){ __VA_ARGS__, NULL })
@@ -34,4 +38,4 @@ struct prom_histogram {
 void prom_observe(struct prom_histogram *histogram, double value);
 /* Writes NAME_bucket, NAME_sum and NAME_count. */
 void prom_histogram(struct buf *out, const char *name, const char *const *labels,
-		    const struct prom_histogram *histogram);
+                    const struct prom_histogram *histogram);

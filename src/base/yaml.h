@@ -30,8 +30,7 @@ struct yaml_docs {
 };
 
 /* `name` only labels errors. All documents together may hold YAML_MAX_ITEM_BYTES. */
-int yaml_parse(const char *text, size_t len, const char *name, struct yaml_docs *out,
-	       struct err *err);
+int yaml_parse(const char *text, size_t len, const char *name, struct yaml_docs *out, struct err *err);
 int yaml_read(FILE *in, const char *name, struct yaml_docs *out, struct err *err);
 /* -ENOENT if there is no such file. */
 int yaml_load(const char *path, struct yaml_docs *out, struct err *err);
@@ -40,8 +39,7 @@ void yaml_docs_free(struct yaml_docs *docs);
 
 /* The line of the key or element at a path such as "spec.containers[0].name" (keys may contain
  * dots), or else of its nearest ancestor that exists. */
-int yaml_line(const struct yaml_doc *doc, const char *path_fmt, ...)
-	__attribute__((format(printf, 2, 3)));
+int yaml_line(const struct yaml_doc *doc, const char *path_fmt, ...) __attribute__((format(printf, 2, 3)));
 
 /* --- Big files: one object at a time as JSON text, in memory that does not grow. --- */
 

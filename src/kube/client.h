@@ -23,10 +23,9 @@ struct kubeconfig;
 /* `context` NULL is the current one. Checks the context and its files, but sends nothing.
  * `config` may be freed afterwards. */
 int kube_client_new(struct event_base *base, const struct kubeconfig *config, const char *context,
-		    struct kube_client **out, struct err *err);
+                    struct kube_client **out, struct err *err);
 /* kubeconfig_load(path), then kube_client_new for the current context. */
-int kube_client_open(struct event_base *base, const char *path, struct kube_client **out,
-		     struct err *err);
+int kube_client_open(struct event_base *base, const char *path, struct kube_client **out, struct err *err);
 /* Drops calls in flight without their callbacks. Free the client's informers first. */
 void kube_client_free(struct kube_client *client);
 
@@ -40,7 +39,7 @@ struct kube_response {
 	 * EEXIST 409, ESTALE 410, EAGAIN 429, EINVAL 400 and 422, EREMOTEIO any other status;
 	 * ETIMEDOUT, EFBIG, ENOKEY (no credentials) or ECONNABORTED with no whole answer. */
 	int error;
-	int status;	     /* 0 if none arrived */
+	int status;          /* 0 if none arrived */
 	const char *reason;  /* of a Status body, such as "AlreadyExists"; else "" */
 	const char *message; /* one printable line that says what failed; "" on success */
 	int retry_after_s;   /* 0 if the server named none */
@@ -53,9 +52,9 @@ struct kube_request {
 	const char *method; /* NULL: GET */
 	const char *path;   /* with its query, escaped: see kube_escape */
 	const char *body;
-	size_t body_len;	  /* 0: strlen(body) */
+	size_t body_len;          /* 0: strlen(body) */
 	const char *content_type; /* NULL: KUBE_JSON */
-	const char *accept;	  /* NULL: KUBE_JSON */
+	const char *accept;       /* NULL: KUBE_JSON */
 
 	/* Another "https://HOST:PORT", such as a kubelet, to get the same credentials. It is reached
 	 * without a proxy and must prove itself to the cluster's CA, or to `server_ca_file`. */
@@ -63,9 +62,9 @@ struct kube_request {
 	const char *server_ca_file;
 	bool server_insecure; /* do not verify `server` */
 
-	int64_t timeout_ms;	 /* for the whole call, retries included; 0: 30 s */
+	int64_t timeout_ms;      /* for the whole call, retries included; 0: 30 s */
 	int64_t idle_timeout_ms; /* for silence; 0: no limit of its own */
-	size_t max_body_bytes;	 /* of a buffered answer; 0: 4 MiB */
+	size_t max_body_bytes;   /* of a buffered answer; 0: 4 MiB */
 	/* How often to wait and resend when a 429 or 5xx names a Retry-After. Leave it 0 for an
 	 * eviction, whose 429 is an answer. */
 	int retries;
@@ -85,8 +84,8 @@ void kube_cancel(struct kube_call *call);
 
 /* For commands: runs the event loop until the answer is there, and appends its body to `body`
  * (may be NULL), whatever the status. Returns kube_response's error. Not from a callback. */
-int kube_send_wait(struct kube_client *client, const struct kube_request *request,
-		   struct buf *body, struct err *err);
+int kube_send_wait(struct kube_client *client, const struct kube_request *request, struct buf *body,
+                   struct err *err);
 
 /* Appends `text` as one path segment or query value. */
 void kube_escape(struct buf *out, const char *text);

@@ -19,7 +19,7 @@ enum kube_event {
 
 enum kube_sync {
 	KUBE_SYNC_STARTING,  /* no whole list yet; last_error says why, if an attempt failed */
-	KUBE_SYNC_LIVE,	     /* listed, and following changes */
+	KUBE_SYNC_LIVE,      /* listed, and following changes */
 	KUBE_SYNC_STALE,     /* was listed, but changes may be missing now */
 	KUBE_SYNC_ABSENT,    /* 404: no such kind, which counts as an empty list; checked again */
 	KUBE_SYNC_FORBIDDEN, /* 403: what the caller holds is unknown, not empty; tried again */
@@ -27,22 +27,22 @@ enum kube_sync {
 
 struct kube_informer_status {
 	enum kube_sync sync;
-	bool listed;		/* a list has ended at least once */
-	int64_t stale_ms;	/* for how long it has been neither live nor absent; else 0 */
-	const char *last_error; /* "" while live; valid until the loop runs again */
+	bool listed;                   /* a list has ended at least once */
+	int64_t stale_ms;              /* for how long it has been neither live nor absent; else 0 */
+	const char *last_error;        /* "" while live; valid until the loop runs again */
 	int64_t lists, events, errors; /* since the start */
 };
 
 /* Strings are copied. Only on_object is required. Callbacks must not free the informer. */
 struct kube_informer_options {
-	const char *path;	    /* "/api/v1/pods" */
+	const char *path;           /* "/api/v1/pods" */
 	const char *field_selector; /* not escaped: "spec.nodeName=a" */
 	const char *label_selector;
-	const char *accept;	 /* NULL: whole objects as JSON */
-	int page_size;		 /* 0: 500. Pages are streamed, so this costs us no memory. */
-	bool list_only;		 /* stop after one whole list, or at the first failure */
+	const char *accept;      /* NULL: whole objects as JSON */
+	int page_size;           /* 0: 500. Pages are streamed, so this costs us no memory. */
+	bool list_only;          /* stop after one whole list, or at the first failure */
 	int64_t absent_retry_ms; /* between tries after a 403 or 404; 0: 30 s */
-	int64_t silence_ms;	 /* a connection this quiet is given up; 0: 90 s */
+	int64_t silence_ms;      /* a connection this quiet is given up; 0: 90 s */
 
 	/* A list may begin again without having ended. At its end, drop every object that was not
 	 * KUBE_LISTED since the last begin. An absent kind begins and ends an empty list. */
@@ -56,7 +56,7 @@ struct kube_informer_options {
 };
 
 struct kube_informer *kube_informer_start(struct kube_client *client,
-					  const struct kube_informer_options *options);
+                                          const struct kube_informer_options *options);
 struct kube_informer_status kube_informer_status(const struct kube_informer *informer);
 /* Tries now if it is waiting to try again. */
 void kube_informer_retry(struct kube_informer *informer);
