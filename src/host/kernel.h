@@ -1,0 +1,28 @@
+/* Which protections this host's kernel allows, and the isolation that follows from them. */
+#pragma once
+
+#include "host/proc.h"
+#include "host/threads.h"
+
+struct kernel_support {
+	bool cpu_idle;        /* cpu.idle on a cgroup: Linux 5.15 */
+	bool long_slice;      /* a slice per thread: Linux 6.12 */
+	bool cpu_quota;       /* CONFIG_CFS_BANDWIDTH */
+	bool memory_limit;    /* the memory controller */
+	bool cpuset;          /* the cpuset controller */
+	bool cgroup_pressure; /* pressure per cgroup */
+	bool thread_stats;    /* run-queue wait per thread */
+};
+
+/* Only reads. `sample` is any cgroup that has the cpu controller, or NULL to look for one. */
+struct kernel_support kernel_probe(const struct cgroupfs *fs, const char *sample, const struct procfs *proc);
+
+struct isolation {
+	bool cpu_idle; /* on the cgroup that holds the batch work */
+	enum thread_class threads;
+};
+
+/* The best that the kernel allows. To rule a mechanism out, clear it in `support`. */
+struct isolation isolation_best(struct kernel_support support);
+/* "cpu.idle+slice", "cpu.idle+SCHED_IDLE", "slice", "SCHED_IDLE" or "none". */
+const char *isolation_name(struct isolation isolation);

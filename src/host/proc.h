@@ -1,0 +1,47 @@
+/* The host as a whole, and single processes, from /proc. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/err.h"
+#include "host/pressure.h"
+
+struct procfs {
+	int dir, stat, meminfo, uptime;
+};
+
+int procfs_open(const char *mount, struct procfs *out, struct err *err);
+void procfs_close(struct procfs *proc);
+
+/* Summed over CPUs since boot, in steps of 10 ms. */
+struct host_cpu {
+	int64_t busy_ns; /* user, nice, system, irq and softirq */
+	int64_t idle_ns; /* idle and iowait */
+	int64_t steal_ns;
+};
+
+struct host_memory {
+	int64_t total_bytes;
+	int64_t used_bytes;       /* MemTotal - MemAvailable: clean page cache is free, tmpfs is not */
+	int64_t with_cache_bytes; /* MemTotal - MemFree */
+};
+
+int proc_cpu(const struct procfs *proc, struct host_cpu *out, struct err *err);
+/* Idle time alone, summed over CPUs: far cheaper than proc_cpu on a large machine. Excludes iowait. */
+int proc_idle_ns(const struct procfs *proc, int64_t *ns, struct err *err);
+int proc_memory(const struct procfs *proc, struct host_memory *out, struct err *err);
+int proc_pressure(const struct procfs *proc, enum pressure_resource resource, struct pressure *out,
+                  struct err *err);
+
+/* A thread's time on a CPU, and waiting for one. */
+int proc_thread_times(const struct procfs *proc, pid_t thread, int64_t *run_ns, int64_t *wait_ns);
+
+enum {
+	OOM_FIRST = 1000
+};
+
+int proc_get_oom_score(const struct procfs *proc, pid_t process, int64_t *adjustment);
+int proc_set_oom_score(const struct procfs *proc, pid_t process, int64_t adjustment, struct err *err);
+
+bool proc_stat_parse(struct str text, struct host_cpu *out);
+bool proc_meminfo_parse(struct str text, struct host_memory *out);

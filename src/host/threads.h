@@ -1,0 +1,39 @@
+/* The threads and processes in a cgroup, and how the scheduler treats them. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "host/cgroup.h"
+
+typedef VEC(pid_t) pid_list;
+
+enum {
+	MEMBERS_MAX = 65536
+};
+
+/*
+ * Replaces `out` with the ids in KNOB_THREADS or KNOB_PROCESSES of a cgroup and those below it, at most
+ * MEMBERS_MAX. Those outside our PID namespace are left out.
+ */
+int cgroup_members(struct cgroup cg, enum knob knob, pid_list *out, struct err *err);
+/* SIGKILL for every process in a cgroup and below it. Returns how many were signalled. */
+int cgroup_kill(struct cgroup cg, struct err *err);
+
+/* Threads and processes inherit the class of the thread that makes them. */
+enum thread_class {
+	THREAD_NORMAL,
+	THREAD_LONG_SLICE, /* SCHED_BATCH with a 100 ms slice, so that any waking thread is due first;
+	                      Linux 6.12 */
+	THREAD_IDLE,       /* SCHED_IDLE */
+};
+
+/*
+ * Moves a thread (0: this one) to a class, keeping its nice value. Returns 1 if that changed it. Real-time
+ * threads, which only a privileged process has, are left alone. Leaving THREAD_IDLE needs CAP_SYS_NICE.
+ */
+int thread_set_class(pid_t thread, enum thread_class class, struct err *err);
+/* The same for all threads in a cgroup and below it, those made meanwhile too. Returns how many changed. */
+int cgroup_set_thread_class(struct cgroup cg, enum thread_class class, struct err *err);
+
+/* Whether this kernel honours a thread's own slice. */
+bool kernel_has_slices(void);

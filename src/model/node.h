@@ -1,0 +1,34 @@
+/* The agent's own Node: only the fields that it uses. */
+#pragma once
+
+#include "model/pod.h"
+
+#define NODE_ABSENT (-1)
+
+struct node {
+	char uid[POD_UID_SIZE];
+	char internal_ip[48]; /* the first, or "" */
+	int kubelet_port;     /* or 0 */
+
+	int64_t capacity[AMOUNTS], allocatable[AMOUNTS];
+	/* NODE_ABSENT where the key is missing. */
+	int64_t batch_capacity[AMOUNTS], batch_allocatable[AMOUNTS], mid_allocatable[AMOUNTS];
+	char batch_manager[64]; /* a field manager of the batch capacity, another than ours if there is one;
+	                           or "" */
+
+	int64_t reservation[AMOUNTS]; /* from node.koordinator.sh/reservation */
+	char *reserved_cpus;          /* its reservedCPUs, or NULL */
+	char *exclusive_system_cpus;  /* from node.koordinator.sh/system-qos-resource, or NULL */
+	char *problem;                /* why one of those annotations could not be read, or NULL */
+
+	char *reservation_text, *system_qos_text; /* the two annotations as they are, or NULL */
+	bool numa_reservation;                    /* label node.koordinator.sh/enable-numa-reservation */
+};
+
+#define FIELD_MANAGER "gleaner"
+
+int node_parse(struct jv object, struct node **out, struct err *err);
+void node_free(struct node *node);
+
+/* What the kubelet or the annotation sets aside, whichever is more. */
+int64_t node_reserved(const struct node *node, enum amount amount);
