@@ -1,15 +1,40 @@
-# A thin front for Meson.
-SOURCES := $(sort $(shell find src tests/unit -name '*.c' -o -name '*.cpp' -o -name meson.build))
+# A thin front for Meson. CONTRIBUTING.md describes the targets.
+SOURCES := $(sort $(shell find src tests bench -name '*.c' -o -name '*.cpp' -o -name meson.build))
+BENCHMARKS := $(if $(B),$(B:%=bench/%.py),$(shell find bench -maxdepth 1 -name '*.py' -perm -u+x | sort))
+MAKEFLAGS += --no-print-directory
 
-.PHONY: all unit sanitized clean FORCE
+.PHONY: all sanitized unit lint test demo bench bench-programs clean FORCE
 all: build/sources
 	@ninja -C build gleaner
 
 sanitized: build-san/sources
-	@ninja -C build-san gleaner
+	@ninja -C build-san
 
 unit: build-san/sources
 	@meson test -C build-san --print-errorlogs $(T)
+
+lint:
+	@tools/install-packages build lint test
+	@$(MAKE) all
+	@tools/lint
+
+test:
+	@tools/install-packages build demo lab bench lint test
+	@$(MAKE) bench-programs sanitized
+	@tools/with-kubernetes tools/run-tests
+
+demo:
+	@tools/install-packages build demo
+	@$(MAKE) bench-programs
+	@tools/as-root tools/demo
+
+bench:
+	@tools/install-packages build demo lab bench
+	@$(MAKE) bench-programs
+	@for each in $(BENCHMARKS); do printf '\n### %s\n' $$each; tools/with-kubernetes tools/as-root $$each || exit; done
+
+bench-programs: build/sources
+	@ninja -C build
 
 clean:
 	rm -rf build build-san
@@ -22,3 +47,5 @@ build-san/sources: OPTIONS := -Db_sanitize=address,undefined -Db_lundef=false -D
 	@echo $(SOURCES) | cmp -s - $@ || { \
 		meson setup $(if $(wildcard $*/build.ninja),--reconfigure) $(OPTIONS) $* >$*.log || { cat $*.log; rm $*.log; exit 1; }; \
 		rm $*.log; echo $(SOURCES) >$@; }
+
+-include packaging/install.mk

@@ -17,6 +17,13 @@ def pytest_configure():
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"keep_node", "node_lab"} & set(item.fixturenames):
+            item.add_marker("node")
+
+
 @pytest.fixture(scope="session")
 def sanitizer_reports():
     """Where any sanitized process of this run writes its report, whoever reads its stderr."""
