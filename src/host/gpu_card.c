@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "base/file.h"
+#include "host/topology.h"
 
 #define MAX_PROCESSES 4096
 /* Processes come and go between asking how many there are and asking for them. */
@@ -16,6 +17,7 @@ static void read_text(unsigned (*query)(struct nv_device *, char *, unsigned), s
 	if (!query || query(device, text, (unsigned)size - 1) != NV_OK)
 		text[0] = '\0';
 	text[size - 1] = '\0';
+	firmware_text_clean(text);
 }
 
 static int64_t bytes_of(unsigned long long value)

@@ -1,6 +1,6 @@
 /*
  * The part of NVIDIA's management library that Gleaner calls, loaded at run time so that neither
- * building nor starting needs it. tests/gpu/abi.c holds all of this against NVIDIA's header.
+ * building nor starting needs it. tests/fakes/nvml_abi.cc holds all of this against NVIDIA's header.
  */
 #pragma once
 
@@ -22,7 +22,6 @@ enum nv_result {
 #define NV_EVENT_XID 8ULL
 #define NV_MIG_ON 1U
 #define NV_FIELD_RECOVERY_ACTION 230U
-#define NV_NO_VALUE (~0ULL)
 
 struct nv_device;
 struct nv_events;

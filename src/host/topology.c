@@ -184,6 +184,13 @@ static int read_nodes(int sys, const char *procfs, struct topology *topology, st
 	return 0;
 }
 
+void firmware_text_clean(char *text)
+{
+	for (; *text; text++)
+		if (*text < ' ' || *text > '~')
+			*text = '?';
+}
+
 /* None of these is needed, and many machines have none of them. */
 static void read_basics(int sys, const char *procfs, struct topology *topology)
 {
@@ -200,6 +207,8 @@ static void read_basics(int sys, const char *procfs, struct topology *topology)
 		else if (str_is(str_trim(key), "vendor_id"))
 			str_copy(topology->vendor, sizeof(topology->vendor), str_trim(line));
 	}
+	firmware_text_clean(topology->model);
+	firmware_text_clean(topology->vendor);
 	if (file_peek(sys, "fs/resctrl/info/L3/cbm_mask", space, sizeof(space), &text, &ignored) >= 0)
 		str_copy(topology->l3_mask, sizeof(topology->l3_mask), text);
 	if (file_read_int(sys, "devices/system/cpu/intel_pstate/no_turbo", &value, &ignored) >= 0)

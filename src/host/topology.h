@@ -15,3 +15,7 @@ int topology_read_online(const char *sysfs, struct cpuset *out, struct err *err)
 
 /* One NUMA node's memory that is neither free nor reclaimable, or -1. */
 int64_t topology_node_used_bytes(const char *sysfs, int node);
+
+/* Replaces all but printable ASCII with '?'. Hardware names itself in any bytes, and JSON takes only UTF-8.
+ */
+void firmware_text_clean(char *text);
