@@ -80,7 +80,13 @@ class Agent:
         wait_until(ready, "/readyz")
 
     def wait_log(self, text: str) -> None:
-        wait_until(lambda: text in self.log() or self.assert_running(), f"{text!r} in the agent's log")
+        def logged() -> bool:
+            if text in self.log():
+                return True
+            self.assert_running()
+            return False
+
+        wait_until(logged, f"{text!r} in the agent's log")
 
     def _end(self, number: signal.Signals) -> int:
         self._ended = True

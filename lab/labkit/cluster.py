@@ -98,7 +98,7 @@ class Lab:
             yield
         finally:
             run([KUBELAB, "start", self.dir, component])
-            wait_until(lambda: self.request("GET", "/readyz"), "the API server", timeout=120, interval=0.2)
+            wait_until(lambda: bool(self.request("GET", "/readyz")), "the API server", timeout=120, interval=0.2)
 
     @contextlib.contextmanager
     def network(self) -> Iterator[None]:
