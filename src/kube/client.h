@@ -69,6 +69,8 @@ struct kube_request {
 	 * eviction, whose 429 is an answer. */
 	int retries;
 
+	/* If set, hears that a 2xx answer has begun. */
+	void (*on_open)(void *ctx);
 	/* If set, gets a 2xx body piece by piece, unbuffered. A negative return ends the call with
 	 * that error and message. */
 	int (*on_data)(void *ctx, const char *data, size_t len, struct err *err);

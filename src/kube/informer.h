@@ -21,7 +21,7 @@ enum kube_sync {
 	KUBE_SYNC_STARTING,  /* no whole list yet; last_error says why, if an attempt failed */
 	KUBE_SYNC_LIVE,      /* listed, and following changes */
 	KUBE_SYNC_STALE,     /* was listed, but changes may be missing now */
-	KUBE_SYNC_ABSENT,    /* 404: no such kind, which counts as an empty list; checked again */
+	KUBE_SYNC_ABSENT,    /* 404 outside /api: no such kind, which counts as an empty list */
 	KUBE_SYNC_FORBIDDEN, /* 403: what the caller holds is unknown, not empty; tried again */
 };
 
@@ -31,6 +31,10 @@ struct kube_informer_status {
 	int64_t stale_ms;              /* for how long it has been neither live nor absent; else 0 */
 	const char *last_error;        /* "" while live; valid until the loop runs again */
 	int64_t lists, events, errors; /* since the start */
+	int http_status;               /* of the last failure; 0 if it had none, and while live */
+	int64_t quiet_ms; /* since the server last sent anything or ended a watch in good order */
+	int64_t bytes;    /* received since the start */
+	int64_t objects;  /* of the latest list, so far */
 };
 
 /* Strings are copied. Only on_object is required. Callbacks must not free the informer. */
@@ -38,9 +42,10 @@ struct kube_informer_options {
 	const char *path;           /* "/api/v1/pods" */
 	const char *field_selector; /* not escaped: "spec.nodeName=a" */
 	const char *label_selector;
-	const char *accept;      /* NULL: whole objects as JSON */
-	int page_size;           /* 0: 500. Pages are streamed, so this costs us no memory. */
-	bool list_only;          /* stop after one whole list, or at the first failure */
+	const char *accept; /* NULL: whole objects as JSON */
+	int page_size;      /* 0: 500. Pages are streamed, so this costs us no memory. */
+	bool list_only;     /* stop after one whole list, or at the first failure */
+	bool from_cache;    /* the first list is one piece from the server's cache: faster, maybe older */
 	int64_t absent_retry_ms; /* between tries after a 403 or 404; 0: 30 s */
 	int64_t silence_ms;      /* a connection this quiet is given up; 0: 90 s */
 

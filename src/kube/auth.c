@@ -1,0 +1,85 @@
+#include "kube/auth.h"
+
+#include "base/clock.h"
+
+/* A plugin that fails, or whose answers have already expired, runs no more often than this. */
+#define MIN_VALID_S 1
+#define MAX_VALID_S (INT64_C(365) * 86400)
+/* So that a token does not expire on its way. */
+#define EXPIRY_MARGIN_S 10
+
+static void adopt(struct kube_auth *auth, struct kube_credential *fresh)
+{
+	struct kube_endpoint *endpoint = auth->endpoint;
+	struct kube_credential old = { endpoint->token, endpoint->certificate.text, endpoint->key.text };
+	int64_t valid_s = fresh->expires_unix_s
+	                          ? fresh->expires_unix_s - clock_wall_ns() / NS_PER_S - EXPIRY_MARGIN_S
+	                          : MAX_VALID_S;
+
+	kube_credential_clear(&old);
+	endpoint->token = fresh->token;
+	endpoint->certificate.text = fresh->certificate;
+	endpoint->key.text = fresh->key;
+	auth->valid_until_ns = clock_mono_ns() + CLAMP(valid_s, MIN_VALID_S, MAX_VALID_S) * NS_PER_S;
+	auth->generation++;
+}
+
+static void remember_failure(struct kube_auth *auth, const struct err *failure)
+{
+	err_set(&auth->failure, ENOKEY, "credential plugin: %s", failure->text);
+	auth->valid_until_ns = clock_mono_ns() + MIN_VALID_S * NS_PER_S;
+}
+
+static void on_plugin_done(void *ctx, struct str output, const struct err *failure)
+{
+	struct kube_auth *auth = ctx;
+	const struct kube_exec *exec = &auth->endpoint->exec;
+	struct kube_credential fresh;
+	struct err err;
+
+	if (failure) {
+		remember_failure(auth, failure);
+	} else if (kube_credential_parse(output, exec->api_version, &fresh, &err) < 0) {
+		err_wrap(&err, "%s", exec->argv.at[0]);
+		remember_failure(auth, &err);
+	} else {
+		adopt(auth, &fresh);
+	}
+	kube_plugin_free(TAKE(auth->running));
+	auth->on_settled(auth->ctx);
+}
+
+int kube_auth_refresh(struct kube_auth *auth, struct err *err)
+{
+	struct kube_endpoint *endpoint = auth->endpoint;
+	struct err cause;
+
+	/* Requests are few, so each reads the file. If that fails, the last token is the best there is. */
+	if (endpoint->token_file)
+		kube_token_read(endpoint->token_file, &endpoint->token, &cause);
+	if (endpoint->exec.argv.len == 0)
+		return 0;
+	if (!auth->running && clock_mono_ns() >= auth->valid_until_ns) {
+		auth->failure.code = 0;
+		if (kube_plugin_start(auth->base, &endpoint->exec, on_plugin_done, auth, &auth->running,
+		                      &cause) < 0)
+			remember_failure(auth, &cause);
+	}
+	if (auth->running)
+		return -EINPROGRESS;
+	return auth->failure.code ? err_set(err, ENOKEY, "%s", auth->failure.text) : 0;
+}
+
+bool kube_auth_refused(struct kube_auth *auth, int64_t generation)
+{
+	const struct kube_endpoint *endpoint = auth->endpoint;
+
+	if (generation == auth->generation && !auth->failure.code)
+		auth->valid_until_ns = 0;
+	return endpoint->exec.argv.len > 0 || endpoint->token_file || endpoint->certificate.file;
+}
+
+void kube_auth_clear(struct kube_auth *auth)
+{
+	kube_plugin_free(TAKE(auth->running));
+}

@@ -1,0 +1,450 @@
+#include "kube/informer.h"
+
+#include <event2/event.h>
+#include <inttypes.h>
+#include <sys/random.h>
+
+#include "base/buf.h"
+#include "base/clock.h"
+#include "base/json_split.h"
+#include "base/mem.h"
+#include "kube/client.h"
+#include "kube/status.h"
+
+#define DEFAULT_PAGE_SIZE 500
+#define DEFAULT_ABSENT_RETRY_MS 30000
+#define DEFAULT_SILENCE_MS 90000
+#define FIRST_BACKOFF_MS 250
+#define MAX_BACKOFF_MS 15000
+#define PAGE_TIMEOUT_MS 600000
+/* A watch that the server has not accepted by then is still awaited, but the cache counts as stale. */
+#define WATCH_OPEN_MS 10000
+/* A watch that ends sooner, with nothing said, has failed; one that lasts longer resets the backoff. */
+#define SHORT_WATCH_MS 900
+#define HEALTHY_WATCH_MS 10000
+/* etcd takes objects of 1.5 MiB, and JSON's escapes can make six bytes of one. */
+#define MAX_OBJECT_BYTES ((size_t)16 << 20)
+#define MAX_URL_BYTES ((size_t)64 << 10)
+
+struct kube_informer {
+	struct kube_client *client;
+	struct kube_informer_options options;
+	char *query; /* the path, and the selectors */
+	char *accept;
+	bool may_be_absent;
+	struct event *timer;
+
+	struct kube_informer_status status;
+	struct err last_error;
+	int64_t stale_since_ns, heard_ns;
+	int failures; /* in a row */
+	bool was_live;
+	bool unpaged; /* pages expired before the last was read */
+
+	char *version;   /* to watch from; NULL: list first */
+	char *next_page; /* of the list in progress */
+
+	/* The request in flight. Its buffers go with it, so one huge object is not paid for ever. */
+	struct kube_call *call;
+	struct json_split *split;
+	struct jv_parser *parser;
+	bool watching, page_ended;
+	int64_t opened_ns, events_at_open;
+	char *page_version;
+	struct kube_status ending; /* a watch's ERROR event */
+	int ending_code;
+};
+
+static void send_request(struct kube_informer *informer);
+
+static void replace(char **field, struct str text)
+{
+	free(*field);
+	*field = text.len ? str_dup(text) : NULL;
+}
+
+/* From `low` to 100 percent of `ms`, so that a cluster's agents do not return in step. */
+static int64_t jitter(int64_t ms, int low)
+{
+	uint16_t chance = 0;
+
+	if (getrandom(&chance, sizeof(chance), GRND_NONBLOCK) < 0)
+		chance = (uint16_t)clock_mono_ns();
+	return ms * low / 100 + ms * (100 - low) / 100 * chance / UINT16_MAX;
+}
+
+static bool is_current(enum kube_sync sync)
+{
+	return sync == KUBE_SYNC_LIVE || sync == KUBE_SYNC_ABSENT;
+}
+
+struct kube_informer_status kube_informer_status(const struct kube_informer *informer)
+{
+	struct kube_informer_status status = informer->status;
+	int64_t now_ns = clock_mono_ns();
+
+	status.last_error = informer->last_error.text;
+	status.stale_ms = is_current(status.sync) ? 0 : (now_ns - informer->stale_since_ns) / NS_PER_MS;
+	status.quiet_ms = (now_ns - informer->heard_ns) / NS_PER_MS;
+	return status;
+}
+
+static void report(struct kube_informer *informer, enum kube_sync sync)
+{
+	if (is_current(informer->status.sync) && !is_current(sync))
+		informer->stale_since_ns = clock_mono_ns();
+	informer->status.sync = sync;
+	struct kube_informer_status status = kube_informer_status(informer);
+	if (informer->options.on_status)
+		informer->options.on_status(informer->options.ctx, &status);
+}
+
+static void go_live(struct kube_informer *informer)
+{
+	informer->last_error = (struct err){ 0 };
+	informer->status.http_status = 0;
+	informer->was_live = true;
+	if (informer->status.sync != KUBE_SYNC_LIVE)
+		report(informer, KUBE_SYNC_LIVE);
+}
+
+static void begin_list(struct kube_informer *informer)
+{
+	if (informer->options.on_list_begin)
+		informer->options.on_list_begin(informer->options.ctx);
+}
+
+static void end_list(struct kube_informer *informer)
+{
+	informer->status.listed = true;
+	informer->status.lists++;
+	if (informer->options.on_list_end)
+		informer->options.on_list_end(informer->options.ctx);
+}
+
+static int64_t backoff_ms(const struct kube_informer *informer, enum kube_sync sync)
+{
+	int64_t growing_ms = (int64_t)FIRST_BACKOFF_MS << MIN(informer->failures, 16);
+
+	if (sync != KUBE_SYNC_ABSENT && sync != KUBE_SYNC_FORBIDDEN)
+		return jitter(MIN(growing_ms, MAX_BACKOFF_MS), 50);
+	/* An API server that has just started refuses for a moment what it allowed before. */
+	return jitter(informer->was_live ? MIN(growing_ms, informer->options.absent_retry_ms)
+	                                 : informer->options.absent_retry_ms,
+	              80);
+}
+
+static void fail(struct kube_informer *informer, int http_status, const char *message, int retry_after_s)
+{
+	enum kube_sync sync = informer->status.listed ? KUBE_SYNC_STALE : KUBE_SYNC_STARTING;
+
+	if (http_status == 403)
+		sync = KUBE_SYNC_FORBIDDEN;
+	if (http_status == 404 && informer->may_be_absent)
+		sync = KUBE_SYNC_ABSENT;
+	err_set(&informer->last_error, EIO, "%s %.*s: %s", informer->watching ? "watch" : "list",
+	        (int)strcspn(informer->query, "?"), informer->query, message);
+	str_defuse(informer->last_error.text);
+	informer->status.http_status = http_status;
+	informer->status.errors += sync != KUBE_SYNC_ABSENT;
+	int64_t delay_ms = backoff_ms(informer, sync) + (int64_t)retry_after_s * 1000;
+	informer->failures = MIN(informer->failures + 1, 1000);
+	if (!informer->options.list_only)
+		event_add(informer->timer, DELAY(delay_ms * NS_PER_MS));
+	if (sync == KUBE_SYNC_ABSENT && informer->status.sync != KUBE_SYNC_ABSENT) {
+		begin_list(informer);
+		end_list(informer);
+	}
+	report(informer, sync);
+}
+
+static int take_list_piece(struct kube_informer *informer, enum json_piece_type type, struct jv value,
+                           struct err *err)
+{
+	if (informer->page_ended)
+		return err_set(err, EBADMSG, "the answer goes on after the list");
+	if (type == JSON_PIECE_ITEM) {
+		informer->status.objects++;
+		informer->options.on_object(informer->options.ctx, KUBE_LISTED, value);
+		return 0;
+	}
+	/* Whatever else answers 200 must not pass for an empty list. */
+	struct str version = jv_str(jv_path(value, "metadata.resourceVersion"));
+	if (!str_ends(jv_str(jv_get(value, "kind")), "List") ||
+	    (version.len == 0 && !informer->options.list_only))
+		return err_set(err, EBADMSG, "the answer is not a Kubernetes list");
+	struct str next_page = jv_str(jv_path(value, "metadata.continue"));
+	if (informer->next_page && str_is(next_page, informer->next_page))
+		return err_set(err, EBADMSG, "the server repeats a page");
+	replace(&informer->page_version, version);
+	replace(&informer->next_page, next_page);
+	informer->page_ended = true;
+	return 0;
+}
+
+static int take_event(struct kube_informer *informer, struct jv event, struct err *err)
+{
+	static const char *const names[] = {
+		[KUBE_ADDED] = "ADDED", [KUBE_MODIFIED] = "MODIFIED", [KUBE_DELETED] = "DELETED"
+	};
+	struct str type = jv_str(jv_get(event, "type"));
+	struct jv object = jv_get(event, "object");
+	struct str version = jv_str(jv_path(object, "metadata.resourceVersion"));
+	enum kube_event known = KUBE_ADDED;
+
+	if (str_is(type, "ERROR")) {
+		int64_t code = jv_int(jv_get(object, "code"), 500);
+		informer->ending_code = code >= 400 && code < 600 ? (int)code : 500;
+		kube_status_read(informer->ending_code, object, &informer->ending);
+		*err = informer->ending.err;
+		return -err->code;
+	}
+	while (known <= KUBE_DELETED && !str_is(type, names[known]))
+		known++;
+	if (version.len == 0 || (known > KUBE_DELETED && !str_is(type, "BOOKMARK")))
+		return err_set(err, EBADMSG, "the answer is not a watch event");
+	replace(&informer->version, version);
+	informer->status.events++;
+	if (known <= KUBE_DELETED)
+		informer->options.on_object(informer->options.ctx, known, object);
+	return 0;
+}
+
+static int on_data(void *ctx, const char *data, size_t len, struct err *err)
+{
+	struct kube_informer *informer = ctx;
+	struct json_piece piece;
+	struct jv value;
+	int rc;
+
+	informer->status.bytes += (int64_t)len;
+	informer->heard_ns = clock_mono_ns();
+	json_split_feed(informer->split, data, len);
+	while ((rc = json_split_next(informer->split, &piece, err)) > 0) {
+		if (piece.type == JSON_PIECE_HEAD)
+			continue;
+		rc = jv_parse_padded(informer->parser, (struct str){ piece.text, piece.len }, &value, err);
+		if (rc >= 0)
+			rc = informer->watching ? take_event(informer, value, err)
+			                        : take_list_piece(informer, piece.type, value, err);
+		if (rc < 0)
+			break;
+	}
+	return rc;
+}
+
+static void on_open(void *ctx)
+{
+	struct kube_informer *informer = ctx;
+
+	informer->opened_ns = informer->heard_ns = clock_mono_ns();
+	if (informer->watching) {
+		event_del(informer->timer);
+		go_live(informer);
+	} else if (!informer->next_page) {
+		informer->status.objects = 0;
+		begin_list(informer);
+	}
+}
+
+static void on_page_done(struct kube_informer *informer, const struct kube_response *response)
+{
+	if (response->error || !informer->page_ended) {
+		informer->unpaged |= response->status == 410 && informer->next_page;
+		free(TAKE(informer->next_page));
+		fail(informer, response->status,
+		     response->error ? response->message : "the answer was cut short",
+		     response->retry_after_s);
+		return;
+	}
+	if (informer->next_page) {
+		send_request(informer);
+		return;
+	}
+	informer->version = TAKE(informer->page_version);
+	informer->unpaged = false;
+	end_list(informer);
+	go_live(informer);
+	if (!informer->options.list_only)
+		send_request(informer);
+}
+
+/* Whether the failure says nothing against our version, so that the watch can go on from it. */
+static bool can_resume(int http_status, int error)
+{
+	return error == -ECONNABORTED || error == -ENOKEY || http_status == 401 || http_status == 429;
+}
+
+static void on_watch_done(struct kube_informer *informer, const struct kube_response *response)
+{
+	int64_t lasted_ms = informer->opened_ns ? (clock_mono_ns() - informer->opened_ns) / NS_PER_MS : 0;
+	int http_status = informer->ending_code ?: response->status;
+	bool was_empty = lasted_ms < SHORT_WATCH_MS && informer->status.events == informer->events_at_open;
+	struct err err;
+
+	event_del(informer->timer);
+	if (lasted_ms >= HEALTHY_WATCH_MS)
+		informer->failures = 0;
+	if (response->error) {
+		if (!can_resume(http_status, response->error))
+			free(TAKE(informer->version));
+		fail(informer, http_status, response->message,
+		     informer->ending_code ? informer->ending.retry_after_s : response->retry_after_s);
+	} else if (json_split_finish(informer->split, &err) < 0) {
+		fail(informer, http_status, "the last event was cut short", 0);
+	} else if (was_empty) {
+		free(TAKE(informer->version));
+		fail(informer, http_status, "the server ended the watch at once", 0);
+	} else {
+		informer->heard_ns = clock_mono_ns();
+		event_add(informer->timer,
+		          DELAY(lasted_ms < SHORT_WATCH_MS ? FIRST_BACKOFF_MS * NS_PER_MS : 0));
+	}
+}
+
+static void drop_buffers(struct kube_informer *informer)
+{
+	json_split_free(TAKE(informer->split));
+	jv_parser_free(TAKE(informer->parser));
+}
+
+static void on_done(void *ctx, const struct kube_response *response)
+{
+	struct kube_informer *informer = ctx;
+
+	informer->call = NULL;
+	if (informer->watching)
+		on_watch_done(informer, response);
+	else
+		on_page_done(informer, response);
+	if (!informer->call)
+		drop_buffers(informer);
+}
+
+static void add_parameter(struct buf *url, const char *name, const char *value)
+{
+	if (!value || !*value)
+		return;
+	buf_printf(url, "%c%s=", strchr(buf_cstr(url), '?') ? '&' : '?', name);
+	kube_escape(url, value);
+}
+
+static void add_number(struct buf *url, const char *name, int64_t number)
+{
+	AUTO_FREE char *text = xasprintf("%" PRId64, number);
+
+	add_parameter(url, name, text);
+}
+
+static void build_url(const struct kube_informer *informer, struct buf *url)
+{
+	buf_puts(url, informer->query);
+	if (informer->watching) {
+		add_parameter(url, "watch", "true");
+		add_parameter(url, "allowWatchBookmarks", "true");
+		add_parameter(url, "resourceVersion", informer->version);
+		/* Bookmarks are not promised. Having the server end the watch in time is the one way to tell
+		 * a quiet collection from a dead connection. */
+		int64_t timeout_s = jitter(informer->options.silence_ms * 85 / 100, 75) / 1000;
+		add_number(url, "timeoutSeconds", MAX(timeout_s, 1));
+	} else if (informer->options.from_cache && !informer->status.listed) {
+		add_parameter(url, "resourceVersion", "0");
+	} else if (!informer->unpaged) {
+		add_number(url, "limit", informer->options.page_size);
+		add_parameter(url, "continue", informer->next_page);
+	}
+}
+
+static void send_request(struct kube_informer *informer)
+{
+	AUTO_BUF struct buf url = BUF(MAX_URL_BYTES);
+	int64_t silence_ms = informer->options.silence_ms;
+
+	informer->watching = informer->version != NULL;
+	informer->page_ended = false;
+	informer->opened_ns = 0;
+	informer->ending_code = 0;
+	informer->events_at_open = informer->status.events;
+	build_url(informer, &url);
+	if (url.overflowed) {
+		free(TAKE(informer->version));
+		free(TAKE(informer->next_page));
+		fail(informer, 0, "the URL would be too long", 0);
+		return;
+	}
+	json_split_free(informer->split);
+	informer->split =
+		json_split_new(informer->watching ? JSON_SPLIT_OBJECTS : JSON_SPLIT_LISTS, MAX_OBJECT_BYTES);
+	informer->parser = informer->parser ?: jv_parser_new();
+	informer->call = kube_send(informer->client,
+	                           &(struct kube_request){ .path = buf_cstr(&url),
+	                                                   .accept = informer->accept,
+	                                                   .timeout_ms = MAX(PAGE_TIMEOUT_MS, 2 * silence_ms),
+	                                                   .idle_timeout_ms = silence_ms,
+	                                                   .retries = informer->watching ? 0 : 3,
+	                                                   .on_open = on_open,
+	                                                   .on_data = on_data,
+	                                                   .on_done = on_done,
+	                                                   .ctx = informer });
+	if (informer->watching)
+		event_add(informer->timer, DELAY(WATCH_OPEN_MS * NS_PER_MS));
+}
+
+static void on_timer(evutil_socket_t fd, short what, void *arg)
+{
+	struct kube_informer *informer = arg;
+
+	(void)fd, (void)what;
+	if (!informer->call) {
+		send_request(informer);
+	} else if (informer->status.sync == KUBE_SYNC_LIVE) {
+		err_set(&informer->last_error, ETIMEDOUT, "the server has not accepted a watch in %d s",
+		        WATCH_OPEN_MS / 1000);
+		report(informer, KUBE_SYNC_STALE);
+	}
+}
+
+struct kube_informer *kube_informer_start(struct kube_client *client,
+                                          const struct kube_informer_options *options)
+{
+	struct kube_informer *informer = xcalloc(1, sizeof(*informer));
+	struct buf query = BUF(SIZE_MAX / 2);
+
+	buf_puts(&query, options->path);
+	add_parameter(&query, "fieldSelector", options->field_selector);
+	add_parameter(&query, "labelSelector", options->label_selector);
+	informer->client = client;
+	informer->query = query.at;
+	informer->accept = options->accept ? xstrdup(options->accept) : NULL;
+	/* Every cluster has the core kinds: their 404 comes from something in between. */
+	informer->may_be_absent = !str_starts(str_of(options->path), "/api/");
+	informer->options = *options;
+	informer->options.page_size = options->page_size ?: DEFAULT_PAGE_SIZE;
+	informer->options.absent_retry_ms = options->absent_retry_ms ?: DEFAULT_ABSENT_RETRY_MS;
+	informer->options.silence_ms = options->silence_ms ?: DEFAULT_SILENCE_MS;
+	informer->stale_since_ns = informer->heard_ns = clock_mono_ns();
+	informer->timer = evtimer_new(kube_client_base(client), on_timer, informer);
+	kube_informer_retry(informer);
+	return informer;
+}
+
+void kube_informer_retry(struct kube_informer *informer)
+{
+	if (!informer->call && !(informer->options.list_only && informer->status.sync == KUBE_SYNC_LIVE))
+		event_add(informer->timer, DELAY(0));
+}
+
+void kube_informer_free(struct kube_informer *informer)
+{
+	if (!informer)
+		return;
+	kube_cancel(informer->call);
+	drop_buffers(informer);
+	event_free(informer->timer);
+	free(informer->query);
+	free(informer->accept);
+	free(informer->version);
+	free(informer->next_page);
+	free(informer->page_version);
+	free(informer);
+}
