@@ -307,7 +307,7 @@ struct kube_call *kube_send(struct kube_client *client, const struct kube_reques
 	keep(call, &own->content_type, 0);
 	keep(call, &own->accept, 0);
 	keep(call, &own->server, 0);
-	keep(call, &own->server_ca_file, 0);
+	keep(call, &own->server_pinned_key, 0);
 	call->client = client;
 	call->body = BUF(MAX(own->max_body_bytes, MAX_REFUSAL_BYTES) + JV_PADDING);
 	call->deadline_ns = clock_mono_ns() + own->timeout_ms * NS_PER_MS;

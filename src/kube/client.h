@@ -57,10 +57,9 @@ struct kube_request {
 	const char *accept;       /* NULL: KUBE_JSON */
 
 	/* Another "https://HOST:PORT", such as a kubelet, to get the same credentials. It is reached
-	 * without a proxy and must prove itself to the cluster's CA, or to `server_ca_file`. */
+	 * without a proxy and must prove itself to the cluster's CA, or else hold the pinned key. */
 	const char *server;
-	const char *server_ca_file;
-	bool server_insecure; /* do not verify `server` */
+	const char *server_pinned_key; /* "sha256//BASE64" of its SubjectPublicKeyInfo */
 
 	int64_t timeout_ms;      /* for the whole call, retries included; 0: 30 s */
 	int64_t idle_timeout_ms; /* for silence; 0: no limit of its own */

@@ -32,9 +32,10 @@ static int tune_socket(void *arg, curl_socket_t fd, curlsocktype purpose)
 static void set_pem(CURL *curl, const struct kube_pem *pem, CURLoption file_option, CURLoption text_option)
 {
 	curl_easy_setopt(curl, file_option, pem->file);
-	if (pem->text)
-		curl_easy_setopt(curl, text_option,
-		                 &(struct curl_blob){ pem->text, strlen(pem->text), CURL_BLOB_COPY });
+	if (pem->text) {
+		struct curl_blob blob = { pem->text, strlen(pem->text), CURL_BLOB_COPY };
+		curl_easy_setopt(curl, text_option, &blob);
+	}
 }
 
 /* With a CA of the cluster's own, the system's are neither trusted nor loaded. */
@@ -76,11 +77,10 @@ static void aim_at_api_server(struct kube_transfer *transfer, const struct kube_
 static void aim_elsewhere(CURL *curl, const struct kube_endpoint *endpoint,
                           const struct kube_request *request)
 {
-	const struct kube_pem own_ca = { .file = (char *)request->server_ca_file };
-
 	curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "https");
 	curl_easy_setopt(curl, CURLOPT_PROXY, "");
-	set_trust(curl, own_ca.file ? &own_ca : &endpoint->ca, request->server_insecure);
+	curl_easy_setopt(curl, CURLOPT_PINNEDPUBLICKEY, request->server_pinned_key);
+	set_trust(curl, &endpoint->ca, request->server_pinned_key != NULL);
 }
 
 static void set_credentials(struct kube_transfer *transfer, const struct kube_endpoint *endpoint)
