@@ -14,6 +14,7 @@ struct manifest_object {
 	const char *kind;
 	const char *name;      /* metadata.name, else metadata.generateName, else "" */
 	const char *namespace; /* NULL when the object names none */
+	bool name_is_prefix;   /* it is metadata.generateName */
 	bool is_workload;      /* a Pod, Deployment, StatefulSet, ReplicaSet, Job or CronJob */
 	char *origin;          /* "app.yaml:12", to start a message with */
 
@@ -53,8 +54,9 @@ int manifest_read(struct manifest *manifest, const char *path, struct err *err);
 int manifest_parse(struct manifest *manifest, const char *name, const char *data, size_t len,
                    struct err *err);
 
-/* Call after the last read: refuses a manifest with no workload, or with the same workload twice. */
-int manifest_check(const struct manifest *manifest, struct err *err);
+/* Call after the last read: refuses a manifest with no workload, or with the same workload twice.
+ * `namespace` is that of objects that name none, or NULL if it is not known yet. */
+int manifest_check(const struct manifest *manifest, const char *namespace, struct err *err);
 
 /* workload_from_json, with errors that name the file and the line of the field at fault. */
 int manifest_to_workload(const struct manifest_object *object, const char *namespace, struct workload *ret,

@@ -1,0 +1,110 @@
+#include "cli/workloads.h"
+
+#include "kube/client.h"
+
+int workloads_parse_replicas(const char *value, void *target, struct err *err)
+{
+	struct workloads *workloads = target;
+
+	if (!str_to_int(str_of(value), &workloads->replicas) || workloads->replicas < 0 ||
+	    workloads->replicas > INT32_MAX)
+		return err_set(err, EINVAL, "\"%s\" is not a whole number from 0 to %d", value, INT32_MAX);
+	workloads->has_replicas = true;
+	return 0;
+}
+
+static int add(struct workloads *workloads, const struct manifest_object *object, struct err *err)
+{
+	struct manifest_workload *item = &workloads->items[workloads->count];
+
+	if (workloads->namespace && object->namespace && strcmp(workloads->namespace, object->namespace) != 0)
+		return err_set(err, EINVAL, "%s: %s %s is in namespace %s, but --namespace says %s",
+		               object->origin, object->kind, object->name, object->namespace,
+		               workloads->namespace);
+	if (manifest_to_workload(object, "default", &item->workload, err) < 0)
+		return -err->code;
+	item->object = object;
+	workloads->count++;
+	if (workloads->has_replicas) {
+		item->workload.wanted = workloads->replicas;
+		item->overridden = true;
+	}
+	return 0;
+}
+
+int workloads_read(struct workloads *workloads, struct err *err)
+{
+	struct manifest *manifest = &workloads->manifest;
+
+	if (workloads->namespace && !*workloads->namespace)
+		workloads->namespace = NULL;
+	if (workloads->files.len == 0)
+		return err_set(err, EINVAL, "name the workloads with -f FILE");
+	VEC_EACH (file, &workloads->files)
+		if (manifest_read(manifest, *file, err) < 0)
+			return -err->code;
+	if (manifest_check(manifest, workloads->namespace, err) < 0)
+		return -err->code;
+	if (workloads->has_replicas && manifest->workload_count > 1)
+		return err_set(err, EINVAL, "--replicas is for one workload, but there are %zu",
+		               manifest->workload_count);
+
+	workloads->items = xcalloc(manifest->workload_count, sizeof(*workloads->items));
+	for (size_t i = 0; i < manifest->count; i++)
+		if (manifest->objects[i].is_workload && add(workloads, &manifest->objects[i], err) < 0)
+			return -err->code;
+	return 0;
+}
+
+static bool needs_namespace(const struct workloads *workloads)
+{
+	for (size_t i = 0; i < workloads->count; i++)
+		if (!workloads->items[i].object->namespace)
+			return true;
+	return false;
+}
+
+/* One workload has one namespace, so contexts that disagree leave it open. */
+static int contexts_namespace(const struct sources *sources, const char **ret, struct err *err)
+{
+	const struct source *first = NULL;
+
+	for (size_t i = 0; i < sources->count; i++) {
+		const struct source *source = sources->items[i];
+
+		if (!source->client)
+			continue;
+		first = first ?: source;
+		const char *one = kube_client_namespace(first->client);
+		const char *other = kube_client_namespace(source->client);
+		if (strcmp(one, other) != 0)
+			return err_set(
+				err, EINVAL,
+				"context %s has namespace %s and %s has %s; choose one with --namespace",
+				first->name, one, source->name, other);
+	}
+	*ret = first ? kube_client_namespace(first->client) : "default";
+	return 0;
+}
+
+int workloads_settle(struct workloads *workloads, const struct sources *sources, struct err *err)
+{
+	if (!workloads->namespace && contexts_namespace(sources, &workloads->namespace, err) < 0)
+		return needs_namespace(workloads) ? -err->code : 0;
+	for (size_t i = 0; i < workloads->count; i++) {
+		struct workload *workload = &workloads->items[i].workload;
+
+		if (!workloads->items[i].object->namespace)
+			workload->namespace = arena_strdup(&workload->arena, workloads->namespace);
+	}
+	return manifest_check(&workloads->manifest, workloads->namespace, err);
+}
+
+void workloads_free(struct workloads *workloads)
+{
+	for (size_t i = 0; i < workloads->count; i++)
+		workload_free(&workloads->items[i].workload);
+	free(workloads->items);
+	free(workloads->files.at);
+	manifest_clear(&workloads->manifest);
+}
