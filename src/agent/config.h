@@ -48,10 +48,10 @@ struct xid_list {
 /* The `gleaner` block. */
 struct own_settings {
 	enum isolation_setting isolation;
-	bool smt_ceiling;        /* with SMT, cpuSuppressThresholdPercent also bounds `adaptive` */
-	int64_t memory_cap_pct;  /* see memory_cap_bytes(); 0 is off */
-	int64_t memory_kill_pct; /* kill batch pods locally from this node usage; 0 is off */
-	int64_t run_stop_memory_pct;         /* `gleaner run` stops its command here; 0 is off */
+	bool smt_ceiling;            /* with SMT, cpuSuppressThresholdPercent also bounds `adaptive` */
+	int64_t memory_cap_pct;      /* see memory_cap_bytes(); 0 is off */
+	int64_t memory_kill_pct;     /* kill batch pods locally from this node usage; 0 is off */
+	int64_t run_stop_memory_pct; /* `gleaner run` stops its command here; 0 is off */
 	int64_t cooldown_s[BATCH_RESOURCES]; /* {cpu,memory}EvictCoolTimeSeconds */
 	struct xid_list gpu_ignored_xids;
 	int64_t gpu_recovery_s;
@@ -73,15 +73,14 @@ struct config config_defaults(void);
 int config_load(const char *path, struct config *config, struct err *err);
 
 /* The same for text in memory; `name` stands for the file in errors. */
-int config_parse(const char *name, const char *text, size_t len, struct config *config,
-		 struct err *err);
+int config_parse(const char *name, const char *text, size_t len, struct config *config, struct err *err);
 
 /* The configuration in force, as the file and the NodeSLO change. */
 struct config_store;
 
 /* `path` may be NULL for no file. `base` is config_defaults() with any flags applied. */
 int config_store_open(const char *path, const struct config *base, struct config_store **out,
-		      struct err *err);
+                      struct err *err);
 void config_store_free(struct config_store *store);
 
 /* The pointer stays valid until the store is freed; what it points at changes in place. */
@@ -91,8 +90,8 @@ const struct config *config_current(const struct config_store *store);
  * Follows the file from now on, and calls `changed` (which may be NULL) after each change to the
  * configuration in force, a NodeSLO's too. A bad or half-written file is logged and changes nothing.
  */
-void config_store_watch(struct config_store *store, struct event_base *base,
-			void (*changed)(void *arg), void *arg);
+void config_store_watch(struct config_store *store, struct event_base *base, void (*changed)(void *arg),
+                        void *arg);
 
 /*
  * Applies a NodeSLO's `spec` (pass an empty object if it has none), or NULL when the node has no

@@ -1,0 +1,16 @@
+#include "base/json_text.h"
+
+#include "base/mem.h"
+
+json_t *json_text(const char *text)
+{
+	json_t *string = json_string(text);
+
+	if (string)
+		return string;
+	AUTO_FREE char *copy = xstrdup(text);
+	for (char *c = copy; *c; c++)
+		if ((unsigned char)*c >= 0x80)
+			*c = '?';
+	return json_string(copy);
+}
