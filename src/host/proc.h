@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include "base/buf.h"
 #include "base/err.h"
 #include "host/pressure.h"
 
@@ -13,7 +14,7 @@ struct procfs {
 int procfs_open(const char *mount, struct procfs *out, struct err *err);
 void procfs_close(struct procfs *proc);
 
-/* Summed over CPUs since boot, in steps of 10 ms. */
+/* Summed over CPUs since boot, in steps of 10 ms. They wrap to 0 at 2^63. */
 struct host_cpu {
 	int64_t busy_ns; /* user, nice, system, irq and softirq */
 	int64_t idle_ns; /* idle and iowait */
@@ -42,6 +43,8 @@ enum {
 
 int proc_get_oom_score(const struct procfs *proc, pid_t process, int64_t *adjustment);
 int proc_set_oom_score(const struct procfs *proc, pid_t process, int64_t adjustment, struct err *err);
+
+int proc_mountinfo(const struct procfs *proc, pid_t process, struct buf *out);
 
 bool proc_stat_parse(struct str text, struct host_cpu *out);
 bool proc_meminfo_parse(struct str text, struct host_memory *out);

@@ -17,6 +17,7 @@ struct node {
 	                           or "" */
 
 	int64_t reservation[AMOUNTS]; /* from node.koordinator.sh/reservation */
+	bool reservation_unknown;     /* that annotation is malformed */
 	char *reserved_cpus;          /* its reservedCPUs, or NULL */
 	char *exclusive_system_cpus;  /* from node.koordinator.sh/system-qos-resource, or NULL */
 	char *problem;                /* why one of those annotations could not be read, or NULL */

@@ -1,0 +1,97 @@
+#include "host/cgroup_limits.h"
+
+#include <unistd.h>
+
+/* The kernel refuses a quota from 2^44 us, and spells "no limit" on v1 as a number near 2^63. */
+#define QUOTA_MAX_US (INT64_C(1) << 43)
+#define MEMORY_MAX_BYTES (INT64_C(1) << 62)
+
+int64_t quota_us_for(int64_t mcpu, int64_t period_us)
+{
+	int64_t us = mul_saturating(mcpu, period_us) / 1000;
+
+	return us >= QUOTA_MAX_US ? NO_LIMIT : MAX(us, QUOTA_MIN_US);
+}
+
+static bool parse_limit(struct str word, int64_t *out)
+{
+	if (str_is(word, "max") || str_is(word, "-1")) {
+		*out = NO_LIMIT;
+		return true;
+	}
+	return str_to_int(word, out) && *out >= 0;
+}
+
+static int write_limit(struct cgroup cg, enum knob knob, int64_t value, struct err *err)
+{
+	if (value == NO_LIMIT)
+		return knob_write(cg, knob, cg.fs->mode == CGROUP_V2 ? "max" : "-1", err);
+	return knob_write_int(cg, knob, value, err);
+}
+
+int cgroup_get_quota(struct cgroup cg, struct quota *out, struct err *err)
+{
+	struct quota quota = { 0 };
+	struct str text = { 0 };
+	struct str word;
+	char space[64];
+	int r = knob_peek(cg, KNOB_CPU_QUOTA, space, sizeof(space), &text, err);
+
+	if (r < 0)
+		return r;
+	bool valid = str_word(&text, &word) && parse_limit(word, &quota.us);
+	if (str_word(&text, &word))
+		valid = valid && str_to_int(word, &quota.period_us);
+	else if ((r = knob_read_int(cg, KNOB_CPU_PERIOD, &quota.period_us, err)) < 0)
+		return r;
+	if (!valid || quota.period_us < QUOTA_MIN_US)
+		return err_set(err, EINVAL, "%s has a malformed CPU quota", cg.path);
+	*out = quota;
+	return 0;
+}
+
+int cgroup_set_quota(struct cgroup cg, int64_t quota_us, struct err *err)
+{
+	int r = write_limit(cg, KNOB_CPU_QUOTA, quota_us, err);
+	int64_t burst_us = 0;
+
+	/* The kernel refuses a quota below the burst. */
+	if (r != -EINVAL || knob_read_int(cg, KNOB_CPU_BURST, &burst_us, NULL) < 0 || burst_us <= quota_us)
+		return r;
+	r = knob_write_int(cg, KNOB_CPU_BURST, quota_us, err);
+	return r < 0 ? r : write_limit(cg, KNOB_CPU_QUOTA, quota_us, err);
+}
+
+int64_t cgroup_weight_for(const struct cgroupfs *fs, int64_t request_mcpu)
+{
+	int64_t shares = CLAMP(mul_saturating(request_mcpu, 1024) / 1000, SHARES_MIN, SHARES_MAX);
+
+	if (fs->mode != CGROUP_V2)
+		return shares;
+	return 1 + (shares - SHARES_MIN) * 9999 / (SHARES_MAX - SHARES_MIN);
+}
+
+int64_t memory_limit_rounded(int64_t bytes)
+{
+	return bytes >= MEMORY_MAX_BYTES ? NO_LIMIT : bytes - bytes % getpagesize();
+}
+
+int cgroup_get_memory_limit(struct cgroup cg, int64_t *bytes, struct err *err)
+{
+	struct str text = { 0 };
+	char space[32];
+	int64_t limit;
+	int r = knob_peek(cg, KNOB_MEMORY_LIMIT, space, sizeof(space), &text, err);
+
+	if (r < 0)
+		return r;
+	if (!parse_limit(text, &limit))
+		return err_set(err, EINVAL, "%s has a malformed memory limit", cg.path);
+	*bytes = memory_limit_rounded(limit);
+	return 0;
+}
+
+int cgroup_set_memory_limit(struct cgroup cg, int64_t bytes, struct err *err)
+{
+	return write_limit(cg, KNOB_MEMORY_LIMIT, memory_limit_rounded(bytes), err);
+}

@@ -1,0 +1,72 @@
+#include "host/kernel.h"
+
+#include "host/cgroup_usage.h"
+
+static bool has_knob(struct cgroup cg, enum knob knob)
+{
+	AUTO_FD int fd = knob_open(cg, knob, NULL);
+
+	return fd >= 0;
+}
+
+static void probe_cpu_files(struct cgroup cg, struct kernel_support *support)
+{
+	support->cpu_idle |= has_knob(cg, KNOB_CPU_IDLE);
+	support->cpu_quota |= has_knob(cg, KNOB_CPU_QUOTA);
+}
+
+static bool has_controller(const struct cgroupfs *fs, enum cgroup_ctrl ctrl, const char *name)
+{
+	struct str names = { 0 };
+	char space[256];
+
+	if (fs->mode != CGROUP_V2)
+		return fs->fd[ctrl] >= 0;
+	file_peek(fs->fd[ctrl], "cgroup.controllers", space, sizeof(space), &names, NULL);
+	for (struct str word; str_word(&names, &word);)
+		if (str_is(word, name))
+			return true;
+	return false;
+}
+
+struct kernel_support kernel_probe(const struct cgroupfs *fs, const char *sample, const struct procfs *proc)
+{
+	struct cgroup root = { fs, "." };
+	struct pressure pressure;
+	int64_t run_ns;
+	int64_t wait_ns;
+	struct kernel_support support = {
+		.long_slice = kernel_has_slices(),
+		.memory_limit = has_controller(fs, CTRL_MEMORY, "memory"),
+		.cpuset = has_controller(fs, CTRL_CPUSET, "cpuset"),
+		.cgroup_pressure =
+			fs->mode != CGROUP_V1 && proc_pressure(proc, PRESSURE_CPU, &pressure, NULL) == 0,
+		.thread_stats = proc_thread_times(proc, 1, &run_ns, &wait_ns) == 0,
+	};
+
+	probe_cpu_files(sample ? (struct cgroup){ fs, sample } : root, &support);
+	/* The root of v2 has none of the cpu controller's files. */
+	AUTO_DIR DIR *children = sample ? NULL : cgroup_list(root, CTRL_CPU);
+	for (const char *name; children && !support.cpu_quota && (name = dir_next_dir(children));)
+		probe_cpu_files((struct cgroup){ fs, name }, &support);
+	return support;
+}
+
+struct isolation isolation_best(struct kernel_support support)
+{
+	/* Without cpu.idle, SCHED_IDLE does better than the slice alone. */
+	bool slice = support.cpu_idle && support.long_slice;
+
+	return (struct isolation){ support.cpu_idle, slice ? THREAD_LONG_SLICE : THREAD_IDLE };
+}
+
+const char *isolation_name(struct isolation isolation)
+{
+	static const char *const names[][2] = {
+		[THREAD_NORMAL] = { "none", "cpu.idle" },
+		[THREAD_LONG_SLICE] = { "slice", "cpu.idle+slice" },
+		[THREAD_IDLE] = { "SCHED_IDLE", "cpu.idle+SCHED_IDLE" },
+	};
+
+	return names[isolation.threads][isolation.cpu_idle];
+}

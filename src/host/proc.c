@@ -1,0 +1,168 @@
+#include "host/proc.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/file.h"
+#include "base/timestamp.h"
+#include "host/cgroup_usage.h"
+
+/* USER_HZ is 100 on every architecture that Kubernetes runs on. */
+#define NS_PER_TICK (10 * NS_PER_MS)
+
+int procfs_open(const char *mount, struct procfs *out, struct err *err)
+{
+	struct procfs proc = { open(mount, O_PATH | O_DIRECTORY | O_CLOEXEC), -1, -1, -1 };
+
+	if (proc.dir < 0 || (proc.stat = openat(proc.dir, "stat", O_RDONLY | O_CLOEXEC)) < 0 ||
+	    (proc.meminfo = openat(proc.dir, "meminfo", O_RDONLY | O_CLOEXEC)) < 0) {
+		procfs_close(&proc);
+		return err_sys(err, "open stat and meminfo in %s", mount);
+	}
+	proc.uptime = openat(proc.dir, "uptime", O_RDONLY | O_CLOEXEC);
+	*out = proc;
+	return 0;
+}
+
+void procfs_close(struct procfs *proc)
+{
+	fd_drop(&proc->dir);
+	fd_drop(&proc->stat);
+	fd_drop(&proc->meminfo);
+	fd_drop(&proc->uptime);
+}
+
+static bool take_count(struct str *text, int64_t *out)
+{
+	struct str word;
+
+	return str_word(text, &word) && str_to_int(word, out) && *out >= 0;
+}
+
+bool proc_stat_parse(struct str text, struct host_cpu *out)
+{
+	struct host_cpu cpu = { 0 };
+	/* user, nice, system, idle, iowait, irq, softirq, steal; guest time is already in user and nice */
+	int64_t *const sums[] = { &cpu.busy_ns, &cpu.busy_ns, &cpu.busy_ns, &cpu.idle_ns,
+		                  &cpu.idle_ns, &cpu.busy_ns, &cpu.busy_ns, &cpu.steal_ns };
+
+	if (!str_skip(&text, "cpu "))
+		return false;
+	for (size_t i = 0; i < ARRAY_LEN(sums); i++) {
+		int64_t ticks;
+		if (!take_count(&text, &ticks))
+			return false;
+		/* Hundreds of CPUs pass 2^63 ns within a year; differences stay right when the sum wraps. */
+		*sums[i] = (int64_t)(((uint64_t)*sums[i] + (uint64_t)ticks * NS_PER_TICK) & INT64_MAX);
+	}
+	*out = cpu;
+	return true;
+}
+
+bool proc_meminfo_parse(struct str text, struct host_memory *out)
+{
+	int64_t total_kib;
+	int64_t free_kib;
+	int64_t available_kib;
+
+	if (!stat_field(text, "MemTotal:", &total_kib) || !stat_field(text, "MemFree:", &free_kib) ||
+	    !stat_field(text, "MemAvailable:", &available_kib) || total_kib == 0 ||
+	    total_kib > INT64_MAX / 1024)
+		return false;
+	*out = (struct host_memory){
+		.total_bytes = total_kib * 1024,
+		.used_bytes = MAX(total_kib - available_kib, 0) * 1024,
+		.with_cache_bytes = MAX(total_kib - free_kib, 0) * 1024,
+	};
+	return true;
+}
+
+int proc_cpu(const struct procfs *proc, struct host_cpu *out, struct err *err)
+{
+	struct str text = { 0 };
+	char space[256];
+	int r = fd_peek(proc->stat, space, sizeof(space), &text, NULL);
+
+	if (r < 0 || !proc_stat_parse(text, out))
+		return err_set(err, r < 0 ? -r : EINVAL, "/proc/stat: %s",
+		               r < 0 ? strerror(-r) : "malformed");
+	return 0;
+}
+
+int proc_idle_ns(const struct procfs *proc, int64_t *ns, struct err *err)
+{
+	struct str text = { 0 };
+	struct str uptime;
+	struct str whole;
+	char space[64];
+	int64_t seconds;
+	int64_t ticks;
+
+	if (fd_peek(proc->uptime, space, sizeof(space), &text, NULL) < 0 || !str_next(&text, ' ', &uptime) ||
+	    !str_next(&text, '.', &whole) || !take_count(&whole, &seconds) || !take_count(&text, &ticks))
+		return err_set(err, EINVAL, "/proc/uptime is unreadable");
+	*ns = (int64_t)(((uint64_t)seconds * NS_PER_S + (uint64_t)ticks * NS_PER_TICK) & INT64_MAX);
+	return 0;
+}
+
+int proc_memory(const struct procfs *proc, struct host_memory *out, struct err *err)
+{
+	struct str text = { 0 };
+	char space[256];
+	int r = fd_peek(proc->meminfo, space, sizeof(space), &text, NULL);
+
+	if (r < 0 || !proc_meminfo_parse(text, out))
+		return err_set(err, r < 0 ? -r : EINVAL, "/proc/meminfo: %s",
+		               r < 0 ? strerror(-r) : "malformed");
+	return 0;
+}
+
+int proc_pressure(const struct procfs *proc, enum pressure_resource resource, struct pressure *out,
+                  struct err *err)
+{
+	static const char *const files[] = { "pressure/cpu", "pressure/memory", "pressure/io" };
+	char space[PRESSURE_TEXT_SIZE];
+	struct str text = { 0 };
+	int r = file_peek(proc->dir, files[resource], space, sizeof(space), &text, err);
+
+	if (r < 0)
+		return r;
+	return pressure_parse(text, out) ? 0 : err_set(err, EINVAL, "/proc/%s is malformed", files[resource]);
+}
+
+#define PROC_PATH(pid, file) proc_path((char[48]){ 0 }, 48, pid, file)
+
+static const char *proc_path(char *space, size_t size, pid_t pid, const char *file)
+{
+	snprintf(space, size, "%d/%s", pid, file);
+	return space;
+}
+
+int proc_thread_times(const struct procfs *proc, pid_t thread, int64_t *run_ns, int64_t *wait_ns)
+{
+	struct str text = { 0 };
+	char space[80];
+	int r = file_peek(proc->dir, PROC_PATH(thread, "schedstat"), space, sizeof(space), &text, NULL);
+
+	if (r < 0)
+		return r;
+	return take_count(&text, run_ns) && take_count(&text, wait_ns) ? 0 : -EINVAL;
+}
+
+int proc_get_oom_score(const struct procfs *proc, pid_t process, int64_t *adjustment)
+{
+	return file_read_int(proc->dir, PROC_PATH(process, "oom_score_adj"), adjustment, NULL);
+}
+
+int proc_set_oom_score(const struct procfs *proc, pid_t process, int64_t adjustment, struct err *err)
+{
+	char text[24];
+
+	snprintf(text, sizeof(text), "%" PRId64, adjustment);
+	return file_write(proc->dir, PROC_PATH(process, "oom_score_adj"), text, err);
+}
+
+int proc_mountinfo(const struct procfs *proc, pid_t process, struct buf *out)
+{
+	return file_read(proc->dir, PROC_PATH(process, "mountinfo"), out, NULL);
+}
