@@ -20,7 +20,7 @@ void cgroup_meter_close(struct cgroup_meter *meter);
 
 /* Counters since the cgroup was made. */
 int cgroup_cpu_ns(struct cgroup cg, struct cgroup_meter *meter, int64_t *ns, struct err *err);
-/* Time in which some thread was runnable but not running, throttling included. Needs v2 or a hybrid mount. */
+/* Time in which it had work and none of it ran, throttling included. Needs v2 or a hybrid mount. */
 int cgroup_wait_ns(struct cgroup cg, struct cgroup_meter *meter, int64_t *ns, struct err *err);
 /* Time held back by this cgroup's own quota, summed over CPUs; not by a child's. */
 int cgroup_throttled_ns(struct cgroup cg, struct cgroup_meter *meter, int64_t *ns, struct err *err);

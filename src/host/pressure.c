@@ -31,26 +31,31 @@ static bool parse_line(struct str line, const char *kind, bool averages, struct 
 	       out->total_us >= 0;
 }
 
-bool pressure_parse(struct str text, struct pressure *out)
+static bool parse(struct str text, bool averages, struct pressure *out)
 {
 	struct pressure pressure = { 0 };
 	struct str line;
 
-	if (!str_next(&text, '\n', &line) || !parse_line(line, "some", true, &pressure.some))
+	if (!str_next(&text, '\n', &line) || !parse_line(line, "some", averages, &pressure.some))
 		return false;
 	pressure.has_full = str_next(&text, '\n', &line);
-	if (pressure.has_full && !parse_line(line, "full", true, &pressure.full))
+	if (pressure.has_full && !parse_line(line, "full", averages, &pressure.full))
 		return false;
 	*out = pressure;
 	return true;
 }
 
+bool pressure_parse(struct str text, struct pressure *out)
+{
+	return parse(text, true, out);
+}
+
 bool pressure_parse_total(struct str text, int64_t *total_us)
 {
-	struct pressure_line some;
+	struct pressure pressure;
 
-	if (!parse_line(text, "some", false, &some))
+	if (!parse(text, false, &pressure))
 		return false;
-	*total_us = some.total_us;
+	*total_us = pressure.has_full ? pressure.full.total_us : pressure.some.total_us;
 	return true;
 }

@@ -26,5 +26,5 @@ struct pressure {
 };
 
 bool pressure_parse(struct str text, struct pressure *out);
-/* Only some.total_us, for the fast loop. */
+/* For the fast loop: only the total of the "full" line, or of "some" where there is none. */
 bool pressure_parse_total(struct str text, int64_t *total_us);

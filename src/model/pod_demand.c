@@ -34,7 +34,7 @@ static void keep_enacted_limits(struct arena *arena, struct jv status, struct co
 {
 	struct resources enacted;
 
-	if (resources_parse(arena, jv_path(status, "resources.limits"), &enacted, &(struct err){ 0 }) < 0)
+	if (resources_parse(arena, jv_get(status, "resources"), "limits", &enacted, &(struct err){ 0 }) < 0)
 		return;
 	for (int i = 0; i < AMOUNTS; i++) {
 		struct resource *wanted = resources_find(&container->limits, native_resource_names[i]);
