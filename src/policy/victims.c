@@ -43,18 +43,26 @@ int64_t victim_worth(const struct evict_need *need, const struct evict_pod *pod)
 	return MAX(amount, 0);
 }
 
+static bool earns_credit(const struct evict_need *need, const struct evict_pod *pod)
+{
+	if (!pod->leaving)
+		return false;
+	if (!rules[need->rule].releases_requests)
+		return !pod->passed_over;
+	/* The allocatable rules never counted the requests of higher priorities. */
+	return !rules[need->rule].by_priority || pod->priority <= need->max_priority;
+}
+
 int64_t victims_credit(const struct evict_need *need, const struct evict_pod *pods, size_t count)
 {
-	bool within_priority_only = rules[need->rule].by_priority && rules[need->rule].releases_requests;
 	int64_t credit = 0;
 
-	for (const struct evict_pod *pod = pods; pod < pods + count; pod++) {
-		/* The allocatable rules never counted the requests of higher priorities. */
-		if (!pod->leaving || (within_priority_only && pod->priority > need->max_priority))
+	for (size_t i = 0; i < count; i++) {
+		if (!earns_credit(need, &pods[i]))
 			continue;
-		if (holding(need, pod) == UNSET)
+		if (holding(need, &pods[i]) == UNSET)
 			return UNSET;
-		credit = add_saturating(credit, holding(need, pod));
+		credit = add_saturating(credit, holding(need, &pods[i]));
 	}
 	return credit;
 }

@@ -27,7 +27,7 @@ enum tier {
 	TIERS
 };
 
-/* A Pending or Running pod. */
+/* A pod that is Pending or Running, or still holds something as it leaves. */
 struct evict_pod {
 	const char *name;
 	void *owner; /* the caller's */
@@ -36,7 +36,7 @@ struct evict_pod {
 	bool opted_in;       /* to the priority-based rules */
 	unsigned bars_rules; /* a bit for each rule that its eviction-policy annotation leaves out */
 	bool leaving;        /* terminating, or being evicted: what it holds counts as released */
-	bool passed_over;    /* refused lately, or too slow to leave: neither victim nor credit */
+	bool passed_over;    /* refused lately; or so slow to leave that its usage is no longer credit */
 	int64_t spec_priority;
 	int64_t priority; /* spec.priority, or its class's stand-in when that is 0 */
 	int64_t eviction_priority;

@@ -182,6 +182,8 @@ static void only_eligible_pods_are_victims(void **state)
 	assert_int_equal(victims_credit(&need, pods, ARRAY_LEN(pods)), 2 * G);
 	pods[1].used[BATCH_MEMORY] = UNSET;
 	assert_int_equal(victims_credit(&need, pods, ARRAY_LEN(pods)), UNSET);
+	pods[1].passed_over = true;
+	assert_int_equal(victims_credit(&need, pods, ARRAY_LEN(pods)), 0);
 }
 
 static void priority_rules_take_pods_that_ask_in_order(void **state)

@@ -1,0 +1,264 @@
+#include "cli/status_view.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "agent/amounts.h"
+#include "base/timestamp.h"
+#include "cli/table.h"
+
+#define BAR_CELLS 60
+#define MAX_PODS 10
+#define MAX_DECISIONS 8
+
+static const char *const resource_keys[BATCH_RESOURCES] = { "cpu", "memory" };
+
+static const char *text_at(const json_t *object, const char *key)
+{
+	return str_of(json_string_value(json_object_get(object, key))).at;
+}
+
+static int64_t amount_at(const json_t *object, const char *key)
+{
+	const json_t *value = json_object_get(object, key);
+
+	return json_is_integer(value) ? json_integer_value(value) : UNSET;
+}
+
+static void amount_cell(struct table *table, enum batch_resource resource, const json_t *object,
+                        const char *key)
+{
+	int64_t amount = amount_at(object, key);
+
+	table_cell(table, "%s", amount == UNSET ? "-" : AMOUNT_TEXT(resource, amount));
+}
+
+static void print_section(const struct table *table)
+{
+	putchar('\n');
+	table_print(table);
+}
+
+/* By the agent's clock, which need not agree with ours. */
+static const char *age_text(const json_t *status, const char *timestamp, char *text, size_t size)
+{
+	int64_t now_s, then_s;
+
+	if (!timestamp_parse(str_of(text_at(status, "time")), &now_s) ||
+	    !timestamp_parse(str_of(timestamp), &then_s))
+		return "?";
+	int64_t age_s = MAX(now_s - then_s, 0);
+	int64_t unit_s = age_s < 120 ? 1 : age_s < 7200 ? 60 : age_s < 172800 ? 3600 : 86400;
+
+	snprintf(text, size, "%" PRId64 "%s", age_s / unit_s,
+	         unit_s == 1      ? "s"
+	         : unit_s == 60   ? "m"
+	         : unit_s == 3600 ? "h"
+	                          : "d");
+	return text;
+}
+
+static void draw_notes(const char *title, enum colour colour, const json_t *texts)
+{
+	for (size_t i = 0; i < json_array_size(texts); i++) {
+		printf("%s%s:%s ", output_colour(colour), title, output_colour(COLOUR_NONE));
+		output_line("%s", str_of(json_string_value(json_array_get(texts, i))).at);
+	}
+}
+
+static void draw_heading(const json_t *status)
+{
+	const json_t *config = json_object_get(status, "config");
+	char age[32];
+
+	output_line("Node %s: %s%s, isolation %s, cgroup %s, up %s", text_at(status, "node"),
+	            strcmp(text_at(status, "mode"), "koordinator") == 0 ? "under Koordinator" : "standalone",
+	            json_is_true(json_object_get(status, "dryRun")) ? ", dry run" : "",
+	            text_at(status, "isolation"), text_at(status, "cgroups"),
+	            age_text(status, text_at(status, "startTime"), age, sizeof(age)));
+	draw_notes("Not ready", COLOUR_RED, json_object_get(status, "missing"));
+	draw_notes("Refused", COLOUR_RED, json_object_get(config, "errors"));
+	draw_notes("Ignored", COLOUR_YELLOW, json_object_get(config, "ignored"));
+}
+
+/* The glyphs differ too, so that the bar reads without colour. */
+static const struct part {
+	const char *key, *glyph;
+	enum colour colour;
+} parts[] = {
+	{ "services", "█", COLOUR_BLUE },
+	{ "system", "▓", COLOUR_YELLOW },
+	{ "batch", "▒", COLOUR_GREEN },
+	{ "idle", "·", COLOUR_DIM },
+};
+
+static void draw_bar(const char *title, enum batch_resource resource, const json_t *usage)
+{
+	double total = 0, so_far = 0;
+	long cells = 0;
+
+	for (size_t i = 0; i < ARRAY_LEN(parts); i++)
+		total += fmax((double)amount_at(usage, parts[i].key), 0);
+	printf("%s%-8s%s", output_colour(COLOUR_BOLD), title, output_colour(COLOUR_NONE));
+	if (total <= 0) {
+		puts("no sample");
+		return;
+	}
+	for (size_t i = 0; i < ARRAY_LEN(parts); i++) {
+		so_far += fmax((double)amount_at(usage, parts[i].key), 0);
+		fputs(output_colour(parts[i].colour), stdout);
+		for (; cells < lround(so_far / total * BAR_CELLS); cells++)
+			fputs(parts[i].glyph, stdout);
+		fputs(output_colour(COLOUR_NONE), stdout);
+	}
+	printf("  %s\n      ", AMOUNT_TEXT(resource, amount_at(usage, "capacity")));
+	for (size_t i = 0; i < ARRAY_LEN(parts); i++)
+		printf("  %s%s%s %s %s", output_colour(parts[i].colour), parts[i].glyph,
+		       output_colour(COLOUR_NONE), parts[i].key,
+		       AMOUNT_TEXT(resource, amount_at(usage, parts[i].key)));
+	putchar('\n');
+}
+
+static void draw_offer(const json_t *offer)
+{
+	static const char *const columns[] = { "capacity", "margin", "system", "services", "computed",
+		                               "cap",      "steady", "held",   "published" };
+	AUTO_TABLE struct table table = { 0 };
+
+	table_header(&table,
+	             "OFFER\tCAPACITY\t- MARGIN\t- SYSTEM\t- SERVICES\t= FREE\tCAP\tSTEADY\tHELD\tPUBLISHED");
+	for (enum batch_resource resource = 0; resource < BATCH_RESOURCES; resource++) {
+		const json_t *terms = json_object_get(offer, resource_keys[resource]);
+		const char *policy = text_at(terms, "policy");
+
+		table_cell(&table, *policy && strcmp(policy, "usage") != 0 ? "%s (%s)" : "%s%.0s",
+		           resource_keys[resource], policy);
+		for (size_t i = 0; i < ARRAY_LEN(columns); i++)
+			amount_cell(&table, resource, terms, columns[i]);
+		table_end_row(&table);
+	}
+	print_section(&table);
+	if (*text_at(offer, "withheld"))
+		output_line("Not publishing: %s", text_at(offer, "withheld"));
+}
+
+static void draw_budget(const json_t *budget)
+{
+	static const char *const columns[] = { "allowed", "services", "system", "budget", "floor" };
+	AUTO_TABLE struct table table = { 0 };
+	int64_t limit_mcpu = amount_at(budget, "limit"),
+		wait_permille = amount_at(budget, "serviceWaitPermille");
+
+	if (!json_is_object(budget)) {
+		puts("\nBatch CPU is not being suppressed.");
+		return;
+	}
+	table_header(&table, "CPU BUDGET\tALLOWED\t- SERVICES\t- SYSTEM\t= FIXED\tFLOOR\tIN FORCE\tCAN GET");
+	table_cell(&table, "%s", text_at(budget, "policy"));
+	for (size_t i = 0; i < ARRAY_LEN(columns); i++)
+		amount_cell(&table, BATCH_CPU, json_object_get(budget, "fixed"), columns[i]);
+	table_cell(&table, "%s", limit_mcpu == UNSET ? "no limit" : AMOUNT_TEXT(BATCH_CPU, limit_mcpu));
+	amount_cell(&table, BATCH_CPU, budget, "realLimit");
+	table_end_row(&table);
+	print_section(&table);
+	if (*text_at(budget, "reason"))
+		output_line("Why: %s", text_at(budget, "reason"));
+	if (*text_at(budget, "cpus"))
+		output_line("Batch runs on CPUs %s.", text_at(budget, "cpus"));
+	if (wait_permille != UNSET)
+		output_line("Services wait for a CPU %.1f%% of the time.", (double)wait_permille / 10);
+}
+
+static void draw_rules(const json_t *rules)
+{
+	AUTO_TABLE struct table table = { 0 };
+	bool any = false;
+
+	table_header(&table, "EVICTION\tSTATE\tEVICTED\tREADING");
+	for (size_t i = 0; i < json_array_size(rules); i++) {
+		const json_t *rule = json_array_get(rules, i);
+		struct str state = str_of(text_at(rule, "state"));
+
+		if (str_is(state, "off"))
+			continue;
+		any = true;
+		table_cell(&table, "%s", text_at(rule, "rule"));
+		table_cell(&table, "%s", state.at);
+		table_colour(&table, str_is(state, "watching")  ? COLOUR_GREEN
+		                     : str_is(state, "blocked") ? COLOUR_RED
+		                                                : COLOUR_YELLOW);
+		table_cell(&table, "%lld", json_integer_value(json_object_get(rule, "evicted")));
+		table_cell(&table, "%s", text_at(rule, "reading"));
+		table_end_row(&table);
+	}
+	if (any)
+		print_section(&table);
+	else
+		puts("\nNo eviction rule is on.");
+}
+
+static void draw_pods(const json_t *pods)
+{
+	AUTO_TABLE struct table table = { 0 };
+	size_t count = json_array_size(pods);
+
+	if (count == 0) {
+		puts("\nNo batch pods.");
+		return;
+	}
+	table_header(&table, "BATCH POD\tSTATE\tCPU\tREQUEST\tMEMORY\tREQUEST");
+	for (size_t i = 0; i < MIN(count, MAX_PODS); i++) {
+		const json_t *pod = json_array_get(pods, i);
+
+		table_cell(&table, "%s/%s", text_at(pod, "namespace"), text_at(pod, "name"));
+		table_cell(&table, "%s", text_at(pod, "state"));
+		for (enum batch_resource resource = 0; resource < BATCH_RESOURCES; resource++) {
+			amount_cell(&table, resource, json_object_get(pod, resource_keys[resource]), "used");
+			amount_cell(&table, resource, json_object_get(pod, resource_keys[resource]),
+			            "request");
+		}
+		if (*text_at(pod, "problem"))
+			table_cell(&table, "%s", text_at(pod, "problem"));
+		table_end_row(&table);
+	}
+	print_section(&table);
+	if (count > MAX_PODS)
+		output_line("and %zu more; -o yaml lists all", count - MAX_PODS);
+}
+
+static void draw_decisions(const json_t *status)
+{
+	const json_t *decisions = json_object_get(status, "decisions");
+	AUTO_TABLE struct table table = { 0 };
+	char age[32];
+
+	if (json_array_size(decisions) == 0)
+		return;
+	table_header(&table, "AGE\tTOPIC\tDECISION");
+	for (size_t i = 0; i < MIN(json_array_size(decisions), MAX_DECISIONS); i++) {
+		const json_t *decision = json_array_get(decisions, i);
+
+		table_cell(&table, "%s", age_text(status, text_at(decision, "time"), age, sizeof(age)));
+		table_cell(&table, "%s", text_at(decision, "topic"));
+		table_colour(&table,
+		             strcmp(text_at(decision, "level"), "info") == 0 ? COLOUR_NONE : COLOUR_YELLOW);
+		table_cell(&table, "%s", text_at(decision, "text"));
+		table_end_row(&table);
+	}
+	print_section(&table);
+}
+
+void status_draw(const json_t *status)
+{
+	const json_t *usage = json_object_get(status, "usage");
+
+	draw_heading(status);
+	putchar('\n');
+	draw_bar("CPU", BATCH_CPU, json_object_get(usage, "cpu"));
+	draw_bar("Memory", BATCH_MEMORY, json_object_get(usage, "memory"));
+	draw_offer(json_object_get(status, "offer"));
+	draw_budget(json_object_get(status, "budget"));
+	draw_rules(json_object_get(status, "eviction"));
+	draw_pods(json_object_get(status, "batchPods"));
+	draw_decisions(status);
+}
