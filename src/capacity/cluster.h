@@ -1,6 +1,6 @@
 /*
  * What one cluster holds, kept current an object at a time and in any order: a pod may come
- * before its node. Queries only read it, and never walk its pods.
+ * before its node. Queries only read it, and visit no pod but those that a workload's selectors pick.
  */
 #pragma once
 
@@ -9,6 +9,7 @@
 #include <stdint.h>
 
 #include "model/resources.h"
+#include "model/selector.h"
 
 #define CLUSTER_MAX_RESOURCES 1024 /* distinct names over all nodes and bound pods */
 
@@ -24,10 +25,10 @@ enum cluster_kind {
 };
 
 struct cluster_kind_info {
-	const char *kind;	 /* "Pod" */
+	const char *kind;        /* "Pod" */
 	const char *api_version; /* "v1" */
-	const char *plural;	 /* "pods" */
-	const char *path;	 /* "/api/v1/pods" */
+	const char *plural;      /* "pods" */
+	const char *path;        /* "/api/v1/pods" */
 };
 
 extern const struct cluster_kind_info cluster_kinds[KIND_COUNT];
@@ -46,7 +47,7 @@ static inline void cluster_drop(struct cluster **cluster)
 /* --- Changes. `object` needs no `kind`, and nothing of it is kept. --- */
 
 /* Adds or replaces. An object that cannot be read fails, and counts as absent until it is next
- * set or deleted; meanwhile answers are upper bounds. */
+ * set or deleted; meanwhile answers are upper bounds (or unknown, for a node). */
 int cluster_set(struct cluster *cluster, enum cluster_kind kind, struct jv object, struct err *err);
 void cluster_delete(struct cluster *cluster, enum cluster_kind kind, struct jv object);
 
@@ -58,6 +59,8 @@ void cluster_list_end(struct cluster *cluster, enum cluster_kind kind);
  * that depend on it upper bounds (or unknown, for nodes). */
 void cluster_forbid(struct cluster *cluster, enum cluster_kind kind);
 bool cluster_forbidden(const struct cluster *cluster, enum cluster_kind kind);
+/* Some objects of the kind may be missing: it is forbidden, or one could not be read. */
+bool cluster_incomplete(const struct cluster *cluster, enum cluster_kind kind);
 
 /* --- Nodes, by slot. Slots, names and columns are valid until the next change. --- */
 
@@ -92,6 +95,9 @@ const struct cluster_column *cluster_column(const struct cluster *cluster, const
 
 /* Those bound to a node that have not finished. */
 size_t cluster_bound_pods(const struct cluster *cluster);
+/* Those of them in one namespace that match, and are not terminating. */
+size_t cluster_count_pods(const struct cluster *cluster, const char *namespace,
+                          const struct selector *selector);
 /* Those that wait for a node and have not finished. */
 size_t cluster_pending_pods(const struct cluster *cluster);
 /* The requests of pending pods, with their number as "pods". Read them with resource_amount(). */
@@ -100,9 +106,9 @@ struct resources cluster_pending_requests(struct arena *arena, const struct clus
 /* A pending pod whose PodScheduled condition is False, for the reason Unschedulable. */
 struct unschedulable_pod {
 	const char *owner_kind, *owner_name, *owner_uid; /* its controller; "" if it has none */
-	int64_t since_s;				 /* Unix time; 0 if it is not known */
+	int64_t since_s;                                 /* Unix time; 0 if it is not known */
 };
 
 /* Those of one namespace. Their strings are valid until the next change. */
-size_t cluster_unschedulable(struct arena *arena, const struct cluster *cluster,
-			     const char *namespace, struct unschedulable_pod **ret);
+size_t cluster_unschedulable(struct arena *arena, const struct cluster *cluster, const char *namespace,
+                             struct unschedulable_pod **ret);

@@ -1,0 +1,302 @@
+/* What the API server does to a template on its way to becoming a pod, and why it may refuse. */
+#include "capacity/policies.h"
+#include "capacity/query.h"
+#include "model/quantity.h"
+
+static void add_tolerations(struct query *query, const struct tolerations *added)
+{
+	const struct tolerations *lists[] = { &query->pod.tolerations, added };
+	struct tolerations merged = { 0 };
+
+	for (size_t i = 0; i < ARRAY_LEN(lists); i++)
+		for (size_t j = 0; j < lists[i]->count; j++)
+			*ARENA_PUSH(&query->arena, merged.items, merged.count) = lists[i]->items[j];
+	query->pod.tolerations = merged;
+}
+
+/* A pod that says nothing about a node's failure tolerates it for a while. */
+static void tolerate_by_default(struct query *query, const char *key)
+{
+	for (size_t i = 0; i < query->pod.tolerations.count; i++) {
+		const struct toleration *own = &query->pod.tolerations.items[i];
+
+		if ((!*own->key || strcmp(own->key, key) == 0) &&
+		    (!*own->effect || strcmp(own->effect, "NoExecute") == 0))
+			return;
+	}
+	add_tolerations(query,
+	                &(struct tolerations){ &(struct toleration){ key, "Exists", "", "NoExecute" }, 1 });
+}
+
+static void admit_namespace(struct query *query)
+{
+	const struct policy *namespace = policy_find(query->cluster, KIND_NAMESPACE, query->pod.namespace);
+
+	/* One that is missing is taken to come with the workload. */
+	if (namespace && namespace->namespace.terminating)
+		query_refuse(query, FIT_ADMISSION, NULL, "its namespace is being deleted");
+}
+
+static const char *default_priority_class(const struct cluster *cluster)
+{
+	const struct policy *class, *lowest = NULL;
+
+	MAP_EACH (class, &cluster->kinds[KIND_PRIORITY_CLASS].policies)
+		if (class->priority_class.is_default &&
+		    (!lowest || class->priority_class.value < lowest->priority_class.value))
+			lowest = class;
+	return lowest ? lowest->name : NULL;
+}
+
+static void admit_priority(struct query *query)
+{
+	const struct cluster *cluster = query->cluster;
+	const char *name = query->pod.priority_class;
+
+	if (!name || !*name) {
+		query->pod.priority_class = default_priority_class(cluster);
+		query->priority_unknown = cluster_incomplete(cluster, KIND_PRIORITY_CLASS);
+	} else if (query->pod.summed || policy_find(cluster, KIND_PRIORITY_CLASS, name)) {
+		return;
+	} else if (cluster_incomplete(cluster, KIND_PRIORITY_CLASS)) {
+		query_leave_out(query, KIND_PRIORITY_CLASS);
+	} else if (policies_listed(cluster, KIND_PRIORITY_CLASS)) {
+		query_refuse(query, FIT_ADMISSION, NULL,
+		             arena_printf(&query->arena, "there is no PriorityClass %s", name));
+	}
+}
+
+static void add_node_selector(struct query *query, const struct labels *added)
+{
+	const struct labels *own = &query->pod.node_selector;
+	struct labels merged = { 0 };
+
+	for (size_t i = 0; i < own->count; i++)
+		*ARENA_PUSH(&query->arena, merged.items, merged.count) = own->items[i];
+	for (size_t i = 0; i < added->count; i++) {
+		const struct label *label = &added->items[i];
+		const char *value = labels_get(own, label->key);
+
+		if (value && strcmp(value, label->value) != 0)
+			query_refuse(query, FIT_ADMISSION, NULL,
+			             arena_printf(&query->arena,
+			                          "its nodeSelector and its RuntimeClass disagree on %s",
+			                          label->key));
+		*ARENA_PUSH(&query->arena, merged.items, merged.count) = *label;
+	}
+	query->pod.node_selector = merged;
+}
+
+static bool same_amounts(const struct resources *a, const struct resources *b)
+{
+	for (size_t i = 0; i < a->count; i++) {
+		const struct resource *other = resources_find(b, a->items[i].name);
+
+		if (!other || other->milli != a->items[i].milli)
+			return false;
+	}
+	return a->count == b->count;
+}
+
+static void admit_runtime_class(struct query *query)
+{
+	struct workload *pod = &query->pod;
+
+	if (!pod->runtime_class)
+		return;
+	const struct policy *class = policy_find(query->cluster, KIND_RUNTIME_CLASS, pod->runtime_class);
+	if (class) {
+		if (pod->resources.overhead.count &&
+		    !same_amounts(&pod->resources.overhead, &class->runtime_class.overhead))
+			query_refuse(query, FIT_ADMISSION, NULL,
+			             "its overhead is not that of its RuntimeClass");
+		pod->resources.overhead = class->runtime_class.overhead;
+		add_node_selector(query, &class->runtime_class.node_selector);
+		add_tolerations(query, &class->runtime_class.tolerations);
+	} else if (policies_listed(query->cluster, KIND_RUNTIME_CLASS)) {
+		query_refuse(query, FIT_ADMISSION, NULL,
+		             arena_printf(&query->arena, "there is no RuntimeClass %s", pod->runtime_class));
+	} else {
+		/* It might tolerate any taint, and by selecting nodes remove the domain that holds a spread
+		 * back. */
+		query_leave_out(query, KIND_RUNTIME_CLASS);
+		add_tolerations(query,
+		                &(struct tolerations){ &(struct toleration){ "", "Exists", "", "" }, 1 });
+		pod->spreads.count = 0;
+	}
+}
+
+/* Fills in what `own` lacks. Where ranges disagree the API server may take either, so the least is an upper
+ * bound. */
+static void apply_defaults(struct query *query, const struct policy *ranges, bool limits,
+                           struct resources *own)
+{
+	size_t given = own->count;
+
+	for (const struct policy *range = ranges; range; range = range->next) {
+		for (size_t i = 0; i < range->limit_range.count; i++) {
+			const struct limit_range_item *item = &range->limit_range.items[i];
+			const struct resources *defaults =
+				limits ? &item->default_limits : &item->default_requests;
+
+			for (size_t j = given; j < own->count; j++) {
+				const struct resource *rival = resources_find(defaults, own->items[j].name);
+
+				if (rival && rival->milli != own->items[j].milli) {
+					own->items[j].milli = MIN(own->items[j].milli, rival->milli);
+					query_leave_out(query, UNCOUNTED_LIMIT_RANGE_ORDER);
+				}
+			}
+			resources_fill(&query->arena, own, defaults);
+		}
+	}
+}
+
+/* The container or pod whose amounts are being checked. */
+struct subject {
+	const char *name;
+	const struct resources *requests, *limits;
+};
+
+static void refuse_range(struct query *query, const struct policy *range, const struct subject *subject,
+                         const struct resource *bound, const char *rule)
+{
+	struct quantity amount = { .nano = bound->milli * 1000000, .style = QUANTITY_DECIMAL };
+	char text[QUANTITY_TEXT_SIZE];
+
+	if (strcmp(bound->name, "cpu") != 0 && bound->milli % 1024000 == 0)
+		amount.style = QUANTITY_BINARY;
+	query_refuse(query, FIT_LIMIT_RANGE, bound->name,
+	             arena_printf(&query->arena, "%s: %s needs %s %s", range->name, subject->name, rule,
+	                          quantity_format(amount, text)));
+}
+
+static void check_range(struct query *query, const struct policy *range, const struct limit_range_item *item,
+                        const struct subject *subject)
+{
+	for (size_t i = 0; i < item->min.count; i++) {
+		const struct resource *min = &item->min.items[i];
+		const struct resource *request = resources_find(subject->requests, min->name);
+		const struct resource *limit = resources_find(subject->limits, min->name);
+
+		if (!request || request->milli < min->milli || (limit && limit->milli < min->milli))
+			refuse_range(query, range, subject, min, "at least");
+	}
+	for (size_t i = 0; i < item->max.count; i++) {
+		const struct resource *max = &item->max.items[i];
+		const struct resource *request = resources_find(subject->requests, max->name);
+		const struct resource *limit = resources_find(subject->limits, max->name);
+
+		if (!limit || limit->milli > max->milli || (request && request->milli > max->milli))
+			refuse_range(query, range, subject, max, "a limit of at most");
+	}
+	for (size_t i = 0; i < item->max_ratio.count; i++) {
+		const struct resource *ratio = &item->max_ratio.items[i];
+		const struct resource *request = resources_find(subject->requests, ratio->name);
+		const struct resource *limit = resources_find(subject->limits, ratio->name);
+
+		/* In doubles and in this order, which decides the borderline cases as the API server does. */
+		if (!request || !request->milli || !limit || !limit->milli ||
+		    (double)limit->milli / (double)request->milli * 1000 > (double)ratio->milli)
+			refuse_range(query, range, subject, ratio, "a ratio of limit to request of at most");
+	}
+}
+
+static void check_ranges(struct query *query, const struct policy *ranges, bool per_pod,
+                         const struct subject *subject)
+{
+	for (const struct policy *range = ranges; range; range = range->next)
+		for (size_t i = 0; i < range->limit_range.count; i++)
+			if (range->limit_range.items[i].per_pod == per_pod)
+				check_range(query, range, &range->limit_range.items[i], subject);
+}
+
+static void check_not_above(struct query *query, const char *who, const struct resources *low,
+                            const struct resources *high, const char *fault)
+{
+	for (size_t i = 0; i < low->count; i++) {
+		const struct resource *bound = resources_find(high, low->items[i].name);
+
+		if (bound && low->items[i].milli > bound->milli)
+			query_refuse(query, FIT_ADMISSION, bound->name,
+			             arena_printf(&query->arena, "%s %s", who, fault));
+	}
+}
+
+static void validate_resources(struct query *query, const struct policy *ranges)
+{
+	struct pod_resources pod = query->pod.resources;
+	struct arena *arena = &query->arena;
+
+	for (size_t i = 0; i < pod.container_count; i++) {
+		const struct container_resources *own = &pod.containers[i];
+		const char *who = arena_printf(arena, "container %s", own->name);
+
+		check_not_above(query, who, &own->requests, &own->limits, "requests more than its limit");
+		if (own->role == CONTAINER_APP)
+			check_not_above(query, who, &own->limits, &pod.limits, "has a limit above the pod's");
+		check_ranges(query, ranges, false, &(struct subject){ who, &own->requests, &own->limits });
+	}
+
+	pod.overhead = (struct resources){ 0 };
+	struct resources containers = pod_container_requests(arena, &pod);
+	struct resources requests = pod_total_requests(arena, &pod), limits = pod_total_limits(arena, &pod);
+	check_not_above(query, "the pod", &pod.requests, &pod.limits, "requests more than its limit");
+	check_not_above(query, "the pod", &containers, &pod.requests, "requests less than its containers");
+	check_ranges(query, ranges, true, &(struct subject){ "the pod", &requests, &limits });
+}
+
+static void admit_resources(struct query *query)
+{
+	const struct policy *ranges = policy_find(query->cluster, KIND_LIMIT_RANGE, query->pod.namespace);
+	struct pod_resources *pod = &query->pod.resources;
+
+	*pod = pod_resources_copy(&query->arena, pod);
+	pod_resources_default(&query->arena, pod);
+	if (cluster_incomplete(query->cluster, KIND_LIMIT_RANGE)) {
+		query_leave_out(query, KIND_LIMIT_RANGE);
+		ranges = NULL;
+	}
+	for (size_t i = 0; i < pod->container_count; i++) {
+		apply_defaults(query, ranges, true, &pod->containers[i].limits);
+		apply_defaults(query, ranges, false, &pod->containers[i].requests);
+	}
+	if (!query_left_out(query, UNCOUNTED_LIMIT_RANGE_ORDER))
+		validate_resources(query, ranges);
+}
+
+static void note_uncounted(struct query *query)
+{
+	struct workload *pod = &query->pod;
+
+	if (pod->has_volumes)
+		query_leave_out(query, UNCOUNTED_VOLUMES);
+	if (pod->has_claims)
+		query_leave_out(query, UNCOUNTED_CLAIMS);
+	if (pod->has_gates)
+		query_leave_out(query, UNCOUNTED_GATES);
+	if (pod->node_name)
+		query_leave_out(query, UNCOUNTED_NODE_NAME);
+	else if (pod->scheduler_name && strcmp(pod->scheduler_name, "default-scheduler") != 0)
+		query_leave_out(query, UNCOUNTED_SCHEDULER);
+	if (cluster_incomplete(query->cluster, KIND_POD)) {
+		/* The pods that are missing might be the ones that let a replica in. */
+		query_leave_out(query, KIND_POD);
+		pod->affinity.count = pod->spreads.count = 0;
+	}
+}
+
+void admit(struct query *query)
+{
+	note_uncounted(query);
+	admit_namespace(query);
+	admit_priority(query);
+	tolerate_by_default(query, "node.kubernetes.io/not-ready");
+	tolerate_by_default(query, "node.kubernetes.io/unreachable");
+	if (!query->pod.summed) {
+		admit_resources(query);
+		admit_runtime_class(query);
+	}
+	query->requests = pod_total_requests(&query->arena, &query->pod.resources);
+	query->limits = pod_total_limits(&query->arena, &query->pod.resources);
+}

@@ -1,0 +1,184 @@
+#include "capacity/cluster.h"
+
+#include "capacity/policies.h"
+#include "model/field.h"
+
+const struct cluster_kind_info cluster_kinds[KIND_COUNT] = {
+	[KIND_NODE] = { "Node", "v1", "nodes", "/api/v1/nodes" },
+	[KIND_POD] = { "Pod", "v1", "pods", "/api/v1/pods" },
+	[KIND_NAMESPACE] = { "Namespace", "v1", "namespaces", "/api/v1/namespaces" },
+	[KIND_RESOURCE_QUOTA] = { "ResourceQuota", "v1", "resourcequotas", "/api/v1/resourcequotas" },
+	[KIND_LIMIT_RANGE] = { "LimitRange", "v1", "limitranges", "/api/v1/limitranges" },
+	[KIND_RUNTIME_CLASS] = { "RuntimeClass", "node.k8s.io/v1", "runtimeclasses",
+	                         "/apis/node.k8s.io/v1/runtimeclasses" },
+	[KIND_PRIORITY_CLASS] = { "PriorityClass", "scheduling.k8s.io/v1", "priorityclasses",
+	                          "/apis/scheduling.k8s.io/v1/priorityclasses" },
+};
+
+struct cluster *cluster_new(void)
+{
+	struct cluster *cluster = xcalloc(1, sizeof(*cluster));
+
+	for (int kind = 0; kind < KIND_COUNT; kind++)
+		cluster->kinds[kind].unreadable.row_bytes = sizeof(uint32_t);
+	cluster->nodes.row_bytes = sizeof(struct node_row);
+	cluster->amounts.row_bytes = sizeof(struct amounts_row);
+	cluster->pods.row_bytes = sizeof(struct pod_row);
+	cluster->groups.row_bytes = sizeof(struct group_row);
+	label_index_init(&cluster->node_labels);
+	label_index_init(&cluster->group_labels);
+	columns_grow(cluster);
+	return cluster;
+}
+
+void cluster_free(struct cluster *cluster)
+{
+	if (!cluster)
+		return;
+	for (int kind = 0; kind < KIND_COUNT; kind++) {
+		cluster_list_begin(cluster, kind);
+		policies_sweep(cluster, kind);
+		map_free(&cluster->kinds[kind].policies);
+		intern_free(&cluster->kinds[kind].unreadable);
+	}
+	columns_free(cluster);
+	label_index_free(&cluster->node_labels);
+	label_index_free(&cluster->group_labels);
+	intern_free(&cluster->nodes);
+	intern_free(&cluster->taint_sets);
+	intern_free(&cluster->amounts);
+	intern_free(&cluster->pods);
+	intern_free(&cluster->groups);
+	intern_free(&cluster->owners);
+	free(cluster->pending.at);
+	arena_free(&cluster->scratch);
+	free(cluster);
+}
+
+/* Begins a change. */
+static int identify(struct cluster *cluster, enum cluster_kind kind, struct jv object, struct object_id *ret,
+                    struct err *err)
+{
+	struct jv metadata = jv_get(object, "metadata");
+	struct arena *arena = &cluster->scratch;
+
+	arena_reset(arena);
+	*ret = (struct object_id){ .namespace = "" };
+	if (field_text(arena, metadata, "name", &ret->name, err) < 0)
+		return field_within(err, "metadata");
+	if (!*ret->name)
+		return err_set(err, EINVAL, "metadata.name: missing");
+	ret->key = str_of(ret->name);
+	if (kind != KIND_POD && kind != KIND_RESOURCE_QUOTA && kind != KIND_LIMIT_RANGE)
+		return 0;
+
+	if (field_text(arena, metadata, "namespace", &ret->namespace, err) < 0)
+		return field_within(err, "metadata");
+	if (!*ret->namespace)
+		ret->namespace = "default";
+	size_t prefix = strlen(ret->namespace);
+	char *key = ARENA_NEW(arena, char, prefix + 1 + ret->key.len + 1);
+	memcpy(key, ret->namespace, prefix);
+	key[prefix] = '/';
+	memcpy(key + prefix + 1, ret->name, ret->key.len);
+	ret->key = (struct str){ key, prefix + 1 + ret->key.len };
+	return 0;
+}
+
+static void forget_unreadable(struct kind_state *state, const struct object_id *id)
+{
+	uint32_t entry = intern_find(&state->unreadable, id->key);
+
+	if (entry)
+		intern_release(&state->unreadable, entry);
+}
+
+static void delete_object(struct cluster *cluster, enum cluster_kind kind, const struct object_id *id)
+{
+	if (kind == KIND_NODE)
+		nodes_delete(cluster, id);
+	else if (kind == KIND_POD)
+		pods_delete(cluster, id);
+	else
+		policies_delete(cluster, kind, id);
+}
+
+static int set_object(struct cluster *cluster, enum cluster_kind kind, const struct object_id *id,
+                      struct jv object, struct err *err)
+{
+	if (kind == KIND_NODE)
+		return nodes_set(cluster, id, object, err);
+	if (kind == KIND_POD)
+		return pods_set(cluster, id, object, err);
+	return policies_set(cluster, kind, id, object, err);
+}
+
+int cluster_set(struct cluster *cluster, enum cluster_kind kind, struct jv object, struct err *err)
+{
+	struct kind_state *state = &cluster->kinds[kind];
+	struct object_id id;
+
+	if (identify(cluster, kind, object, &id, err) < 0)
+		return err_wrap(err, "%s", cluster_kinds[kind].kind);
+	forget_unreadable(state, &id);
+	if (set_object(cluster, kind, &id, object, err) == 0)
+		return 0;
+
+	delete_object(cluster, kind, &id);
+	uint32_t entry = intern_hold(&state->unreadable, id.key);
+	uint32_t *epoch = intern_row(&state->unreadable, entry);
+	*epoch = state->epoch;
+	return err_wrap(err, "%s %.200s", cluster_kinds[kind].kind, id.key.at);
+}
+
+void cluster_delete(struct cluster *cluster, enum cluster_kind kind, struct jv object)
+{
+	struct object_id id;
+	struct err nameless;
+
+	if (identify(cluster, kind, object, &id, &nameless) < 0)
+		return;
+	forget_unreadable(&cluster->kinds[kind], &id);
+	delete_object(cluster, kind, &id);
+}
+
+void cluster_list_begin(struct cluster *cluster, enum cluster_kind kind)
+{
+	cluster->kinds[kind].epoch++;
+}
+
+void cluster_list_end(struct cluster *cluster, enum cluster_kind kind)
+{
+	struct kind_state *state = &cluster->kinds[kind];
+
+	if (kind == KIND_NODE)
+		nodes_sweep(cluster);
+	else if (kind == KIND_POD)
+		pods_sweep(cluster);
+	else
+		policies_sweep(cluster, kind);
+	INTERN_EACH (entry, &state->unreadable) {
+		const uint32_t *epoch = intern_row(&state->unreadable, entry);
+
+		if (*epoch != state->epoch)
+			intern_release(&state->unreadable, entry);
+	}
+	state->forbidden = false;
+}
+
+void cluster_forbid(struct cluster *cluster, enum cluster_kind kind)
+{
+	cluster_list_begin(cluster, kind);
+	cluster_list_end(cluster, kind);
+	cluster->kinds[kind].forbidden = true;
+}
+
+bool cluster_forbidden(const struct cluster *cluster, enum cluster_kind kind)
+{
+	return cluster->kinds[kind].forbidden;
+}
+
+bool cluster_incomplete(const struct cluster *cluster, enum cluster_kind kind)
+{
+	return cluster->kinds[kind].forbidden || cluster->kinds[kind].unreadable.count;
+}

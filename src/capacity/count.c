@@ -1,0 +1,78 @@
+/* From each node's room to a number of replicas. */
+#include "capacity/query.h"
+
+/* The domains of each affinity term. Replicas that gather stay in the cell of nodes that share them all. */
+struct cells {
+	const uint32_t *domains[WORKLOAD_MAX_RULES];
+	size_t count;
+};
+
+static int compare_cells(const struct cells *cells, uint32_t a, uint32_t b)
+{
+	for (size_t i = 0; i < cells->count; i++)
+		if (cells->domains[i][a] != cells->domains[i][b])
+			return COMPARE(cells->domains[i][a], cells->domains[i][b]);
+	return 0;
+}
+
+static int by_cell(const void *left, const void *right, void *cells)
+{
+	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+
+	return compare_cells(cells, a, b) ?: COMPARE(a, b);
+}
+
+/* Narrows the candidates to the cell that takes most, and returns the least that any takes in which the first
+ * replica could land. */
+static int64_t choose_cell(struct query *query, uint32_t *nodes, struct candidates *candidates)
+{
+	struct cells cells = { .count = query->pod.affinity.count };
+	const size_t count = candidates->count;
+	int64_t least = INT64_MAX, most = 0;
+
+	for (size_t i = 0; i < cells.count; i++)
+		cells.domains[i] = query_domains(query, query->pod.affinity.items[i].topology_key);
+	qsort_r(nodes, count, sizeof(*nodes), by_cell, &cells);
+	for (size_t start = 0, end = 0; start < count; start = end) {
+		while (end < count && compare_cells(&cells, nodes[start], nodes[end]) == 0)
+			end++;
+
+		struct candidates cell = { nodes + start, end - start, query->room };
+		struct tally tally = tally_replicas(query->rules, query->rule_count, &cell, NULL);
+		if (tally.most)
+			least = MIN(least, tally.least);
+		if (tally.most > most) {
+			most = tally.most;
+			*candidates = cell;
+		}
+	}
+
+	uint8_t *chosen = ARENA_NEW(&query->arena, uint8_t, query->slots);
+	for (size_t i = 0; i < candidates->count; i++)
+		chosen[candidates->nodes[i]] = 1;
+	query_narrow(query, chosen,
+	             query_cause(query, FIT_POD_AFFINITY, NULL, query->pod.affinity.items[0].topology_key));
+	return least;
+}
+
+struct tally count_replicas(struct query *query)
+{
+	int64_t total = 0;
+
+	if (!query->rule_count && !query->gathers) {
+		for (size_t slot = 0; slot < query->slots; slot++)
+			total += query->room[slot];
+		return (struct tally){ total, total };
+	}
+
+	uint32_t *nodes = ARENA_NEW(&query->arena, uint32_t, query->slots);
+	struct candidates candidates = { .nodes = nodes, .room = query->room };
+	for (uint32_t slot = 0; slot < query->slots; slot++)
+		if (query->room[slot])
+			nodes[candidates.count++] = slot;
+
+	int64_t least = query->gathers ? choose_cell(query, nodes, &candidates) : INT64_MAX;
+	struct tally tally = tally_replicas(query->rules, query->rule_count, &candidates, query->blame);
+	tally.least = MIN(tally.least, least);
+	return tally;
+}

@@ -1,0 +1,142 @@
+#include "capacity/fit.h"
+
+#include "capacity/query.h"
+
+static const char *const uncounted_names[UNCOUNTED_END] = {
+	[UNCOUNTED_VOLUMES] = "volumes",
+	[UNCOUNTED_CLAIMS] = "resource-claims",
+	[UNCOUNTED_SCHEDULER] = "other-scheduler",
+	[UNCOUNTED_GATES] = "scheduling-gates",
+	[UNCOUNTED_NODE_NAME] = "node-name",
+	[UNCOUNTED_GENERATED_LABELS] = "generated-labels",
+	[UNCOUNTED_LIMIT_RANGE_ORDER] = "limit-range-order",
+	[UNCOUNTED_QUOTA_USAGE] = "quota-usage",
+	[UNCOUNTED_SCHEDULING_ORDER] = "scheduling-order",
+};
+
+static int most_nodes_first(const void *left, const void *right)
+{
+	const struct fit_limit *a = left, *b = right;
+
+	return COMPARE(b->nodes, a->nodes)  ?: COMPARE(a->reason, b->reason)
+	       ?: str_compare(str_of(a->resource), str_of(b->resource))
+	       ?: str_compare(str_of(a->detail), str_of(b->detail));
+}
+
+static void add_limit(struct fit *fit, struct fit_limit limit)
+{
+	limit.resource = limit.resource ? arena_strdup(&fit->arena, limit.resource) : NULL;
+	limit.detail = limit.detail ? arena_strdup(&fit->arena, limit.detail) : NULL;
+	*ARENA_PUSH(&fit->arena, fit->limits, fit->limit_count) = limit;
+}
+
+static void collect_limits(struct query *query, struct fit *fit)
+{
+	/* Several counters for each cause, as neighbours mostly share one and would wait on each other. */
+	uint32_t counts[4][UINT8_MAX + 1] = { 0 };
+
+	for (size_t slot = 0; slot < query->slots; slot++)
+		counts[slot % 4][query->blame[slot]]++;
+	for (size_t i = BLAME_FIRST; i < query->cause_count; i++) {
+		query->causes[i].nodes += counts[0][i] + counts[1][i] + counts[2][i] + counts[3][i];
+		if (query->causes[i].nodes)
+			add_limit(fit, query->causes[i]);
+	}
+	sort_array(fit->limits, fit->limit_count, sizeof(*fit->limits), most_nodes_first);
+}
+
+/* The quota stops the replicas before anything else does, on every node that could take one. */
+static void blame_quota(struct query *query, const struct quota_line *line)
+{
+	uint8_t cause = query_cause(query, FIT_QUOTA, line->key, line->quota);
+
+	for (size_t slot = 0; slot < query->slots; slot++)
+		if (query->room[slot])
+			query->blame[slot] = cause;
+}
+
+static void count_admitted(struct query *query, const struct quota_line *lines, size_t line_count,
+                           struct fit *fit)
+{
+	const struct quota_line *tightest;
+	int64_t allowed = quota_room(lines, line_count, &tightest);
+
+	filter_nodes(query);
+	limit_by_resources(query);
+	filter_by_pods(query);
+
+	struct tally tally = count_replicas(query);
+	fit->replicas = MIN(tally.most, allowed);
+	if (tally.least < fit->replicas)
+		query_leave_out(query, UNCOUNTED_SCHEDULING_ORDER);
+	if (allowed < tally.most)
+		blame_quota(query, tightest);
+	blame_resources(query);
+	collect_limits(query, fit);
+}
+
+void fit_count(const struct cluster *cluster, const struct workload *workload, struct fit *ret)
+{
+	if (cluster_incomplete(cluster, KIND_NODE)) {
+		fit_unknown(cluster_forbidden(cluster, KIND_NODE) ? "may not list nodes"
+		                                                  : "a node could not be read",
+		            ret);
+		return;
+	}
+
+	AUTO_QUERY struct query query;
+	struct quota_line *lines;
+	query_begin(&query, cluster, workload);
+	size_t line_count = quota_lines(&query, &lines);
+
+	*ret = (struct fit){ .pending_pods = (int64_t)cluster_pending_pods(cluster) };
+	if (query.refusal.reason) {
+		for (size_t slot = 0; slot < query.slots; slot++)
+			query.refusal.nodes += cluster->node_flags[slot] & NODE_PRESENT;
+		add_limit(ret, query.refusal);
+	} else {
+		count_admitted(&query, lines, line_count, ret);
+	}
+	for (int i = 0; i < UNCOUNTED_END; i++)
+		if (query_left_out(&query, i))
+			*ARENA_PUSH(&ret->arena, ret->uncounted.items, ret->uncounted.count) =
+				i < KIND_COUNT ? cluster_kinds[i].plural : uncounted_names[i];
+	ret->accuracy = query.uncounted ? FIT_UPPER_BOUND : FIT_EXACT;
+}
+
+void fit_unknown(const char *error, struct fit *ret)
+{
+	*ret = (struct fit){ .accuracy = FIT_UNKNOWN };
+	ret->error = arena_strdup(&ret->arena, error);
+}
+
+void fit_free(struct fit *fit)
+{
+	arena_free(&fit->arena);
+	*fit = (struct fit){ 0 };
+}
+
+void fit_suitable_nodes(const struct cluster *cluster, const struct workload *workload, uint8_t *ret)
+{
+	AUTO_QUERY struct query query;
+
+	query_begin(&query, cluster, workload);
+	filter_nodes(&query);
+	filter_by_pods(&query);
+	for (size_t slot = 0; slot < query.slots; slot++)
+		ret[slot] = !query.refusal.reason && query.room[slot];
+}
+
+size_t fit_quota_lines(struct arena *arena, const struct cluster *cluster, const struct workload *workload,
+                       struct quota_line **ret)
+{
+	AUTO_QUERY struct query query;
+	struct quota_line *lines;
+
+	query_begin(&query, cluster, workload);
+	size_t count = quota_lines(&query, &lines);
+	*ret = ARENA_NEW(arena, struct quota_line, count);
+	for (size_t i = 0; i < count; i++)
+		(*ret)[i] = lines[i];
+	return count;
+}

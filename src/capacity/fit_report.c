@@ -1,0 +1,110 @@
+#include "capacity/fit_report.h"
+
+#include <inttypes.h>
+
+#include "base/buf.h"
+#include "base/mem.h"
+
+enum {
+	EXPLAINED_MAX = 6 /* limits; the JSON has them all */
+};
+
+static const struct {
+	const char *name, *words;
+} reasons[] = {
+	[FIT_CORDON] = { "cordon", "cordoned" },
+	[FIT_NODE_NAME] = { "node-name", "not the named node" },
+	[FIT_TAINT] = { "taint", "untolerated taint" },
+	[FIT_NODE_SELECTOR] = { "node-selector", "node selector" },
+	[FIT_NODE_AFFINITY] = { "node-affinity", "node affinity" },
+	[FIT_HOST_PORT] = { "host-port", "host port taken" },
+	[FIT_RESOURCE] = { "resource", "insufficient" },
+	[FIT_TOPOLOGY_SPREAD] = { "topology-spread", "topology spread" },
+	[FIT_POD_AFFINITY] = { "pod-affinity", "pod affinity" },
+	[FIT_POD_ANTI_AFFINITY] = { "pod-anti-affinity", "pod anti-affinity" },
+	[FIT_EXISTING_ANTI_AFFINITY] = { "existing-pod-anti-affinity", "running pods' anti-affinity" },
+	[FIT_QUOTA] = { "quota", "quota on" },
+	[FIT_LIMIT_RANGE] = { "limit-range", "LimitRange on" },
+	[FIT_ADMISSION] = { "admission", "refused" },
+};
+
+const char *fit_accuracy_name(enum fit_accuracy accuracy)
+{
+	static const char *const names[] = {
+		[FIT_UNKNOWN] = "unknown",
+		[FIT_UPPER_BOUND] = "upper-bound",
+		[FIT_EXACT] = "exact",
+	};
+
+	return names[accuracy];
+}
+
+const char *fit_reason_name(enum fit_reason reason)
+{
+	return reasons[reason].name;
+}
+
+/* Null for NULL. Errors and cluster names can hold bytes that are not UTF-8. */
+static json_t *text_json(const char *text)
+{
+	json_t *json = text ? json_string(text) : json_null();
+
+	if (json)
+		return json;
+	AUTO_FREE char *ascii = xstrdup(text);
+	for (char *c = ascii; *c; c++)
+		if (*c & 0x80)
+			*c = '?';
+	return json_string(ascii);
+}
+
+json_t *fit_workload_json(const struct workload *workload)
+{
+	return json_pack("{so so so sI s[]}", "kind", text_json(workload->kind), "namespace",
+	                 text_json(workload->namespace), "name", text_json(workload->name), "wanted",
+	                 (json_int_t)workload->wanted, "clusters");
+}
+
+json_t *fit_cluster_json(const char *cluster_name, const struct fit *fit)
+{
+	json_t *limits = json_array(), *uncounted = json_array();
+	bool known = fit->accuracy != FIT_UNKNOWN;
+
+	for (size_t i = 0; i < fit->limit_count; i++) {
+		const struct fit_limit *limit = &fit->limits[i];
+
+		json_array_append_new(
+			limits, json_pack("{ss so sI so}", "reason", fit_reason_name(limit->reason),
+		                          "resource", text_json(limit->resource), "nodes",
+		                          (json_int_t)limit->nodes, "detail", text_json(limit->detail)));
+	}
+	for (size_t i = 0; i < fit->uncounted.count; i++)
+		json_array_append_new(uncounted, json_string(fit->uncounted.items[i]));
+	return json_pack("{so so ss so so so so}", "name", text_json(cluster_name), "additionalReplicas",
+	                 known ? json_integer(fit->replicas) : json_null(), "accuracy",
+	                 fit_accuracy_name(fit->accuracy), "pendingPods",
+	                 known ? json_integer(fit->pending_pods) : json_null(), "limitedBy", limits,
+	                 "uncounted", uncounted, "error", text_json(fit->error));
+}
+
+const char *fit_explain(struct arena *arena, const struct fit *fit)
+{
+	AUTO_BUF struct buf text = BUF(4096);
+
+	if (fit->error)
+		return arena_strdup(arena, fit->error);
+	for (size_t i = 0; i < MIN(fit->limit_count, EXPLAINED_MAX); i++) {
+		const struct fit_limit *limit = &fit->limits[i];
+
+		buf_printf(&text, "%s%" PRId64 " node%s: %s", i ? "; " : "", limit->nodes,
+		           limit->nodes == 1 ? "" : "s", reasons[limit->reason].words);
+		if (limit->resource)
+			buf_printf(&text, "%s %s", limit->reason == FIT_ADMISSION ? " for" : "",
+			           limit->resource);
+		if (limit->detail)
+			buf_printf(&text, " (%s)", limit->detail);
+	}
+	if (fit->limit_count > EXPLAINED_MAX)
+		buf_printf(&text, "; %zu more", fit->limit_count - EXPLAINED_MAX);
+	return arena_strdup(arena, fit->limit_count ? buf_cstr(&text) : "no nodes");
+}

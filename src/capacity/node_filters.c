@@ -1,0 +1,221 @@
+/* The filters that look at one node at a time. */
+#include "capacity/query.h"
+
+#define CORDON_TAINT ((struct taint){ "node.kubernetes.io/unschedulable", "", "NoSchedule" })
+
+static uint8_t *new_mask(struct query *query, uint8_t fill)
+{
+	return memset(ARENA_NEW(&query->arena, uint8_t, query->slots), fill, query->slots);
+}
+
+/* The cause that keeps the pod off nodes with these taints, or BLAME_NONE. */
+static uint8_t judge_taints(struct query *query, struct str set)
+{
+	for (const char *at = set.at; at < set.at + set.len;) {
+		struct taint taint;
+
+		taint.key = next_packed(&at);
+		taint.value = next_packed(&at);
+		taint.effect = next_packed(&at);
+		/* A pod that names its node meets only the kubelet, which ignores NoSchedule. */
+		if (query->pod.node_name && strcmp(taint.effect, "NoExecute") != 0)
+			continue;
+		if (!taint_tolerated(&taint, &query->pod.tolerations))
+			return query_cause(query, FIT_TAINT, NULL, taint.key);
+	}
+	return BLAME_NONE;
+}
+
+static void filter_taints(struct query *query)
+{
+	const struct cluster *cluster = query->cluster;
+	uint8_t *by_set = ARENA_NEW(&query->arena, uint8_t, intern_bound(&cluster->taint_sets));
+	uint8_t by_flags[NODE_CORDONED * 2] = { BLAME_NO_NODE };
+
+	INTERN_EACH (set, &cluster->taint_sets)
+		by_set[set] = judge_taints(query, intern_text(&cluster->taint_sets, set));
+	if (!query->pod.node_name && !taint_tolerated(&CORDON_TAINT, &query->pod.tolerations))
+		memset(by_flags + NODE_CORDONED, query_cause(query, FIT_CORDON, NULL, NULL), NODE_CORDONED);
+
+	const uint8_t *flags = cluster->node_flags;
+	const uint32_t *taints = cluster->node_taints;
+	uint8_t *blame = query->blame, *tolerated = query->tolerated;
+	int32_t *room = query->room;
+	for (size_t slot = 0, slots = query->slots; slot < slots; slot++) {
+		uint8_t cordon = by_flags[flags[slot]], taint = by_set[taints[slot]];
+
+		tolerated[slot] = !taint;
+		blame[slot] = cordon | (taint & -!cordon);
+		room[slot] = INT32_MAX & -!(cordon | taint);
+	}
+}
+
+/* The only field is metadata.name, with one value. */
+static void require_name(struct query *query, const struct requirement *requirement, uint8_t *mask)
+{
+	bool valid = strcmp(requirement->key, "metadata.name") == 0 && requirement->values.count == 1 &&
+	             (requirement->op == SELECTOR_IN || requirement->op == SELECTOR_NOT_IN);
+	uint32_t slot = valid ? intern_find(&query->cluster->nodes, str_of(requirement->values.items[0])) : 0;
+	uint8_t kept = mask[slot] && requirement->op == SELECTOR_IN;
+
+	if (!valid || requirement->op == SELECTOR_IN)
+		memset(mask, 0, query->slots);
+	mask[slot] = kept;
+}
+
+static void filter_node_name(struct query *query)
+{
+	struct requirement name = { "metadata.name", SELECTOR_IN, { &query->pod.node_name, 1 } };
+	uint8_t *mask = new_mask(query, 1);
+
+	require_name(query, &name, mask);
+	query_narrow(query, mask, query_cause(query, FIT_NODE_NAME, NULL, query->pod.node_name));
+}
+
+static void filter_node_selector(struct query *query)
+{
+	for (size_t i = 0; i < query->pod.node_selector.count; i++) {
+		struct label label = query->pod.node_selector.items[i];
+		struct requirement equal = { label.key, SELECTOR_IN, { &label.value, 1 } };
+
+		label_index_require(&query->cluster->node_labels, &equal, query->selected, query->slots);
+	}
+	query_narrow(query, query->selected, query_cause(query, FIT_NODE_SELECTOR, NULL, NULL));
+}
+
+static void filter_node_affinity(struct query *query)
+{
+	const struct node_affinity *affinity = &query->pod.node_affinity;
+	uint8_t *any = new_mask(query, 0), *mask = new_mask(query, 0);
+	const size_t slots = query->slots;
+
+	for (size_t i = 0; i < affinity->count; i++) {
+		const struct node_term *term = &affinity->terms[i];
+
+		if (!term->labels.count && !term->fields.count)
+			continue;
+		memcpy(mask, query->selected, slots);
+		label_index_select(&query->cluster->node_labels, &term->labels, mask, slots);
+		for (size_t j = 0; j < term->fields.count; j++)
+			require_name(query, &term->fields.items[j], mask);
+		for (size_t slot = 0; slot < slots; slot++)
+			any[slot] |= mask[slot];
+	}
+	query->selected = any;
+	query_narrow(query, any, query_cause(query, FIT_NODE_AFFINITY, NULL, NULL));
+}
+
+static uint8_t port_cause(struct query *query, const struct host_port *port)
+{
+	return query_cause(query, FIT_HOST_PORT, NULL,
+	                   arena_printf(&query->arena, "%d/%s", port->port, port->protocol));
+}
+
+static void filter_host_port(struct query *query, const struct host_port *port)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	const struct cluster *cluster = query->cluster;
+	const char *clashing[] = { port->ip, HOST_IP_ANY };
+	struct requirement held = { group_port_key(&arena, port), SELECTOR_IN, { clashing, 2 } };
+
+	if (!label_index_postings(&cluster->group_labels, held.key).len)
+		return;
+	if (strcmp(port->ip, HOST_IP_ANY) == 0)
+		held = (struct requirement){ held.key, SELECTOR_EXISTS };
+
+	uint8_t *groups = groups_all(&arena, cluster);
+	label_index_require(&cluster->group_labels, &held, groups, intern_bound(&cluster->groups));
+	const int32_t *holders = groups_count(&arena, cluster, groups);
+	uint8_t *mask = ARENA_NEW(&arena, uint8_t, query->slots);
+	for (size_t slot = 0; slot < query->slots; slot++)
+		mask[slot] = !holders[slot];
+	query_narrow(query, mask, port_cause(query, port));
+}
+
+void filter_nodes(struct query *query)
+{
+	const struct workload *pod = &query->pod;
+
+	query->blame = new_mask(query, BLAME_NONE);
+	query->tolerated = new_mask(query, 1);
+	query->selected = new_mask(query, 1);
+	query->room = ARENA_NEW(&query->arena, int32_t, query->slots);
+	filter_taints(query);
+	if (pod->node_name)
+		filter_node_name(query);
+	if (pod->node_selector.count)
+		filter_node_selector(query);
+	if (pod->node_affinity.required)
+		filter_node_affinity(query);
+	for (size_t i = 0; i < pod->host_ports.count; i++)
+		filter_host_port(query, &pod->host_ports.items[i]);
+}
+
+/* Calls `visit` for a pod slot and for each resource that the scheduler would check. `free` is NULL if no
+ * node has the resource. */
+static void each_request(struct query *query,
+                         void (*visit)(struct query *, const char *name, int64_t amount, const int64_t *free))
+{
+	for (size_t i = 0; i <= query->requests.count; i++) {
+		const struct resource *request =
+			i ? &query->requests.items[i - 1] : &(struct resource){ "pods", 1000 };
+		struct str name = str_of(request->name);
+		bool checked = !i || str_is(name, "cpu") || str_is(name, "memory") ||
+		               str_is(name, "ephemeral-storage") || str_starts(name, "hugepages-") ||
+		               str_starts(name, "attachable-volumes-") || strchr(name.at, '/');
+
+		if (checked && request->milli) {
+			const struct cluster_column *column = cluster_column(query->cluster, name.at);
+
+			visit(query, name.at, resource_amount(request), column ? column->free : NULL);
+		}
+	}
+}
+
+static void limit_room(struct query *query, const char *name, int64_t amount, const int64_t *free)
+{
+	int32_t *room = query->room;
+	const size_t slots = query->slots;
+
+	(void)name;
+	if (!free) {
+		memset(room, 0, slots * sizeof(*room));
+	} else if (amount == 1) {
+		for (size_t slot = 0; slot < slots; slot++)
+			room[slot] = (int32_t)MIN(room[slot], MAX(free[slot], 0));
+	} else {
+		for (size_t slot = 0; slot < slots; slot++) {
+			int64_t replicas = (int64_t)((uint64_t)MAX(free[slot], 0) / (uint64_t)amount);
+
+			room[slot] = (int32_t)MIN(room[slot], replicas);
+		}
+	}
+}
+
+void limit_by_resources(struct query *query)
+{
+	each_request(query, limit_room);
+	/* A replica's host ports keep the next one off its node. */
+	for (size_t slot = 0; query->pod.host_ports.count && slot < query->slots; slot++)
+		query->room[slot] = MIN(query->room[slot], 1);
+}
+
+static void blame_resource(struct query *query, const char *name, int64_t amount, const int64_t *free)
+{
+	const uint8_t *blame = query->blame;
+	const int32_t *room = query->room;
+	int64_t nodes = 0;
+
+	/* The room is at most free / amount, so the product cannot overflow. */
+	for (size_t slot = 0, slots = query->slots; slot < slots; slot++)
+		nodes += !blame[slot] & (!free || free[slot] - room[slot] * amount < amount);
+	uint8_t cause = query_cause(query, FIT_RESOURCE, name, NULL);
+	query->causes[cause].nodes += nodes;
+}
+
+void blame_resources(struct query *query)
+{
+	if (query->pod.host_ports.count)
+		query_narrow(query, new_mask(query, 0), port_cause(query, &query->pod.host_ports.items[0]));
+	each_request(query, blame_resource);
+}

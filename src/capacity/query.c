@@ -1,0 +1,61 @@
+#include "capacity/query.h"
+
+enum {
+	CAUSES_MAX = UINT8_MAX + 1,
+	/* From here on causes lose their resource and detail, which leaves a place for every reason. */
+	CAUSES_DETAILED = CAUSES_MAX - FIT_ADMISSION,
+};
+
+void query_begin(struct query *query, const struct cluster *cluster, const struct workload *workload)
+{
+	*query = (struct query){ .cluster = cluster, .pod = *workload, .slots = cluster_node_slots(cluster) };
+	query->pod.arena = (struct arena){ 0 };
+	query->pod.namespace = workload->namespace ?: "";
+	while (query->cause_count < BLAME_FIRST)
+		(void)ARENA_PUSH(&query->arena, query->causes, query->cause_count);
+	admit(query);
+}
+
+void query_free(struct query *query)
+{
+	arena_free(&query->arena);
+}
+
+void query_refuse(struct query *query, enum fit_reason reason, const char *resource, const char *detail)
+{
+	if (!query->refusal.reason)
+		query->refusal = (struct fit_limit){ reason, resource, detail };
+}
+
+uint8_t query_cause(struct query *query, enum fit_reason reason, const char *resource, const char *detail)
+{
+	for (;;) {
+		for (size_t i = BLAME_FIRST; i < query->cause_count; i++) {
+			const struct fit_limit *cause = &query->causes[i];
+
+			if (cause->reason == reason && str_equal(str_of(cause->resource), str_of(resource)) &&
+			    str_equal(str_of(cause->detail), str_of(detail)))
+				return (uint8_t)i;
+		}
+		if (query->cause_count < CAUSES_DETAILED || (!resource && !detail))
+			break;
+		resource = detail = NULL;
+	}
+	*ARENA_PUSH(&query->arena, query->causes, query->cause_count) =
+		(struct fit_limit){ reason, resource, detail };
+	return (uint8_t)(query->cause_count - 1);
+}
+
+void query_narrow(struct query *query, const uint8_t *mask, uint8_t cause)
+{
+	uint8_t *blame = query->blame;
+	int32_t *room = query->room;
+
+	/* Without a branch: which nodes match is as good as random. */
+	for (size_t slot = 0, slots = query->slots; slot < slots; slot++) {
+		int32_t dropped = -((room[slot] > 0) & !mask[slot]);
+
+		blame[slot] |= cause & dropped;
+		room[slot] &= ~dropped;
+	}
+}

@@ -1,0 +1,112 @@
+/* One question to one cluster. Each step narrows where the replicas can go, and notes why. */
+#pragma once
+
+#include "capacity/fit.h"
+#include "capacity/state.h"
+#include "capacity/tally.h"
+
+/* What a count leaves out. The first are the kinds of object, by enum cluster_kind. */
+enum uncounted {
+	UNCOUNTED_VOLUMES = KIND_COUNT,
+	UNCOUNTED_CLAIMS,
+	UNCOUNTED_SCHEDULER,
+	UNCOUNTED_GATES,
+	UNCOUNTED_NODE_NAME,
+	UNCOUNTED_GENERATED_LABELS,
+	UNCOUNTED_LIMIT_RANGE_ORDER,
+	UNCOUNTED_QUOTA_USAGE,
+	UNCOUNTED_SCHEDULING_ORDER,
+	UNCOUNTED_END,
+};
+
+enum {
+	BLAME_NONE,
+	BLAME_NO_NODE, /* the slot is empty */
+	BLAME_FIRST,
+};
+
+struct query {
+	struct arena arena;
+	const struct cluster *cluster;
+	uint32_t uncounted; /* a bit for each enum uncounted */
+
+	/* The pod that admission would store. It shares arrays with the workload: replace them, never append.
+	 */
+	struct workload pod;
+	struct resources requests, limits;
+	struct fit_limit refusal; /* its reason is 0 if the pod is admitted */
+	bool priority_unknown;
+
+	size_t slots;
+	uint8_t *blame; /* for each slot, an index into `causes`; BLAME_NONE while it takes replicas */
+	struct fit_limit *causes; /* at most 256 */
+	size_t cause_count;
+	uint8_t *tolerated, *selected; /* masks of nodes by taints, and by selector and affinity */
+	int32_t *room;                 /* how many replicas each node would take if it were the only one */
+
+	/* How the replicas limit each other. */
+	struct rule *rules;
+	size_t rule_count;
+	bool gathers; /* they have affinity to each other and to no other pod, so the first decides where all
+	                 go */
+
+	struct topology *topologies;
+	size_t topology_count;
+	enum {
+		REVISION_UNCHECKED,
+		REVISION_NEW,
+		REVISION_UNCERTAIN
+	} revision;
+};
+
+/* Admits the pod. */
+void query_begin(struct query *query, const struct cluster *cluster, const struct workload *workload);
+void query_free(struct query *query);
+#define AUTO_QUERY __attribute__((cleanup(query_free)))
+
+static inline void query_leave_out(struct query *query, int uncounted)
+{
+	query->uncounted |= 1U << uncounted;
+}
+
+static inline bool query_left_out(const struct query *query, int uncounted)
+{
+	return query->uncounted >> uncounted & 1;
+}
+
+/* Only the first refusal is kept. */
+void query_refuse(struct query *query, enum fit_reason reason, const char *resource, const char *detail);
+/* An index into `causes`. The strings must last as long as the query. */
+uint8_t query_cause(struct query *query, enum fit_reason reason, const char *resource, const char *detail);
+/* Rules out the nodes that are still open, have room and are not in the mask. */
+void query_narrow(struct query *query, const uint8_t *mask, uint8_t cause);
+
+/* admission.c: defaults, RuntimeClass, PriorityClass, LimitRange. */
+void admit(struct query *query);
+
+/* quota.c */
+size_t quota_lines(struct query *query, struct quota_line **ret);
+/* How many replicas the quotas allow, and which line is the tightest; INT64_MAX and NULL if there is none. */
+int64_t quota_room(const struct quota_line *lines, size_t count, const struct quota_line **ret_tightest);
+void quota_charge(struct cluster *cluster, const char *namespace, const struct quota_line *lines,
+                  size_t count, int64_t replicas);
+
+/* node_filters.c */
+
+/* Cordons, taints, selectors and host ports. Gives each node that passes room for any number. */
+void filter_nodes(struct query *query);
+void limit_by_resources(struct query *query);
+/* Counts the nodes that are still open under what runs out on them. */
+void blame_resources(struct query *query);
+
+/* pod_filters.c */
+
+/* Topology spread, and pod affinity and anti-affinity: rules out nodes, and collects the rules. */
+void filter_by_pods(struct query *query);
+/* For each slot, a number for its value of the label; 0 if it has none. */
+const uint32_t *query_domains(struct query *query, const char *topology_key);
+
+/* count.c */
+
+/* How many replicas the nodes take, quota aside. Blames the nodes that a rule stops. */
+struct tally count_replicas(struct query *query);

@@ -1,0 +1,175 @@
+/* Which ResourceQuotas a pod is charged to, and how much. */
+#include "capacity/policies.h"
+#include "capacity/query.h"
+
+static bool is_cpu_or_memory(const char *name)
+{
+	return strcmp(name, "cpu") == 0 || strcmp(name, "memory") == 0;
+}
+
+static bool has_cpu_or_memory(const struct resources *list)
+{
+	return resources_amount(list, "cpu") || resources_amount(list, "memory");
+}
+
+static bool has_pod_level(const struct pod_resources *pod)
+{
+	return pod->requests.count || pod->limits.count;
+}
+
+static bool is_best_effort(const struct query *query)
+{
+	const struct pod_resources *pod = &query->pod.resources;
+
+	if (query->pod.summed)
+		return !has_cpu_or_memory(&query->requests);
+	if (has_pod_level(pod))
+		return !has_cpu_or_memory(&pod->requests) && !has_cpu_or_memory(&pod->limits);
+	for (size_t i = 0; i < pod->container_count; i++)
+		if (has_cpu_or_memory(&pod->containers[i].requests) ||
+		    has_cpu_or_memory(&pod->containers[i].limits))
+			return false;
+	return true;
+}
+
+static bool in_scope(struct query *query, const struct requirement *scope)
+{
+	const struct workload *pod = &query->pod;
+	struct str name = str_of(scope->key);
+
+	if (str_is(name, "PriorityClass")) {
+		if (query->priority_unknown)
+			query_leave_out(query, KIND_PRIORITY_CLASS);
+		return !query->priority_unknown && requirement_matches(scope, pod->priority_class);
+	}
+	if (str_is(name, "CrossNamespacePodAffinity"))
+		return pod->crosses_namespaces;
+
+	bool wanted = !str_skip(&name, "Not");
+	if (str_is(name, "Terminating")) /* a deadline is not among what is known of a summed pod */
+		return !pod->summed && pod->has_deadline == wanted;
+	if (str_is(name, "BestEffort")) /* a LimitRange may give it requests */
+		return !(wanted && query_left_out(query, KIND_LIMIT_RANGE)) &&
+		       is_best_effort(query) == wanted;
+	return false;
+}
+
+static bool applies(struct query *query, const struct policy *quota)
+{
+	for (size_t i = 0; i < quota->quota.scopes.count; i++)
+		if (!in_scope(query, &quota->quota.scopes.items[i]))
+			return false;
+	return true;
+}
+
+/* What a line of a quota counts. */
+struct meter {
+	const char *resource; /* NULL: nothing of a pod's */
+	bool limits;
+};
+
+static struct meter meter_of(const char *key)
+{
+	struct str name = str_of(key);
+	bool requests = str_skip(&name, "requests.");
+	bool limits = !requests && str_skip(&name, "limits.");
+	bool compute = is_cpu_or_memory(name.at) || str_is(name, "ephemeral-storage");
+	/* Not names under kubernetes.io, such as the batch resources: the API server charges none of them. */
+	bool extended = strchr(name.at, '/') && !strstr(name.at, "kubernetes.io/");
+
+	if (compute || (!limits && str_starts(name, "hugepages-")) || (requests && extended))
+		return (struct meter){ name.at, limits };
+	return (struct meter){ 0 };
+}
+
+static milli_t charge_for(const struct query *query, const char *key)
+{
+	struct meter meter = meter_of(key);
+
+	if (strcmp(key, "pods") == 0 || strcmp(key, "count/pods") == 0)
+		return 1000;
+	if (!meter.resource)
+		return 0;
+	const struct resource *own =
+		resources_find(meter.limits ? &query->limits : &query->requests, meter.resource);
+	return own ? own->milli : 0;
+}
+
+/* A quota on CPU or memory refuses a container that does not state its amount. */
+static void require_stated(struct query *query, const struct policy *quota, const char *key)
+{
+	const struct pod_resources *pod = &query->pod.resources;
+	struct meter meter = meter_of(key);
+
+	if (!meter.resource || !is_cpu_or_memory(meter.resource) || has_pod_level(pod) ||
+	    query_left_out(query, KIND_LIMIT_RANGE))
+		return;
+	for (size_t i = 0; i < pod->container_count; i++) {
+		const struct container_resources *own = &pod->containers[i];
+
+		if (!resources_find(meter.limits ? &own->limits : &own->requests, meter.resource))
+			query_refuse(query, FIT_QUOTA, key,
+			             arena_printf(&query->arena, "%s: container %s must specify it",
+			                          quota->name, own->name));
+	}
+}
+
+size_t quota_lines(struct query *query, struct quota_line **ret)
+{
+	const struct policy *quota = policy_find(query->cluster, KIND_RESOURCE_QUOTA, query->pod.namespace);
+	size_t count = 0;
+
+	*ret = NULL;
+	if (cluster_incomplete(query->cluster, KIND_RESOURCE_QUOTA))
+		query_leave_out(query, KIND_RESOURCE_QUOTA);
+	for (; quota; quota = quota->next) {
+		for (size_t i = 0, lines = applies(query, quota) ? quota->quota.hard.count : 0; i < lines;
+		     i++) {
+			const struct resource *hard = &quota->quota.hard.items[i];
+			const struct resource *used = resources_find(&quota->quota.used, hard->name);
+			milli_t charge = charge_for(query, hard->name);
+
+			require_stated(query, quota, hard->name);
+			if (!charge)
+				continue;
+			if (!used)
+				query_leave_out(query, UNCOUNTED_QUOTA_USAGE);
+			*ARENA_PUSH(&query->arena, *ret, count) = (struct quota_line){
+				.id = hard,
+				.quota = quota->name,
+				.key = hard->name,
+				.room = hard->milli - (used ? used->milli : 0),
+				.charge = charge,
+			};
+		}
+	}
+	return count;
+}
+
+int64_t quota_room(const struct quota_line *lines, size_t count, const struct quota_line **ret_tightest)
+{
+	int64_t least = INT64_MAX;
+
+	*ret_tightest = NULL;
+	for (size_t i = 0; i < count; i++) {
+		milli_t replicas = MAX(lines[i].room, 0) / lines[i].charge;
+
+		if (replicas < least) {
+			least = (int64_t)replicas;
+			*ret_tightest = &lines[i];
+		}
+	}
+	return least;
+}
+
+void quota_charge(struct cluster *cluster, const char *namespace, const struct quota_line *lines,
+                  size_t count, int64_t replicas)
+{
+	for (struct policy *quota = policy_find(cluster, KIND_RESOURCE_QUOTA, namespace); quota;
+	     quota = quota->next)
+		for (size_t i = 0; i < count; i++)
+			if (lines[i].quota ==
+			    quota->name) /* from `hard`, as `used` may be unknown and must stay so */
+				resources_find(&quota->quota.hard, lines[i].key)->milli -=
+					lines[i].charge * replicas;
+}

@@ -1,0 +1,151 @@
+/* The inside of a cluster, shared by the files that keep it and those that query it. */
+#pragma once
+
+#include "base/map.h"
+#include "capacity/cluster.h"
+#include "capacity/label_index.h"
+#include "model/workload.h"
+
+/* Which object a change is about. */
+struct object_id {
+	const char *namespace; /* "" for a kind that has none */
+	const char *name;
+	struct str key; /* both */
+};
+
+struct node_row {
+	uint32_t allocatable; /* in cluster.amounts */
+	uint32_t epoch;
+};
+
+/*
+ * Bound pods that no selector can tell apart form a group, and the groups are what is indexed. Whatever else
+ * a query asks of them is indexed as a label too, under a key that no real label can have.
+ */
+#define GROUP_NAMESPACE " namespace"
+#define GROUP_TERMINATING " terminating"
+#define GROUP_ANTI_AFFINITY " anti-affinity" /* the value is a term; see group_anti_affinity_key */
+
+struct group_row {
+	uint32_t first_pod;
+};
+
+struct pod_row {
+	uint32_t node;     /* 0 while it is pending */
+	uint32_t requests; /* in cluster.amounts */
+	uint32_t epoch;
+	union {
+		struct {
+			uint32_t group, previous, next;
+		};
+		uint32_t pending_index;
+	};
+};
+
+struct pending_pod {
+	uint32_t pod;
+	uint32_t owner; /* in cluster.owners; 0 unless it is unschedulable */
+	int64_t since_s;
+};
+
+struct amounts_row {
+	int64_t pending_pods;
+};
+
+/* What a bound pod means to the others. */
+struct pod_traits {
+	const char *namespace;
+	struct labels labels; /* in the scratch arena; it is appended to */
+	struct host_ports host_ports;
+	struct pod_terms anti_affinity;
+	bool terminating;
+};
+
+struct kind_state {
+	uint32_t epoch; /* goes up when a list begins; each object keeps the one in which it was last set */
+	bool forbidden;
+	struct intern unreadable; /* keys; rows: the epoch */
+	struct map policies;      /* see policies.h */
+};
+
+struct cluster {
+	struct kind_state kinds[KIND_COUNT];
+
+	struct intern nodes; /* names, held by the node and by its pods; the id is the slot */
+	size_t slot_cap;
+	uint8_t *node_flags;
+	uint32_t *node_taints;    /* in taint_sets; 0 for none */
+	struct intern taint_sets; /* key, value and effect of each taint that keeps pods off, terminated */
+	struct label_index node_labels;
+
+	struct intern amounts; /* lists of resources, packed */
+	VEC(struct column *) columns;
+	struct map columns_by_name;
+
+	struct intern pods;   /* keys */
+	struct intern groups; /* label pairs */
+	struct label_index group_labels;
+	VEC(struct pending_pod) pending;
+	struct intern owners; /* namespace, kind, name and uid, terminated */
+	size_t reserved_pods;
+
+	struct arena scratch; /* for one change */
+};
+
+/* For the strings of taint_sets and owners: returns the one at *cursor and steps past it. */
+static inline const char *next_packed(const char **cursor)
+{
+	const char *text = *cursor;
+
+	*cursor += strlen(text) + 1;
+	return text;
+}
+
+/* columns.c */
+
+/* Packs a list, and holds it in cluster.amounts. */
+uint32_t amounts_hold(struct cluster *cluster, const struct resources *list);
+/* Fails if columns for its names would pass the limit. */
+int amounts_check(const struct cluster *cluster, const struct resources *list, struct err *err);
+/* `sign` is 1 or -1. */
+void columns_add_allocatable(struct cluster *cluster, uint32_t slot, uint32_t amounts, int sign);
+void columns_add_requested(struct cluster *cluster, uint32_t slot, uint32_t amounts, int sign);
+/* Makes room in every array that is indexed by slot. */
+void columns_grow(struct cluster *cluster);
+void columns_free(struct cluster *cluster);
+
+/* nodes.c */
+
+int nodes_set(struct cluster *cluster, const struct object_id *id, struct jv node, struct err *err);
+void nodes_delete(struct cluster *cluster, const struct object_id *id);
+/* Each sweep drops the objects that were not set in the current epoch. */
+void nodes_sweep(struct cluster *cluster);
+/* Holds the slot of a node, which need not exist. */
+uint32_t nodes_hold(struct cluster *cluster, struct str name);
+
+/* pods.c */
+
+int pods_set(struct cluster *cluster, const struct object_id *id, struct jv pod, struct err *err);
+void pods_delete(struct cluster *cluster, const struct object_id *id);
+void pods_sweep(struct cluster *cluster);
+/* Binds made-up pods: counts[slot] of them to each node. */
+void pods_reserve(struct cluster *cluster, struct pod_traits *traits, struct resources requests,
+                  const int32_t *counts);
+
+/* groups.c */
+
+uint32_t group_hold(struct cluster *cluster, struct pod_traits *traits);
+void group_release(struct cluster *cluster, uint32_t group);
+/* A mask of all groups. */
+uint8_t *groups_all(struct arena *arena, const struct cluster *cluster);
+/* A mask of the groups in one namespace that match and are not terminating. */
+uint8_t *groups_staying(struct arena *arena, const struct cluster *cluster, const char *namespace,
+                        const struct selector *selector);
+/* How many pods of the groups in the mask each slot has. */
+int32_t *groups_count(struct arena *arena, const struct cluster *cluster, const uint8_t *mask);
+/* The key whose values are the addresses on which groups hold this port. */
+const char *group_port_key(struct arena *arena, const struct host_port *port);
+/* The key of the terms that match only pods with this label. Other terms are under GROUP_ANTI_AFFINITY. */
+const char *group_anti_affinity_key(struct arena *arena, struct label label);
+/* The term that a value under such a key stands for. It lists its namespaces, or has a selector for them. */
+struct pod_term group_unpack_term(struct arena *arena, const char *value);
