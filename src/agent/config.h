@@ -32,6 +32,7 @@ enum feature {
 	FEATURE_MEMORY_EVICT,
 	FEATURE_NODE_TOPOLOGY_REPORT,
 	FEATURE_ACCELERATORS,
+	FEATURE_PSI_COLLECTOR, /* pressure per container in the metrics; the only one off by default */
 	FEATURE_NODE_METRIC_REPORT,
 	FEATURE_COUNT,
 };
@@ -66,7 +67,7 @@ struct config {
 	bool has_nodeslo; /* Koordinator is in charge of this node */
 };
 
-/* Gleaner on its own: both blocks enabled, the adaptive policy, every feature on. */
+/* Gleaner on its own: both blocks enabled, the adaptive policy, and its features on. */
 struct config config_defaults(void);
 
 /* Lays the YAML file over *config, which is untouched on failure. Errors say file, line and cause. */

@@ -13,6 +13,7 @@ const char *const feature_names[FEATURE_COUNT + 1] = {
 	[FEATURE_MEMORY_EVICT] = "MemoryEvict",
 	[FEATURE_NODE_TOPOLOGY_REPORT] = "NodeTopologyReport",
 	[FEATURE_ACCELERATORS] = "Accelerators",
+	[FEATURE_PSI_COLLECTOR] = "PSICollector",
 	[FEATURE_NODE_METRIC_REPORT] = "NodeMetricReport",
 };
 
@@ -34,7 +35,7 @@ struct config config_defaults(void)
 		.gpu_recovery_s = 60,
 	};
 	for (int feature = 0; feature < FEATURE_COUNT; feature++)
-		config.gleaner.features[feature] = true;
+		config.gleaner.features[feature] = feature != FEATURE_PSI_COLLECTOR;
 	return config;
 }
 
