@@ -1,0 +1,27 @@
+/* Karmada's scheduler estimator, for every cluster at once. */
+#pragma once
+
+#include "base/prom.h"
+#include "fleet/grpc_session.h"
+#include "fleet/source.h"
+
+enum {
+	ESTIMATOR_METHODS = 3
+};
+
+struct estimator {
+	struct grpc_service service;
+	const struct sources *sources;
+	/* Karmada drops a whole round of answers for one error, but only that cluster's for a -1. */
+	bool unknown_as_minus_one;
+
+	int64_t calls[ESTIMATOR_METHODS][GRPC_STATUS_COUNT];
+	struct prom_histogram seconds[ESTIMATOR_METHODS];
+};
+
+/* It holds nothing to free, but must not move. */
+void estimator_init(struct estimator *estimator, const struct sources *sources, bool unknown_as_minus_one);
+void estimator_metrics(const struct estimator *estimator, struct buf *out);
+
+/* An empty histogram for the time that an answer takes. */
+struct prom_histogram answer_histogram(void);

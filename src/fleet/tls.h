@@ -1,0 +1,23 @@
+/* The server's side of TLS 1.3 for HTTP/2, from files that may rotate while it runs. */
+#pragma once
+
+#include <openssl/types.h>
+
+#include "base/err.h"
+
+/* The paths must outlive the server. */
+struct tls_files {
+	const char *cert, *key;
+	const char *client_ca; /* NULL: clients need no certificate */
+};
+
+struct tls_server;
+
+int tls_server_new(const struct tls_files *files, struct tls_server **out, struct err *err);
+void tls_server_free(struct tls_server *server);
+
+/* A session for an accepted socket, under the newest files that made a usable set. NULL on failure. */
+SSL *tls_accept(struct tls_server *server, int fd);
+
+/* The cause of OpenSSL's last failure. Empties its queue of errors. */
+const char *tls_failure(void);
