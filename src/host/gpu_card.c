@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "base/file.h"
+#include "host/kubepods.h"
 #include "host/topology.h"
 
 #define MAX_PROCESSES 4096
@@ -115,24 +116,14 @@ struct gpu_card gpu_card_read(const struct nvml *nvml, struct nv_device *device)
 	return card;
 }
 
-bool gpu_pod_of_cgroup(struct str text, char uid[GPU_POD_UID_SIZE])
+bool gpu_pod_of_cgroup(struct str text, char uid[POD_UID_SIZE])
 {
 	struct str line, part;
 
 	while (str_next(&text, '\n', &line)) {
-		while (str_next(&line, '/', &part)) {
-			const char *pod = memmem(part.at, part.len, "-pod", 4);
-			if (pod && str_chop(&part, ".slice"))
-				part = (struct str){ pod + 1, part.len - (size_t)(pod + 1 - part.at) };
-			/* A static pod goes by a hash of 32 digits. */
-			if (!str_skip(&part, "pod") || (part.len != 36 && part.len != 32))
-				continue;
-			str_copy(uid, GPU_POD_UID_SIZE, part);
-			for (char *c = uid; (c = strchr(c, '_'));)
-				*c = '-';
-			if (strspn(uid, "0123456789abcdef-") == part.len)
+		while (str_next(&line, '/', &part))
+			if (kubepods_pod_uid(part, uid))
 				return true;
-		}
 	}
 	return false;
 }

@@ -15,4 +15,4 @@ void gpu_card_read_uses(const struct nvml *nvml, struct nv_device *device, size_
                         unsigned long long *since_us, gpu_use_list *uses);
 
 /* The UID of the outermost pod in the text of /proc/PID/cgroup, under either cgroup driver. */
-bool gpu_pod_of_cgroup(struct str text, char uid[GPU_POD_UID_SIZE]);
+bool gpu_pod_of_cgroup(struct str text, char uid[POD_UID_SIZE]);

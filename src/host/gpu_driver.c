@@ -4,6 +4,7 @@
 
 #include "host/gpu_card.h"
 #include "host/gpu_pci.h"
+#include "host/topology.h"
 
 /* NVML knows only the cards that answered when it started, so it is started again to find others. */
 #define SCANS_PER_REVIEW 12
@@ -187,6 +188,7 @@ struct gpu_scan *gpu_driver_scan(struct gpu_driver *driver)
 			err_wrap(&err, "the PCI bus has NVIDIA cards (%zu)", driver->bus.count);
 		scan->state = rc == -ENOENT && driver->bus.count == 0 ? GPU_DRIVER_ABSENT : GPU_DRIVER_FAILED;
 		str_copy(scan->error, sizeof(scan->error), str_of(err.text));
+		firmware_text_clean(scan->error);
 		disconnect(driver);
 	}
 	scan->xids = driver->xids;

@@ -49,8 +49,7 @@ void gpu_set_clear(struct gpu_set *set)
 	*set = (struct gpu_set){ 0 };
 }
 
-/* The firmest name that both have decides: a replaced card takes over the slot and the minor. */
-static bool same_card(const struct gpu_card *a, const struct gpu_card *b)
+bool gpu_same_card(const struct gpu_card *a, const struct gpu_card *b)
 {
 	if (a->uuid[0] && b->uuid[0])
 		return strcmp(a->uuid, b->uuid) == 0;
@@ -62,7 +61,7 @@ static bool same_card(const struct gpu_card *a, const struct gpu_card *b)
 static struct gpu *find_gpu(const struct gpu_set *set, const struct gpu_card *card)
 {
 	for (size_t i = 0; i < set->n_gpus; i++)
-		if (same_card(&set->gpus[i].card, card))
+		if (gpu_same_card(&set->gpus[i].card, card))
 			return &set->gpus[i];
 	return NULL;
 }
@@ -131,7 +130,8 @@ static bool is_lost(const struct gpu_scan *scan, const struct gpu_card *known)
 {
 	for (size_t i = 0; i < scan->n_cards; i++) {
 		const struct gpu_card *card = &scan->cards[i];
-		if (same_card(card, known) || (card->bus_id[0] && strcmp(card->bus_id, known->bus_id) == 0))
+		if (gpu_same_card(card, known) ||
+		    (card->bus_id[0] && strcmp(card->bus_id, known->bus_id) == 0))
 			return false;
 	}
 	return !scan->complete || is_on_bus(scan, known);
@@ -205,7 +205,7 @@ static void take_xid(struct gpu_set *set, const struct gpu_xid *xid, const struc
 
 	for (size_t i = 0; i < set->n_gpus; i++) {
 		struct gpu *gpu = &set->gpus[i];
-		if ((xid->uuid[0] || xid->bus_id[0]) && !same_card(&gpu->card, &named))
+		if ((xid->uuid[0] || xid->bus_id[0]) && !gpu_same_card(&gpu->card, &named))
 			continue;
 		gpu->xids_seen++;
 		if (is_ignored(rules, xid->code))

@@ -6,12 +6,11 @@
 #include <stdint.h>
 
 #include "base/mem.h"
-#include "base/str.h"
+#include "model/pod.h"
 
 #define GPU_MAX_CARDS 64
 #define GPU_MAX_INSTANCES 8
 #define GPU_UNKNOWN (-1)
-#define GPU_POD_UID_SIZE 40
 
 enum gpu_driver_state {
 	GPU_DRIVER_STARTING,
@@ -58,8 +57,8 @@ struct gpu_card {
 
 /* One pod's processes on one card. */
 struct gpu_use {
-	char pod_uid[GPU_POD_UID_SIZE]; /* as its cgroup has it */
-	size_t card;                    /* index into the cards that come with it */
+	char pod_uid[POD_UID_SIZE]; /* as its cgroup has it */
+	size_t card;                /* index into the cards that come with it */
 	int64_t used_bytes;
 	int busy_pct;
 };
@@ -94,6 +93,8 @@ struct gpu_scan {
 };
 
 struct gpu_card gpu_card_unknown(void);
+/* The firmest name that both have decides: a replaced card takes over the slot and the minor. */
+bool gpu_same_card(const struct gpu_card *a, const struct gpu_card *b);
 void gpu_scan_free(struct gpu_scan *scan);
 
 /* Adds an XID unless the list has it, so that a flood of one kind cannot crowd out another. */

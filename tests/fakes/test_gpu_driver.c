@@ -400,7 +400,7 @@ static void the_outermost_pod_owns_a_process(void **state)
 		{ "0::/machine.slice/podman-is-not-a-pod-of-the-kubelet's!!!", NULL },
 		{ "", NULL },
 	};
-	char uid[GPU_POD_UID_SIZE];
+	char uid[POD_UID_SIZE];
 
 	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
 		assert_int_equal(gpu_pod_of_cgroup(str_of(cases[i][0]), uid), cases[i][1] != NULL);

@@ -1,0 +1,46 @@
+/* This machine as `gleaner node` finds it. Only the topology must be readable: any other part may say why it
+ * is not. */
+#pragma once
+
+#include <jansson.h>
+
+#include "host/kernel.h"
+#include "host/kubelet.h"
+#include "host/kubepods.h"
+#include "model/gpu.h"
+#include "model/topology.h"
+
+struct machine {
+	char kernel_release[72];
+	struct topology topology;
+	struct kubelet_cpus kubelet;
+	struct err kubelet_error; /* each has code 0 if its part was read */
+	struct gpu_set gpus;
+	struct cgroupfs cgroupfs;
+	struct kernel_support support; /* known with the cgroups */
+	struct err cgroup_error;
+	struct kubepods kubepods;
+	struct err kubepods_error;
+};
+
+struct machine_paths {
+	const char *sysfs, *procfs, *cgroupfs, *kubelet_dir;
+	const char *kubelet_cgroup_root; /* NULL: discovered */
+};
+
+int machine_read(const struct machine_paths *paths, struct machine *out, struct err *err);
+void machine_clear(struct machine *machine);
+
+struct protection {
+	const char *key, *name, *use, *needs;
+	bool available;
+};
+
+#define PROTECTIONS 7
+
+void machine_protections(const struct machine *machine, struct protection out[PROTECTIONS]);
+
+extern const char *const machine_controller_names[CTRL_COUNT];
+
+/* A new reference. */
+json_t *machine_json(const struct machine *machine);
