@@ -1,0 +1,32 @@
+/*
+ * How long the services of a plain host wait for a CPU. No cgroup need hold them, so this follows the host's
+ * busiest ordinary threads, and looks for them again as often as a five-hundredth of a CPU allows.
+ */
+#pragma once
+
+#include "host/proc.h"
+#include "host/threads.h"
+
+enum {
+	BUSY_THREADS_MAX = 32
+};
+
+struct thread_times {
+	pid_t thread;
+	int64_t run_ns, wait_ns;
+};
+
+typedef VEC(struct thread_times) thread_times_list;
+
+/* All zeros is the start. */
+struct busy_threads {
+	struct thread_times followed[BUSY_THREADS_MAX];
+	size_t count;
+	thread_times_list everyone; /* at the last look, by thread */
+	int64_t next_look_ns;
+};
+
+/* Their time on a CPU and waiting for one, since the last call. The threads of `batch` are never followed. */
+void busy_threads_sample(struct busy_threads *busy, const struct procfs *proc, struct cgroup batch,
+                         int64_t *run_ns, int64_t *wait_ns);
+void busy_threads_free(struct busy_threads *busy);

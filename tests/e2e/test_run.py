@@ -1,0 +1,184 @@
+"""`gleaner run` as a stand-in for its command: status, signals, terminal. test_run_cgroup.py has the rest."""
+
+import os
+import pty
+import select
+import shutil
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from labkit import GLEANER, gleaner, require_root, wait_until
+from labkit.tools import run
+
+NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
+
+
+def is_alive(pid):
+    return Path(f"/proc/{pid}").exists()
+
+
+def state(pid):
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
+
+
+@pytest.fixture(scope="module")
+def public_copy():
+    """The binary where any user can run it."""
+    with tempfile.TemporaryDirectory() as directory:
+        os.chmod(directory, 0o755)
+        yield shutil.copy(GLEANER, directory)
+
+
+@pytest.fixture(params=["root", "nobody"])
+def run_as(request, public_copy):
+    """Runs `gleaner run` to the end, with and without the right to make a cgroup."""
+    require_root()
+    who = NOBODY if request.param == "nobody" else {}
+    return lambda *args, **options: run([public_copy, "run", "--quiet", *args], cwd="/", **who, **options)
+
+
+@pytest.fixture
+def start():
+    """Starts a shell script under `gleaner run`, and returns once it has printed a line."""
+    started = []
+
+    def start(script):
+        started.append(subprocess.Popen([GLEANER, "run", "--", "sh", "-c", script], stdin=subprocess.PIPE,
+                                        stdout=subprocess.PIPE, text=True, process_group=0))
+        return started[-1], started[-1].stdout.readline().strip()
+
+    yield start
+    for process in started:
+        process.terminate()
+        process.send_signal(signal.SIGCONT)
+        process.communicate(timeout=60)
+
+
+def test_streams_arguments_and_status_pass_through(run_as):
+    done = run_as("sh", "-c", 'cat; printf "[%s]" "$@"; echo oops >&2; exit 42', "sh", "a b", "", "--help", "$(x)",
+                  input="in", status=42)
+    assert (done.stdout, done.stderr) == ("in[a b][][--help][$(x)]", "oops\n")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL, signal.SIGPIPE, signal.SIGSEGV])
+def test_dies_of_the_signal_that_killed_the_command(number):
+    gleaner("run", "sh", "-c", f"ulimit -c 0; kill -{number} $$", status=-number)
+
+
+@pytest.mark.parametrize("args, status, message", [
+    ([], 125, "no command"),
+    (["--confg", "x", "true"], 125, "--config"),
+    (["--config", "/no/such.yaml", "true"], 125, "/no/such.yaml"),
+    (["/etc/passwd"], 126, "Permission denied"),
+    (["no-such\x1b[2J"], 127, "no-such?[2J: No such file"),
+])
+def test_own_failures_exit_as_env_does(args, status, message):
+    assert message in gleaner("run", *args, status=status, env={**os.environ, "PATH": "/usr/bin"}).stderr
+
+
+@pytest.mark.parametrize("text, message", [
+    ("gleaner: {runStopMemoryPercnt: 5}", "runStopMemoryPercent"),
+    ("resourceUsedThresholdWithBE: {cpuSuppressPolicy: cpuset}", "adaptive or cfsQuota"),
+])
+def test_a_bad_config_starts_nothing(tmp_path, text, message):
+    (tmp_path / "config").write_text(text)
+    done = gleaner("run", "--config", tmp_path / "config", "echo", "ran", status=125)
+    assert message in done.stderr and not done.stdout
+
+
+def test_the_command_gets_our_signal_settings_and_no_descriptor_of_ours():
+    def unusual():
+        for number in (signal.SIGHUP, signal.SIGCHLD, signal.SIGPIPE):
+            signal.signal(number, signal.SIG_IGN)
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+
+    for command in (["grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status"], ["ls", "/proc/self/fd"]):
+        for prepare in (None, unusual):
+            assert gleaner("run", *command, preexec_fn=prepare).stdout == run(command, preexec_fn=prepare).stdout
+
+
+@pytest.mark.parametrize("name", ["HUP", "INT", "QUIT", "TERM", "USR1", "WINCH"])
+def test_signals_reach_the_command(start, name):
+    process, _ = start(f"trap 'exit 7' {name}; echo ready; while :; do sleep 0.02; done")
+    process.send_signal(signal.Signals[f"SIG{name}"])
+    assert process.wait(60) == 7
+
+
+def test_stopping_and_continuing_take_the_command_along(start):
+    process, pid = start("echo $$; read line; exit 3")
+    process.send_signal(signal.SIGTSTP)
+    wait_until(lambda: state(pid) == state(process.pid) == "T", "both to stop")
+    process.send_signal(signal.SIGCONT)
+    process.stdin.write("go\n")
+    process.stdin.flush()
+    assert process.wait(60) == 3
+
+
+class Terminal:
+    """An interactive shell on a terminal of its own."""
+
+    def __init__(self):
+        self.fd, inner = pty.openpty()
+        self.shell = subprocess.Popen(["setsid", "--ctty", "bash", "--norc", "--noediting", "-i"], stdin=inner,
+                                      stdout=inner, stderr=inner, env={**os.environ, "HISTFILE": "/dev/null"})
+        os.close(inner)
+        self.screen = ""
+
+    def shows(self, text):
+        while select.select([self.fd], [], [], 0)[0]:
+            self.screen += os.read(self.fd, 4096).decode()
+        if text not in self.screen:
+            raise LookupError(self.screen)
+        self.screen = self.screen.partition(text)[2]
+        return True
+
+    def type(self, keys, expect):
+        os.write(self.fd, keys.encode())
+        wait_until(lambda: self.shows(expect), repr(expect))
+
+
+COUNT_INTERRUPTS = """
+import signal, sys
+seen = []
+signal.signal(signal.SIGINT, lambda *_: (seen.append(1), print("interrupt", len(seen))))
+print("terminal:", sys.stdin.isatty())
+input()
+print("total", len(seen))
+sys.exit(5)
+"""
+
+
+def test_on_a_terminal_ctrl_c_arrives_once_and_ctrl_z_and_fg_work(tmp_path):
+    (tmp_path / "count.py").write_text(COUNT_INTERRUPTS)
+    terminal = Terminal()
+    try:
+        terminal.type(f"{GLEANER} run -- /usr/bin/python3 -u {tmp_path}/count.py\n", "terminal: True")
+        terminal.type("\x03", "interrupt 1")
+        terminal.type("\x1a", "Stopped")
+        terminal.type('fg; echo "status $?"\n\n', "total 1")
+        terminal.type("", "status 5")
+    finally:
+        os.close(terminal.fd)
+        terminal.shell.wait(60)
+
+
+def test_what_the_command_leaves_running_is_stopped(run_as):
+    done = run_as("sh", "-c", "setsid sleep 600 >/dev/null 2>&1 & echo $!")
+    assert "stopping 1 process that the command left running" in done.stderr
+    assert not is_alive(int(done.stdout))
+
+
+def test_a_filter_of_the_calling_shell_is_not_taken_for_a_leftover():
+    done = run(["bash", "-c", 'exec "$0" run echo hello > >(tr a-z A-Z)', GLEANER])
+    assert (done.stdout, done.stderr) == ("HELLO\n", "")
+
+
+def test_an_ordinary_user_gets_sched_idle_and_is_told(public_copy):
+    require_root()
+    done = run([public_copy, "run", "sh", "-c", "chrt -p $$; cat /proc/self/oom_score_adj"], cwd="/", **NOBODY)
+    assert "SCHED_IDLE" in done.stdout and done.stdout.endswith("\n1000\n")
+    assert "Permission denied; running with SCHED_IDLE alone" in done.stderr

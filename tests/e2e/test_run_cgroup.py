@@ -1,0 +1,140 @@
+"""What `gleaner run` does to its command's cgroup. tests/guest/test_run_v2.py runs the same on cgroup v2."""
+
+import json
+import os
+import re
+import secrets
+import select
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from labkit import GLEANER, UNIFIED, Cgroup, gleaner, require_root, wait_until
+
+SLICES = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (6, 12)
+SPIN = "while :; do :; done"
+
+
+class Run:
+    """A shell script under `gleaner run --verbose`. Unless it does not get that far, it ends when its input does."""
+
+    def __init__(self, directory, script="", config=None, **options):
+        config_path, self.log_path = directory / "config", directory / "log"
+        config_path.write_text(json.dumps(config or {}))
+        with self.log_path.open("w") as log:
+            self.process = subprocess.Popen(
+                [GLEANER, "run", "-v", "--config", config_path, "sh", "-c", f"echo $$; {script}\ncat"],
+                stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, text=True, **options)
+        self.pid = self.number()
+        self.cgroup = Cgroup("/" + re.search(r"gleaner-run-\S+", self.log())[0])
+
+    def number(self):
+        return int(self.process.stdout.readline())
+
+    def log(self):
+        return self.log_path.read_text()
+
+    def finish(self):
+        self.process.stdin.close()
+        return self.process.wait(240)
+
+
+@pytest.fixture
+def own_cgroup():
+    require_root()
+    cgroup = Cgroup(f"/test{secrets.token_hex(4)}").make()
+    yield cgroup
+    cgroup.destroy()
+
+
+@pytest.fixture
+def start(tmp_path):
+    require_root()
+    runs = []
+
+    def start(*args, **options):
+        directory = tmp_path / str(len(runs))
+        directory.mkdir()
+        runs.append(Run(directory, *args, **options))
+        return runs[-1]
+
+    yield start
+    for run in runs:
+        run.process.terminate()
+        run.finish()
+        assert not run.cgroup.exists()
+
+
+def test_the_command_and_its_children_are_idle_capped_and_first_to_be_killed(start):
+    run = start("sleep 600 & echo $!; trap 'kill $!; wait; exit' TERM; read line; kill $!; wait")
+    child = run.number()
+    assert {run.pid, child} <= set(run.cgroup.pids()) and run.process.pid not in run.cgroup.pids()
+    assert run.cgroup.idle()
+    assert os.sched_getscheduler(child) == (os.SCHED_BATCH if SLICES else os.SCHED_IDLE)
+    assert Path(f"/proc/{child}/oom_score_adj").read_text() == "1000\n"
+    assert run.cgroup.memory_limit_bytes() < os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    assert run.finish() == 0
+
+
+def test_a_run_inside_a_run_stays_in_its_cgroup(start):
+    run = start(f"{GLEANER} run grep -o 'gleaner-run-[0-9]*' /proc/self/cgroup | cut -d- -f3")
+    assert run.number() == run.process.pid
+
+
+def test_after_kill_9_the_command_dies_and_the_next_run_clears_up_only_that(start):
+    living, killed = start(), start("sleep 600 & echo $!; wait")
+    orphan = os.pidfd_open(killed.number())
+    killed.process.kill()
+    killed.finish()
+    wait_until(lambda: not killed.cgroup.exists() or killed.pid not in killed.cgroup.pids(), "the command to die")
+    wait_until(lambda: gleaner("run", "true") and not killed.cgroup.exists(), "the cgroup to go")
+    assert select.select([orphan], [], [], 60)[0]
+    os.close(orphan)
+    assert living.pid in living.cgroup.pids()
+
+
+def test_cgroups_that_the_command_made_go_too(start):
+    run = start()
+    (run.cgroup.directory() / "command/own/deeper").mkdir(parents=True)
+    assert run.finish() == 0
+    assert not run.cgroup.exists()
+
+
+def test_the_limits_of_the_calling_cgroup_come_along(own_cgroup, start):
+    inner = (own_cgroup / "inner").make()
+    own_cgroup.write("cpu.max" if UNIFIED else "cpu.cfs_quota_us", 70000)
+    inner.write("memory.max" if UNIFIED else "memory.limit_in_bytes", 512 << 20)
+    inner.write("cpuset.cpus", "0")
+    run = start(config={"resourceUsedThresholdWithBE": {"enable": False}}, preexec_fn=inner.join)
+    assert (run.cgroup.quota_us(), run.cgroup.memory_limit_bytes()) == (70000, 512 << 20)
+    assert os.sched_getaffinity(run.pid) == {0}
+
+
+def test_cfs_quota_holds_the_command_to_the_threshold(start):
+    percent = {"cpuSuppressThresholdPercent": 10, "cpuSuppressMinPercent": 10}
+    run = start(config={"resourceUsedThresholdWithBE": {"cpuSuppressPolicy": "cfsQuota", **percent}})
+    assert wait_until(run.cgroup.quota_us, "a quota") == os.cpu_count() * 10000
+
+
+@pytest.mark.node
+def test_the_command_is_stopped_when_the_hosts_memory_passes_the_threshold(start):
+    memory = {key: int(kib) for key, kib in re.findall(r"(\w+): +(\d+) kB", Path("/proc/meminfo").read_text())}
+    used_pct = 100 - memory["MemAvailable"] * 100 // memory["MemTotal"]
+    hog = "trap '' TERM; echo 0; head -c {}K /dev/zero | tail | sleep 600".format(memory["MemTotal"] * 4 // 100)
+    run = start(hog, {"gleaner": {"runStopMemoryPercent": used_pct + 1}})
+    assert run.process.wait(240) == -signal.SIGKILL  # it ignores SIGTERM
+    assert re.search(r"stopping the command: the host uses \d+ of its \d+ MiB", run.log())
+
+
+@pytest.mark.node
+def test_a_command_that_keeps_a_service_waiting_is_cut(own_cgroup, start):
+    run = start(f"exec taskset -c 0 sh -c '{SPIN}'", {"gleaner": {"smtCeiling": False}})
+    own_cgroup.write("cpu.idle", 1)  # so that the kernel weighs the service no higher than the command
+    service = subprocess.Popen(["taskset", "-c", "0", "sh", "-c", SPIN], preexec_fn=own_cgroup.join)
+    wait_until(run.cgroup.quota_us, "a cut")
+    wait_until(lambda: "services wait while batch work runs" in run.log(), "the reason")
+    service.kill()
+    service.wait()
+    wait_until(lambda: run.cgroup.quota_us() is None, "the CPU to be given back", timeout=120)
