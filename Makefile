@@ -26,7 +26,7 @@ test:
 demo:
 	@tools/install-packages build demo
 	@$(MAKE) bench-programs
-	@tools/as-root tools/demo
+	@tools/as-root bench/host.py --demo
 
 bench:
 	@tools/install-packages build demo lab bench

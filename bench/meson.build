@@ -1,0 +1,3 @@
+foreach name : ['load', 'probe']
+  executable(name, name + '.c', dependencies: gleaner_dep, build_by_default: not get_option('tests'))
+endforeach
