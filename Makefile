@@ -19,7 +19,7 @@ lint:
 	@tools/lint
 
 test:
-	@tools/install-packages build demo lab bench lint test
+	@tools/install-packages build demo lab bench lint test package
 	@$(MAKE) bench-programs sanitized
 	@tools/with-kubernetes tools/run-tests
 
