@@ -48,7 +48,7 @@ if get_option('tests')
   endforeach
 endif
 
-foreach dir : ['bench', 'packaging', 'tests/fakes', 'tests/fuzz']
+foreach dir : ['bench', 'packaging', 'tests/drivers', 'tests/fakes', 'tests/fuzz']
   if fs.exists(dir / 'meson.build')
     subdir(dir)
   endif

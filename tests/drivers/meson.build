@@ -1,0 +1,3 @@
+if get_option('tests')
+  executable('kube-driver', 'kube_driver.c', dependencies: gleaner_dep)
+endif
