@@ -1,6 +1,7 @@
 /* The agent's latest decisions, for `status`. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -27,3 +28,11 @@ void journal_add(struct journal *journal, enum log_level level, const char *topi
 	__attribute__((format(printf, 4, 5)));
 /* 0 is the newest. NULL past the oldest that is kept. */
 const struct decision *journal_at(const struct journal *journal, size_t age);
+
+/* Remembers a lasting trouble, so that it is logged once and not every second. All zeros is no trouble. */
+struct complaint {
+	uint64_t hash;
+};
+
+/* Whether `text` differs from the last one. NULL says that the trouble is over. */
+bool complaint_is_new(struct complaint *complaint, const char *text);

@@ -29,7 +29,7 @@ struct node_pod {
 	struct cgroup_meter meter; /* sample */
 	int64_t cpu_ns, cpu_at_ns, memory_at_ns;
 	struct held_pod *held; /* limits */
-	struct pod_pace *pace; /* adaptive */
+	int64_t told_ns; /* shares */
 };
 
 struct pods {
@@ -43,17 +43,22 @@ struct node_pod *pods_find(const struct agent *agent, const char *uid);
 struct cgroup pod_cgroup(const struct agent *agent, const struct node_pod *pod);
 /* Known to the API server, and Pending or Running: it holds what it requested. */
 bool pod_is_live(const struct node_pod *pod);
-/* "namespace/name", or the UID of a pod that only has a cgroup. Returns `text`. */
+
 enum {
 	POD_LABEL_SIZE = 320
 };
+
+/* "namespace/name", or the UID of a pod that only has a cgroup. Returns `text`. */
 const char *pod_label(const struct node_pod *pod, char text[POD_LABEL_SIZE]);
+
+/* The container whose cgroup has this name, if the pod's status says so yet; else NULL. */
+const struct container *pod_container_of(const struct node_pod *pod, const char *cgroup_name);
 
 /* For the two sources. Takes `spec`; NULL says that the pod is gone. */
 void pods_set_spec(struct agent *agent, const char *uid, struct pod *spec);
 /* Copies `path`; NULL says that the cgroup is gone. */
 void pods_set_cgroup(struct agent *agent, const char *uid, enum kube_qos qos, const char *path);
-/* Drops every pod that `keep` refuses from one source, through the setter above. */
+/* After a whole list, or a whole scan: what it did not mark `listed`, or `scanned`, is gone. */
 void pods_drop_unlisted(struct agent *agent);
 void pods_drop_unscanned(struct agent *agent);
 void pods_free(struct agent *agent);

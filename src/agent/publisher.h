@@ -1,0 +1,23 @@
+/* Keeps the batch resources on the Node equal to the offer, and never below what pods hold. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct agent;
+struct publisher;
+
+struct publisher *publisher_new(struct agent *agent);
+void publisher_free(struct publisher *publisher);
+
+/* After each sample. */
+void publisher_tick(struct publisher *publisher);
+/* The Node or its pods changed: look again from the loop, at once. */
+void publisher_wake(struct publisher *publisher);
+/* New settings apply at once, where a change of usage would be smoothed. */
+void publisher_reconfigure(struct publisher *publisher);
+
+/* Why the last write failed, or NULL. */
+const char *publisher_error(const struct publisher *publisher);
+/* How many writes have succeeded, or failed. */
+int64_t publisher_writes(const struct publisher *publisher, bool succeeded);

@@ -1,0 +1,8 @@
+/* The agent's HTTP port: metrics, health and status. */
+#pragma once
+
+#include "base/http_server.h"
+
+struct agent;
+
+int routes_start(struct agent *agent, struct http_server **out, struct err *err);

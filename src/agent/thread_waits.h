@@ -1,0 +1,25 @@
+/* Run-queue wait from each thread's scheduler statistics, for hosts that have no pressure per cgroup. */
+#pragma once
+
+#include "host/proc.h"
+#include "host/threads.h"
+
+struct thread_wait {
+	pid_t id;
+	int64_t run_ns, wait_ns; /* at the last choice */
+	int64_t activity_ns;            /* running or waiting, between the last two choices */
+	int64_t read_wait_ns, read_at_ns;
+};
+
+/* All zeros is the start. */
+struct thread_waits {
+	pid_list considered;
+	VEC(struct thread_wait) threads; /* the most active first */
+};
+
+/* Each second: name the cgroups, the most important first, then choose. A bounded number of threads count. */
+void thread_waits_consider(struct thread_waits *waits, struct cgroup cg);
+void thread_waits_choose(struct thread_waits *waits, const struct procfs *proc, int64_t now_ns);
+/* The summed wait of the most active threads since the last reading, in millicores. */
+int64_t thread_waits_read(struct thread_waits *waits, const struct procfs *proc, int64_t now_ns);
+void thread_waits_clear(struct thread_waits *waits);

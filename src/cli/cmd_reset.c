@@ -1,0 +1,40 @@
+#include "agent/reset.h"
+#include "cli/agent_flags.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+
+static void print_line(const char *line)
+{
+	output_line("%s", line);
+}
+
+int cmd_reset(int argc, char **argv)
+{
+	struct agent_options options = agent_default_options();
+	struct reset_options reset = { .say = print_line };
+	const struct flag flags[] = {
+		AGENT_CLUSTER_FLAGS(&options),
+		{ "evict", 0, NULL, "Evict the pods that hold batch resources", .on = &reset.evict },
+		{ "dry-run", 0, NULL, "Say what would be undone", .on = &options.dry_run },
+		AGENT_HOST_FLAGS(&options),
+		{ 0 },
+	};
+	const struct usage usage = {
+		.synopsis = "gleaner reset [flags]",
+		.description = "Undoes every cgroup and Node change that the agent made. Run it on the node, once the agent\n"
+		               "has stopped. While pods hold batch resources, the offer shrinks to what they hold and the\n"
+		               "exit status is 1, unless they are evicted.",
+		.examples = "  gleaner reset --node-name worker-1\n"
+		            "  gleaner reset --node-name worker-1 --evict",
+		.flags = { flags },
+	};
+	struct err err;
+	int r = flags_parse(&usage, argc, argv);
+
+	if (r <= 0)
+		return flags_exit(r);
+	r = agent_reset(&options, &reset, &err);
+	if (r < 0)
+		return output_error("%s", err.text);
+	return r ? EXIT_NO : EXIT_YES;
+}
