@@ -1,6 +1,8 @@
 /* Eviction of batch work when CPU or memory runs short. */
 #pragma once
 
+#include <jansson.h>
+
 struct agent;
 struct buf;
 struct evictor;
@@ -14,3 +16,6 @@ void evictor_tick(struct evictor *evictor);
 
 /* Appends koordlet_pod_eviction* and gleaner_eviction* in Prometheus' text format. */
 void evictor_metrics(const struct evictor *evictor, struct buf *out);
+
+/* Where each rule stands, for `status`. A new reference. */
+json_t *evictor_json(const struct evictor *evictor);

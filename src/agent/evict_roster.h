@@ -1,0 +1,20 @@
+/* The node's pods as the eviction policy sees them. */
+#pragma once
+
+#include "agent/evict_api.h"
+#include "base/mem.h"
+
+/* Good for one turn of the loop. Each pod's `owner` is its struct node_pod. */
+struct roster {
+	VEC(struct evict_pod) pods;
+};
+
+/* Whether any rule could ever take this pod: it is batch work, or it opted in. */
+bool roster_lists(const struct node_pod *pod);
+
+/* With `fresh_memory`, reads each pod's memory again: a second-old sample of a growing pod would undercount
+ * it, and more pods would go than need to. */
+struct roster roster_take(struct evict_api *api, bool fresh_memory, int64_t now_ns);
+
+void roster_free(struct roster *roster);
+#define AUTO_ROSTER __attribute__((cleanup(roster_free)))
