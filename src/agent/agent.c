@@ -74,9 +74,13 @@ static void refresh_host(struct loop *loop)
 {
 	struct agent *agent = loop->agent;
 	struct err err;
+	int r = refresh_topology(agent, &err);
 
-	complain(agent, &loop->topology, refresh_topology(agent, &err), &err);
-	complain(agent, &loop->checkpoint, kubelet_cpus_refresh(&agent->kubelet_cpus, agent->options->kubelet_dir, &err), &err);
+	agent->topology_reads += r == 0;
+	agent->topology_failures += r < 0;
+	complain(agent, &loop->topology, r, &err);
+	complain(agent, &loop->checkpoint,
+	         kubelet_cpus_refresh(&agent->kubelet_cpus, agent->options->kubelet_dir, &err), &err);
 	pod_cgroups_tick(agent->pod_cgroups);
 	claim_node(loop);
 }
@@ -102,7 +106,8 @@ static void on_stop(evutil_socket_t signal_number, short what, void *arg)
 	const struct agent *agent = arg;
 
 	(void)what;
-	log_info("agent: stopping on SIG%s; batch pods keep their limits, and the Node its offer", sigabbrev_np(signal_number));
+	log_info("agent: stopping on SIG%s; batch pods keep their limits, and the Node its offer",
+	         sigabbrev_np(signal_number));
 	event_base_loopbreak(agent->base);
 }
 
@@ -133,7 +138,8 @@ static int start(struct loop *loop, struct err *err)
 	    routes_start(agent, &loop->server, err) < 0)
 		return -err->code;
 	log_info("agent: gleaner %s on node %s, API server %s, listening on %s%s", GLEANER_VERSION,
-	         agent->options->node_name, kube_client_server(agent->client), http_server_address(loop->server),
+	         agent->options->node_name, kube_client_server(agent->client),
+	         http_server_address(loop->server),
 	         agent->options->dry_run ? "; a dry run, which changes nothing" : "");
 	agent->events = events_new(agent);
 	agent->publisher = publisher_new(agent);

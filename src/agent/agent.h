@@ -36,7 +36,7 @@ int agent_run(const struct agent_options *options, struct err *err);
 
 /* The offer of one resource. */
 struct offer_view {
-	bool known; /* terms and level have been computed */
+	bool known;    /* terms and level have been computed */
 	bool degraded; /* not for degradeTimeMinutes: only what is held is published */
 	struct offer_terms terms;
 	int64_t level;     /* the steady offer, before `held` raises it: the one for eviction */
@@ -54,7 +54,7 @@ struct budget_view {
 	int64_t real_limit_mcpu;
 	int64_t wait_permille; /* `adaptive`: how long services wait, per 1000 of the time; or UNSET */
 	const char *why;       /* a literal: what sets limit_mcpu */
-	int64_t cuts; /* by `adaptive`, since the start */
+	int64_t cuts;          /* by `adaptive`, since the start */
 	char *cpus;            /* under `cpuset`, else NULL */
 };
 
@@ -69,12 +69,13 @@ struct agent {
 	/* The host. */
 	struct procfs proc;
 	struct cgroupfs cgroupfs;
-	struct kubepods kubepods; /* its paths are NULL until they are found */
+	struct kubepods kubepods;     /* its paths are NULL until they are found */
 	uint64_t kubepods_generation; /* goes up each time they are found */
 	struct kernel_support kernel;
 	struct isolation isolation; /* in force */
 	struct topology topology;
 	uint64_t topology_generation;
+	int64_t topology_reads, topology_failures;
 	struct kubelet_cpus kubelet_cpus;
 	struct node_sample sample;
 

@@ -27,7 +27,8 @@ static void set_node(struct cluster_watch *watch, struct node *node)
 	const char *problem = node ? node->problem : "the API server has no such Node";
 
 	if (complaint_is_new(&watch->node_complaint, problem))
-		journal_add(&agent->journal, LEVEL_WARN, "api", "Node %s: %s", agent->options->node_name, problem);
+		journal_add(&agent->journal, LEVEL_WARN, "api", "Node %s: %s", agent->options->node_name,
+		            problem);
 	node_free(agent->node);
 	agent->node = node;
 	agent->node_generation++;
@@ -104,7 +105,8 @@ static void on_pod_list_end(void *ctx)
 	notify(watch);
 }
 
-static void on_status(struct cluster_watch *watch, enum watched kind, const struct kube_informer_status *status)
+static void on_status(struct cluster_watch *watch, enum watched kind,
+                      const struct kube_informer_status *status)
 {
 	struct agent *agent = watch->agent;
 	bool live = status->sync == KUBE_SYNC_LIVE;
@@ -114,10 +116,12 @@ static void on_status(struct cluster_watch *watch, enum watched kind, const stru
 	if (live) {
 		complaint_is_new(&watch->complaints[kind], NULL);
 		if (was_failing)
-			journal_add(&agent->journal, LEVEL_INFO, "api", "following %s again", watched_name(kind));
+			journal_add(&agent->journal, LEVEL_INFO, "api", "following %s again",
+			            watched_name(kind));
 		notify(watch);
 	} else if (status->last_error[0] &&
-	           complaint_is_new(&watch->complaints[kind], status->sync == KUBE_SYNC_FORBIDDEN ? "refused" : "failed")) {
+	           complaint_is_new(&watch->complaints[kind],
+	                            status->sync == KUBE_SYNC_FORBIDDEN ? "refused" : "failed")) {
 		journal_add(&agent->journal, LEVEL_WARN, "api", "cannot follow %s, and will keep trying: %s",
 		            watched_name(kind), status->last_error);
 	}

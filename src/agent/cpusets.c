@@ -5,9 +5,9 @@ enum {
 };
 
 /*
- * A narrowed container carries the note user.gleaner.cpuset, "OWN;OURS;PREVIOUS": the CPUs to go back to, those
- * that we are about to write, and those that they replace, in case we die in between. If it has neither of
- * the last two, the kubelet has set it since, and that is its own now.
+ * A narrowed container carries the note user.gleaner.cpuset, "OWN;OURS;PREVIOUS": the CPUs to go back to,
+ * those that we are about to write, and those that they replace, in case we die in between. If it has neither
+ * of the last two, the kubelet has set it since, and that is its own now.
  */
 struct leaf {
 	struct cpuset now, own;
@@ -74,7 +74,8 @@ static int narrow(const struct walk *walk, struct cgroup cg, struct leaf *leaf, 
 	return write_cpus(cg, &cpus, err);
 }
 
-static int restore(const struct walk *walk, struct cgroup pod, struct cgroup cg, struct leaf *leaf, struct err *err)
+static int restore(const struct walk *walk, struct cgroup pod, struct cgroup cg, struct leaf *leaf,
+                   struct err *err)
 {
 	int r = 0;
 
@@ -167,7 +168,8 @@ void cpusets_reserved(const struct agent *agent, struct cpuset *excluded, struct
 		return;
 	MAP_EACH (pod, &agent->pods.by_uid) {
 		enum koord_qos qos = pod_is_live(pod) ? pod->spec->raw_qos : KOORD_QOS_NONE;
-		AUTO_FREE char *list = qos == KOORD_QOS_LSE || qos == KOORD_QOS_LSR ? pod_scheduled_cpuset(pod->spec) : NULL;
+		AUTO_FREE char *list =
+			qos == KOORD_QOS_LSE || qos == KOORD_QOS_LSR ? pod_scheduled_cpuset(pod->spec) : NULL;
 
 		add_list(qos == KOORD_QOS_LSE ? excluded : lsr, list);
 	}

@@ -69,10 +69,11 @@ static char *event_body(const struct agent *agent, const struct pod *pod, const 
 	json_t *about = json_pack("{s:s, s:s, s:s, s:s, s:s}", "apiVersion", "v1", "kind", "Pod", "namespace",
 	                          pod->namespace, "name", pod->name, "uid", pod->uid);
 	json_t *from = json_pack("{s:s, s:s}", "component", source, "host", agent->options->node_name);
-	json_t *object = json_pack("{s:s, s:s, s:o, s:o, s:o, s:s, s:s, s:s, s:s, s:s, s:i}", "apiVersion", "v1",
-	                           "kind", "Event", "metadata", metadata, "involvedObject", about, "source", from,
-	                           "type", event->warning ? "Warning" : "Normal", "reason", event->reason,
-	                           "message", event->message, "firstTimestamp", now, "lastTimestamp", now, "count", 1);
+	json_t *object =
+		json_pack("{s:s, s:s, s:o, s:o, s:o, s:s, s:s, s:s, s:s, s:s, s:i}", "apiVersion", "v1",
+	                  "kind", "Event", "metadata", metadata, "involvedObject", about, "source", from,
+	                  "type", event->warning ? "Warning" : "Normal", "reason", event->reason, "message",
+	                  event->message, "firstTimestamp", now, "lastTimestamp", now, "count", 1);
 	char *body = json_dumps(object, JSON_COMPACT);
 
 	json_decref(object);
@@ -83,7 +84,8 @@ void events_post(struct events *events, const struct pod *pod, const struct pod_
 {
 	AUTO_BUF struct buf path = BUF(1024);
 
-	if (!events || !pod || !events->agent->acting || events->len >= (event->warning ? QUEUE_MAX : ROUTINE_MAX))
+	if (!events || !pod || !events->agent->acting ||
+	    events->len >= (event->warning ? QUEUE_MAX : ROUTINE_MAX))
 		return;
 	buf_puts(&path, "/api/v1/namespaces/");
 	kube_escape(&path, pod->namespace);

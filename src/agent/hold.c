@@ -33,7 +33,8 @@ static void mark_present(struct hold *hold, const char *name, int64_t now_ns)
 		}
 	}
 	if (hold->children.len < CHILDREN_MAX)
-		*VEC_PUSH(&hold->children) = (struct held_child){ xstrdup(name), .seen_ns = now_ns, .present = true };
+		*VEC_PUSH(&hold->children) =
+			(struct held_child){ xstrdup(name), .seen_ns = now_ns, .present = true };
 }
 
 void hold_list_children(struct agent *agent, const struct node_pod *pod, struct hold *hold)
@@ -90,7 +91,8 @@ static void identify(struct pass *pass, struct held_child *child, int64_t now_ns
 	struct str name;
 
 	pass_child(pass, child, &held);
-	if (held.demand || child->container_name || !pass->self.demand || now_ns - child->seen_ns > SETTING_UP_NS)
+	if (held.demand || child->container_name || !pass->self.demand ||
+	    now_ns - child->seen_ns > SETTING_UP_NS)
 		return;
 	if (cgroup_members(held.cg, KNOB_PROCESSES, &processes, NULL) == 0 && processes.len)
 		proc_mountinfo(&pass->agent->proc, processes.at[0], &mounts);

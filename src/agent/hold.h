@@ -53,4 +53,5 @@ struct hold_result hold_apply(struct agent *agent, struct node_pod *pod, struct 
 void hold_clear(struct hold *hold);
 
 /* For memory_cap_bytes, from the newest sample. */
-struct memory_cap_input hold_cap_input(const struct agent *agent, const struct node_pod *pod, const struct hold_rules *rules, int64_t current_bytes);
+struct memory_cap_input hold_cap_input(const struct agent *agent, const struct node_pod *pod,
+                                       const struct hold_rules *rules, int64_t current_bytes);

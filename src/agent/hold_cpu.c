@@ -12,7 +12,8 @@ static void set_weight(struct pass *pass, const struct held_cgroup *held, int64_
 	if (!pass_check(pass, knob_read_int(held->cg, KNOB_CPU_WEIGHT, &current, &err), &err))
 		return;
 	if (current != weight)
-		pass_wrote(pass, knob_write_int(held->cg, KNOB_CPU_WEIGHT, weight, &err), &err, &held->settled->weight, weight);
+		pass_wrote(pass, knob_write_int(held->cg, KNOB_CPU_WEIGHT, weight, &err), &err,
+		           &held->settled->weight, weight);
 	else
 		held->settled->weight = weight;
 }
@@ -25,8 +26,9 @@ static bool kubelet_is_done(const struct pass *pass)
 {
 	int64_t weight = 0;
 
-	return pass->hold->children.len || (knob_read_int(pass->self.cg, KNOB_CPU_WEIGHT, &weight, NULL) == 0 &&
-	                                    weight == cgroup_weight_for(pass->self.cg.fs, 0));
+	return pass->hold->children.len ||
+	       (knob_read_int(pass->self.cg, KNOB_CPU_WEIGHT, &weight, NULL) == 0 &&
+	        weight == cgroup_weight_for(pass->self.cg.fs, 0));
 }
 
 /* Only for BestEffort pods: the weight of any other is the kubelet's, which writes it on a resize. */
@@ -37,12 +39,14 @@ static void hold_pod_priority(struct pass *pass)
 	int64_t idle = 0;
 	struct err err;
 
-	if (pass->agent->kernel.cpu_idle && !pass_check(pass, knob_read_int(self->cg, KNOB_CPU_IDLE, &idle, &err), &err))
+	if (pass->agent->kernel.cpu_idle &&
+	    !pass_check(pass, knob_read_int(self->cg, KNOB_CPU_IDLE, &idle, &err), &err))
 		return;
 	if (idle == wanted)
 		self->settled->idle = wanted;
 	else if (!wanted || kubelet_is_done(pass))
-		pass_wrote(pass, knob_write_int(self->cg, KNOB_CPU_IDLE, wanted, &err), &err, &self->settled->idle, wanted);
+		pass_wrote(pass, knob_write_int(self->cg, KNOB_CPU_IDLE, wanted, &err), &err,
+		           &self->settled->idle, wanted);
 
 	/* cpu.idle fixes the weight, and clearing it leaves the kernel's default, not what was there. */
 	if (wanted)
@@ -59,12 +63,14 @@ struct quota_plan {
 
 static struct quota_plan plan_quotas(const struct pass *pass)
 {
-	int64_t limit_mcpu = pass->rules->batch_limits && pass->hold->noted ? pass->hold->note.limit_mcpu : NO_LIMIT;
+	int64_t limit_mcpu =
+		pass->rules->batch_limits && pass->hold->noted ? pass->hold->note.limit_mcpu : NO_LIMIT;
 	struct quota_plan plan = { MIN(limit_mcpu, pass->pod->share_mcpu), NO_LIMIT, false };
 
 	if (pass->self.cg.fs->mode == CGROUP_V2 || plan.pod_mcpu == NO_LIMIT)
 		return plan;
-	/* v1 refuses a quota above an ancestor's, ours and the runtime's alike: a container would not start. */
+	/* v1 refuses a quota above an ancestor's, ours and the runtime's alike: a container would not start.
+	 */
 	if (pass->pod->qos == QOS_BEST_EFFORT)
 		plan.pod_mcpu = MIN(plan.pod_mcpu, pass->rules->ceiling_mcpu);
 	plan.children_mcpu = plan.pod_mcpu;
@@ -94,7 +100,8 @@ static void set_quota(struct pass *pass, const struct held_cgroup *held, int64_t
 		held->settled->quota_us = us;
 }
 
-static void hold_child_quota(struct pass *pass, const struct held_cgroup *child, const struct quota_plan *plan)
+static void hold_child_quota(struct pass *pass, const struct held_cgroup *child,
+                             const struct quota_plan *plan)
 {
 	struct quota current;
 	struct err err;
@@ -103,7 +110,8 @@ static void hold_child_quota(struct pass *pass, const struct held_cgroup *child,
 		return;
 	if (!child->demand) {
 		/* In a BestEffort pod a quota can only be ours, and the pod's own is now the tighter. */
-		if (pass->pod->qos == QOS_BEST_EFFORT && current.us > quota_us_for(plan->children_mcpu, current.period_us))
+		if (pass->pod->qos == QOS_BEST_EFFORT &&
+		    current.us > quota_us_for(plan->children_mcpu, current.period_us))
 			set_quota(pass, child, current.us, NO_LIMIT);
 		return;
 	}
@@ -147,7 +155,8 @@ void hold_cpu(struct pass *pass)
 		struct held_cgroup child;
 
 		pass_child(pass, each, &child);
-		if (child.demand && child.demand->batch_request[AMOUNT_CPU] && !child.demand->request[AMOUNT_CPU])
+		if (child.demand && child.demand->batch_request[AMOUNT_CPU] &&
+		    !child.demand->request[AMOUNT_CPU])
 			set_weight(pass, &child, child.demand->batch_request[AMOUNT_CPU]);
 	}
 	/* Without the spec, only a BestEffort pod is sure to have no quota of the kubelet's. */

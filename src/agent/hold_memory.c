@@ -13,18 +13,21 @@ static void set_limit(struct pass *pass, const struct held_cgroup *held, int64_t
 	struct err err;
 
 	bytes = memory_limit_rounded(bytes);
-	pass_wrote(pass, cgroup_set_memory_limit(held->cg, bytes, &err), &err, &held->settled->memory_bytes, bytes);
+	pass_wrote(pass, cgroup_set_memory_limit(held->cg, bytes, &err), &err, &held->settled->memory_bytes,
+	           bytes);
 }
 
 /* Holds a cgroup at the size that it has. */
-static void freeze(struct pass *pass, const struct held_cgroup *held, int64_t charged_bytes, int64_t current_bytes)
+static void freeze(struct pass *pass, const struct held_cgroup *held, int64_t charged_bytes,
+                   int64_t current_bytes)
 {
 	if (charged_bytes + 2 * FREEZE_SLACK_BYTES < current_bytes)
 		set_limit(pass, held, charged_bytes + FREEZE_SLACK_BYTES);
 }
 
 /* Returns whether the cgroup holds more than `bytes` that cannot be reclaimed. */
-static bool lower_limit(struct pass *pass, const struct held_cgroup *held, int64_t current_bytes, int64_t bytes)
+static bool lower_limit(struct pass *pass, const struct held_cgroup *held, int64_t current_bytes,
+                        int64_t bytes)
 {
 	__attribute__((cleanup(cgroup_meter_close))) struct cgroup_meter meter = CGROUP_METER;
 	struct memory_usage usage = { 0 };
@@ -86,7 +89,8 @@ static bool hold_limit(struct pass *pass, const struct held_cgroup *held, const 
 		pass->hold->capped = capped;
 	if (capped)
 		ours = cap_for(pass, current_bytes);
-	int64_t bytes = limit_to_settle_on(current_bytes, memory_limit_rounded(ours), memory_limit_rounded(kubelets));
+	int64_t bytes =
+		limit_to_settle_on(current_bytes, memory_limit_rounded(ours), memory_limit_rounded(kubelets));
 	if (bytes < current_bytes)
 		return lower_limit(pass, held, current_bytes, bytes) && !capped;
 	if (bytes > current_bytes)

@@ -22,7 +22,8 @@ struct pass {
 };
 
 void pass_child(const struct pass *pass, struct held_child *child, struct held_cgroup *out);
-/* Whether `r` is a success. A failure is kept unless it only says that the cgroup is not, or no longer, there. */
+/* Whether `r` is a success. A failure is kept unless it only says that the cgroup is not, or no longer,
+ * there. */
 bool pass_check(struct pass *pass, int r, const struct err *err);
 /* Accounts for a write of `value` that returned `r`. */
 void pass_wrote(struct pass *pass, int r, const struct err *err, int64_t *settled, int64_t value);

@@ -4,7 +4,8 @@
 
 #include "agent/hold_pass.h"
 
-/* The score that the runtime gave a container, stored on its cgroup as user.gleaner.oom while ours is in force. */
+/* The score that the runtime gave a container, stored on its cgroup as user.gleaner.oom while ours is in
+ * force. */
 static bool read_old_score(struct cgroup cg, int64_t *score)
 {
 	char text[24];

@@ -99,17 +99,20 @@ static void announce(struct limits *limits, struct node_pod *pod)
 	if (limits->rules.batch_limits && limit[AMOUNT_MEMORY] != NO_LIMIT)
 		bytes_format(limit[AMOUNT_MEMORY], memory);
 	else if (limits->rules.cap_pct && pod->spec->demand.limit[AMOUNT_MEMORY] == NO_LIMIT)
-		snprintf(memory, sizeof(memory), "capped at a node %" PRId64 "%% full", limits->rules.cap_pct);
+		snprintf(memory, sizeof(memory), "capped at a node %" PRId64 "%% full",
+		         limits->rules.cap_pct);
 	isolation.cpu_idle &= pod->qos == QOS_BEST_EFFORT;
-	AUTO_FREE char *terms = xasprintf("as batch work: CPU %s, memory %s, isolation %s", cpu, memory, isolation_name(isolation));
+	AUTO_FREE char *terms = xasprintf("as batch work: CPU %s, memory %s, isolation %s", cpu, memory,
+	                                  isolation_name(isolation));
 
 	pod->held->announced = true;
-	journal_add(&agent->journal, LEVEL_INFO, "limits", "%s %s %s", agent->acting ? "holding" : "would hold",
-	            pod_label(pod, label), terms);
+	journal_add(&agent->journal, LEVEL_INFO, "limits", "%s %s %s",
+	            agent->acting ? "holding" : "would hold", pod_label(pod, label), terms);
 	if (pod->held->hold.newly_noted) {
 		AUTO_FREE char *message = xasprintf("Held %s", terms);
 
-		events_post(agent->events, pod->spec, &(struct pod_event){ "BatchLimitsSet", .message = message });
+		events_post(agent->events, pod->spec,
+		            &(struct pod_event){ "BatchLimitsSet", .message = message });
 		pod->held->hold.newly_noted = false;
 	}
 }
@@ -176,7 +179,8 @@ static void on_due(evutil_socket_t fd, short what, void *arg)
 
 static enum need need_after_write(const struct cgroupfs *fs, const char *file)
 {
-	static const enum knob values[] = { KNOB_CPU_IDLE, KNOB_CPU_WEIGHT, KNOB_CPU_QUOTA, KNOB_CPU_PERIOD, KNOB_MEMORY_LIMIT };
+	static const enum knob values[] = { KNOB_CPU_IDLE, KNOB_CPU_WEIGHT, KNOB_CPU_QUOTA, KNOB_CPU_PERIOD,
+		                            KNOB_MEMORY_LIMIT };
 	static const char *const arrivals[] = { "cgroup.procs", "cgroup.threads", "tasks", "cgroup.events" };
 
 	for (size_t i = 0; i < ARRAY_LEN(values); i++)
@@ -224,7 +228,8 @@ static void update_rules(struct limits *limits)
 	bool same_isolation = strcmp(isolation_name(rules.isolation), isolation_name(old->isolation)) == 0;
 
 	if (!same_isolation)
-		journal_add(&agent->journal, LEVEL_INFO, "limits", "isolation of batch pods: %s", isolation_name(rules.isolation));
+		journal_add(&agent->journal, LEVEL_INFO, "limits", "isolation of batch pods: %s",
+		            isolation_name(rules.isolation));
 	if (!same_isolation || rules.batch_limits != old->batch_limits || rules.oom_first != old->oom_first ||
 	    rules.cap_pct != old->cap_pct || limits->acting != agent->acting)
 		require_of_all(limits, NEED_ALL);
@@ -235,7 +240,8 @@ static void update_rules(struct limits *limits)
 
 static bool cap_is_due(const struct limits *limits, const struct node_pod *pod)
 {
-	struct memory_cap_input input = hold_cap_input(limits->agent, pod, &limits->rules, pod->held->hold.settled.memory_bytes);
+	struct memory_cap_input input =
+		hold_cap_input(limits->agent, pod, &limits->rules, pod->held->hold.settled.memory_bytes);
 
 	return memory_cap_bytes(&input) != input.current_bytes;
 }
@@ -255,7 +261,8 @@ void limits_tick(struct limits *limits)
 		if (!held)
 			continue;
 		limits->counts.failing_pods += held->complaint.hash != 0;
-		if (held->unwatched || held->complaint.hash || held->sweep_slot == limits->ticks % SWEEP_TICKS)
+		if (held->unwatched || held->complaint.hash ||
+		    held->sweep_slot == limits->ticks % SWEEP_TICKS)
 			require(limits, pod, NEED_ALL);
 		else if (pod->over_limit || (held->hold.capped && cap_is_due(limits, pod)))
 			require(limits, pod, NEED_VALUES);

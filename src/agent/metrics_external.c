@@ -7,8 +7,9 @@
 #include "agent/reports.h"
 #include "base/prom.h"
 
-#define POD_LABELS(agent, spec) \
-	"node", (agent)->options->node_name, "pod_uid", (spec)->uid, "pod_name", (spec)->name, "pod_namespace", (spec)->namespace
+#define POD_LABELS(agent, spec)                                                                              \
+	"node", (agent)->options->node_name, "pod_uid", (spec)->uid, "pod_name", (spec)->name,               \
+		"pod_namespace", (spec)->namespace
 
 enum {
 	FULL_ID_SIZE = CONTAINER_ID_SIZE + 16
@@ -18,7 +19,8 @@ static const char *const units[AMOUNTS] = { "integer", "byte" };
 
 static const char *full_id(const struct container *container, char text[FULL_ID_SIZE])
 {
-	snprintf(text, FULL_ID_SIZE, "%s%s%s", container->runtime, container->id[0] ? "://" : "", container->id);
+	snprintf(text, FULL_ID_SIZE, "%s%s%s", container->runtime, container->id[0] ? "://" : "",
+	         container->id);
 	return text;
 }
 
@@ -31,15 +33,21 @@ static void write_allocatable(const struct agent *agent, struct buf *out)
 		return;
 	prom_family(out, name, PROM_GAUGE, "Batch and mid resources on the Node, in millicores or bytes.");
 	for (int i = 0; i < AMOUNTS; i++) {
-		prom_int(out, name, PROM_LABELS("node", node, "resource", batch_resource_names[i], "unit", units[i]), MAX(agent->node->batch_allocatable[i], 0));
-		prom_int(out, name, PROM_LABELS("node", node, "resource", mid_resource_names[i], "unit", units[i]), MAX(agent->node->mid_allocatable[i], 0));
+		prom_int(out, name,
+		         PROM_LABELS("node", node, "resource", batch_resource_names[i], "unit", units[i]),
+		         MAX(agent->node->batch_allocatable[i], 0));
+		prom_int(out, name,
+		         PROM_LABELS("node", node, "resource", mid_resource_names[i], "unit", units[i]),
+		         MAX(agent->node->mid_allocatable[i], 0));
 	}
 }
 
 /* koordlet's `unit` is "integer" on every request and "byte" on every limit, and dashboards select by it. */
-static void write_container(const struct agent *agent, const struct pod *spec, const struct container *container, bool limits, struct buf *out)
+static void write_container(const struct agent *agent, const struct pod *spec,
+                            const struct container *container, bool limits, struct buf *out)
 {
-	const char *name = limits ? "koordlet_container_resource_limits" : "koordlet_container_resource_requests";
+	const char *name =
+		limits ? "koordlet_container_resource_limits" : "koordlet_container_resource_requests";
 	const int64_t *amounts[] = { limits ? container->demand.batch_limit : container->demand.batch_request,
 		                     limits ? container->mid_limit : container->mid_request };
 	const char *const *resources[] = { batch_resource_names, mid_resource_names };
@@ -49,8 +57,10 @@ static void write_container(const struct agent *agent, const struct pod *spec, c
 		for (int i = 0; i < AMOUNTS; i++)
 			if (amounts[kind][i] > 0 && amounts[kind][i] != NO_LIMIT)
 				prom_int(out, name,
-				         PROM_LABELS(POD_LABELS(agent, spec), "container_id", full_id(container, id), "container_name",
-				                     container->name, "resource", resources[kind][i], "unit", units[limits]),
+				         PROM_LABELS(POD_LABELS(agent, spec), "container_id",
+				                     full_id(container, id), "container_name",
+				                     container->name, "resource", resources[kind][i], "unit",
+				                     units[limits]),
 				         amounts[kind][i]);
 }
 
@@ -58,7 +68,8 @@ static void write_containers(const struct agent *agent, bool limits, struct buf 
 {
 	const struct node_pod *pod;
 
-	prom_family(out, limits ? "koordlet_container_resource_limits" : "koordlet_container_resource_requests",
+	prom_family(out,
+	            limits ? "koordlet_container_resource_limits" : "koordlet_container_resource_requests",
 	            PROM_GAUGE, "A container's batch and mid resources, in millicores or bytes.");
 	MAP_EACH (pod, &agent->pods.by_uid)
 		if (pod_is_live(pod))
@@ -84,12 +95,20 @@ static void write_pressure(struct cgroup cg, const char *name, const char *const
 	for (int i = 0; i < PRESSURE_RESOURCES; i++) {
 		for (int full = 0; full <= pressure[i].has_full; full++) {
 			for (int window = 0; window < PRESSURE_WINDOWS; window++) {
-				const char *const rest[] = { "psi_resource_type", resources[i], "psi_precision", windows[window],
-					"psi_degree", full ? "full" : "some",
-					"cpu_full_supported", pressure[PRESSURE_CPU].has_full ? "true" : "false", NULL };
+				const char *const rest[] = { "psi_resource_type",
+					                     resources[i],
+					                     "psi_precision",
+					                     windows[window],
+					                     "psi_degree",
+					                     full ? "full" : "some",
+					                     "cpu_full_supported",
+					                     pressure[PRESSURE_CPU].has_full ? "true"
+					                                                     : "false",
+					                     NULL };
 
 				memcpy(&labels[count], rest, sizeof(rest));
-				prom_real(out, name, labels, (full ? pressure[i].full : pressure[i].some).percent[window]);
+				prom_real(out, name, labels,
+				          (full ? pressure[i].full : pressure[i].some).percent[window]);
 			}
 		}
 	}
@@ -102,16 +121,19 @@ static void write_pod_pressure(const struct agent *agent, struct buf *out)
 	prom_family(out, "koordlet_pod_psi", PROM_GAUGE, "Percent of the time that a pod was stalled.");
 	MAP_EACH (pod, &agent->pods.by_uid)
 		if (pod_is_live(pod) && pod->cgroup_path)
-			write_pressure(pod_cgroup(agent, pod), "koordlet_pod_psi", PROM_LABELS(POD_LABELS(agent, pod->spec)), out);
+			write_pressure(pod_cgroup(agent, pod), "koordlet_pod_psi",
+			               PROM_LABELS(POD_LABELS(agent, pod->spec)), out);
 }
 
 static void write_container_pressure(const struct agent *agent, struct buf *out)
 {
 	const struct node_pod *pod;
 
-	prom_family(out, "koordlet_container_psi", PROM_GAUGE, "Percent of the time that a container was stalled.");
+	prom_family(out, "koordlet_container_psi", PROM_GAUGE,
+	            "Percent of the time that a container was stalled.");
 	MAP_EACH (pod, &agent->pods.by_uid) {
-		AUTO_DIR DIR *children = pod->cgroup_path ? cgroup_list(pod_cgroup(agent, pod), CTRL_PRESSURE) : NULL;
+		AUTO_DIR DIR *children =
+			pod->cgroup_path ? cgroup_list(pod_cgroup(agent, pod), CTRL_PRESSURE) : NULL;
 
 		for (const char *name; children && (name = dir_next_dir(children));) {
 			const struct container *container = pod_container_of(pod, name);
@@ -119,8 +141,12 @@ static void write_container_pressure(const struct agent *agent, struct buf *out)
 			char id[FULL_ID_SIZE];
 
 			if (container)
-				write_pressure(cgroup_child(pod_cgroup(agent, pod), name, path), "koordlet_container_psi",
-				               PROM_LABELS(POD_LABELS(agent, pod->spec), "container_id", full_id(container, id), "container_name", container->name), out);
+				write_pressure(cgroup_child(pod_cgroup(agent, pod), name, path),
+				               "koordlet_container_psi",
+				               PROM_LABELS(POD_LABELS(agent, pod->spec), "container_id",
+				                           full_id(container, id), "container_name",
+				                           container->name),
+				               out);
 		}
 	}
 }

@@ -14,12 +14,14 @@ static void charge_services(const struct agent *agent, enum amount amount, struc
 
 		if (pod->batch || (!live && pod->used[amount] == UNSET))
 			continue;
-		offer_charge(input, &(struct offer_pod){
-			.request = live ? pod->spec->demand.request[amount] : 0,
-			.used = pod->used[amount],
-			.warming = live && (!pod->started_ns || agent->sample.at_ns - pod->started_ns < WARM_UP_NS),
-			.exclusive = live && pod->spec->raw_qos == KOORD_QOS_LSE,
-		});
+		offer_charge(input,
+		             &(struct offer_pod){
+				     .request = live ? pod->spec->demand.request[amount] : 0,
+				     .used = pod->used[amount],
+				     .warming = live && (!pod->started_ns ||
+		                                         agent->sample.at_ns - pod->started_ns < WARM_UP_NS),
+				     .exclusive = live && pod->spec->raw_qos == KOORD_QOS_LSE,
+			     });
 	}
 }
 
@@ -40,7 +42,8 @@ void offer_update(struct agent *agent, struct offer_history *history)
 		if (!can_compute(agent, i)) {
 			/* Nothing is offered on the strength of old readings, ours or an earlier agent's. */
 			history->sampled_ns[i] = history->sampled_ns[i] ?: now_ns;
-			view->degraded = (now_ns - history->sampled_ns[i]) / (60 * NS_PER_S) >= settings->degrade_minutes;
+			view->degraded = (now_ns - history->sampled_ns[i]) / (60 * NS_PER_S) >=
+			                 settings->degrade_minutes;
 			if (view->degraded)
 				history->trend[i] = (struct offer_trend){ 0 };
 			continue;

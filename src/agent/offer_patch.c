@@ -3,14 +3,16 @@
 #include <inttypes.h>
 
 /* Both lists: the kubelet resets an allocatable amount to its capacity. */
-struct kube_call *offer_patch_send(const struct agent *agent, const int64_t amounts[AMOUNTS], struct kube_request request)
+struct kube_call *offer_patch_send(const struct agent *agent, const int64_t amounts[AMOUNTS],
+                                   struct kube_request request)
 {
 	AUTO_BUF struct buf path = BUF(1024);
 	json_t *list = json_object();
 
 	for (int i = 0; i < AMOUNTS; i++)
 		json_object_set_new(list, batch_resource_names[i],
-		                    amounts[i] == NODE_ABSENT ? json_null() : json_sprintf("%" PRId64, amounts[i]));
+		                    amounts[i] == NODE_ABSENT ? json_null()
+		                                              : json_sprintf("%" PRId64, amounts[i]));
 	json_t *patch = json_pack("{s:{s:O, s:o}}", "status", "capacity", list, "allocatable", list);
 	AUTO_FREE char *body = json_dumps(patch, JSON_COMPACT);
 	json_decref(patch);
@@ -41,5 +43,6 @@ bool offer_is_rival(const char *manager)
 {
 	struct str name = str_of(manager);
 
-	return name.len && !str_is(name, FIELD_MANAGER) && !str_is(name, "kubelet") && !str_starts(name, "kubectl");
+	return name.len && !str_is(name, FIELD_MANAGER) && !str_is(name, "kubelet") &&
+	       !str_starts(name, "kubectl");
 }

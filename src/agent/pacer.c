@@ -34,7 +34,8 @@ static struct adaptive_sample take_sample(struct pacer *pacer, int64_t now_ns)
 
 	if (best_effort.path)
 		cgroup_cpu_ns(best_effort, &pacer->best_effort, &ns, NULL);
-	int64_t used_mcpu = pacer->best_effort_ns < 0 ? UNSET : rate_mcpu(pacer->best_effort_ns, ns, interval_ns);
+	int64_t used_mcpu =
+		pacer->best_effort_ns < 0 ? UNSET : rate_mcpu(pacer->best_effort_ns, ns, interval_ns);
 	pacer->best_effort_ns = ns;
 	pacer->stepped_ns = now_ns;
 	return (struct adaptive_sample){
@@ -50,15 +51,19 @@ static struct adaptive_sample take_sample(struct pacer *pacer, int64_t now_ns)
 	};
 }
 
-static void say(const struct pacer *pacer, const struct adaptive_sample *sample, const struct adaptive_decision *decision)
+static void say(const struct pacer *pacer, const struct adaptive_sample *sample,
+                const struct adaptive_decision *decision)
 {
 	struct agent *agent = pacer->agent;
-	AUTO_FREE char *budget = decision->budget_mcpu == NO_LIMIT ? xstrdup("unlimited") : xasprintf("%" PRId64 "m", decision->budget_mcpu);
+	AUTO_FREE char *budget = decision->budget_mcpu == NO_LIMIT
+	                                 ? xstrdup("unlimited")
+	                                 : xasprintf("%" PRId64 "m", decision->budget_mcpu);
 
 	journal_add(&agent->journal, LEVEL_INFO, "suppress",
-	            "batch CPU %s %s: %s (services wait %" PRId64 "m, tolerated %" PRId64 "m; batch used %" PRId64 "m)",
-	            agent->acting ? "is" : "would be", budget, adaptive_reason(decision->action), decision->wait_mcpu,
-	            decision->tolerated_mcpu, sample->batch_used_mcpu);
+	            "batch CPU %s %s: %s (services wait %" PRId64 "m, tolerated %" PRId64
+	            "m; batch used %" PRId64 "m)",
+	            agent->acting ? "is" : "would be", budget, adaptive_reason(decision->action),
+	            decision->wait_mcpu, decision->tolerated_mcpu, sample->batch_used_mcpu);
 }
 
 static void set_budget(struct pacer *pacer, int64_t budget_mcpu, const char *why)

@@ -28,7 +28,8 @@ static void note_child(struct agent *agent, enum kube_qos qos, const char *name,
 	char uid[POD_UID_SIZE];
 
 	if (kubepods_pod_uid(str_of(name), uid))
-		pods_set_cgroup(agent, uid, qos, exists ? cgroup_child(class_cgroup(agent, qos), name, path).path : NULL);
+		pods_set_cgroup(agent, uid, qos,
+		                exists ? cgroup_child(class_cgroup(agent, qos), name, path).path : NULL);
 }
 
 /* Watches before it lists, so that no pod falls in between. */
@@ -36,7 +37,8 @@ static int scan_class(struct pod_cgroups *cgroups, enum kube_qos qos)
 {
 	struct cgroup parent = class_cgroup(cgroups->agent, qos);
 
-	if (cgroup_watch_add(cgroups->watcher, &cgroups->watches, &cgroups->classes[qos], parent, CTRL_CPU, false) < 0)
+	if (cgroup_watch_add(cgroups->watcher, &cgroups->watches, &cgroups->classes[qos], parent, CTRL_CPU,
+	                     false) < 0)
 		cgroups->ticks_to_rescan = 0;
 	AUTO_DIR DIR *children = cgroup_list(parent, CTRL_CPU);
 	if (!children)
@@ -88,7 +90,8 @@ static bool find(struct pod_cgroups *cgroups)
 {
 	struct agent *agent = cgroups->agent;
 
-	if (kubepods_find(&agent->cgroupfs, agent->options->kubelet_cgroup_root, &agent->kubepods, &cgroups->trouble) < 0) {
+	if (kubepods_find(&agent->cgroupfs, agent->options->kubelet_cgroup_root, &agent->kubepods,
+	                  &cgroups->trouble) < 0) {
 		if (complaint_is_new(&cgroups->complaint, cgroups->trouble.text))
 			journal_add(&agent->journal, LEVEL_WARN, "agent", "%s", cgroups->trouble.text);
 		return false;

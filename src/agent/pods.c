@@ -92,8 +92,9 @@ void pods_set_spec(struct agent *agent, const char *uid, struct pod *spec)
 		return;
 	if (spec) {
 		if (spec->problem && !(pod->spec && pod->spec->problem))
-			journal_add(&agent->journal, LEVEL_WARN, "limits", "cannot read the resources of %s/%s: %s",
-			            spec->namespace, spec->name, spec->problem);
+			journal_add(&agent->journal, LEVEL_WARN, "limits",
+			            "cannot read the resources of %s/%s: %s", spec->namespace, spec->name,
+			            spec->problem);
 		if (spec->phase == POD_RUNNING && !pod->started_ns)
 			pod->started_ns = start_of(pod, spec);
 		pod->batch |= spec->batch;

@@ -29,7 +29,7 @@ struct node_pod {
 	struct cgroup_meter meter; /* sample */
 	int64_t cpu_ns, cpu_at_ns, memory_at_ns;
 	struct held_pod *held; /* limits */
-	int64_t told_ns; /* shares */
+	int64_t told_ns;       /* shares */
 };
 
 struct pods {

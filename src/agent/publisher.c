@@ -1,12 +1,11 @@
 #include "agent/publisher.h"
 
 #include <event2/event.h>
-#include <inttypes.h>
 
+#include "agent/amounts.h"
 #include "agent/offer.h"
 #include "agent/offer_patch.h"
 #include "base/clock.h"
-#include "model/quantity.h"
 
 #define WRITE_GAP_NS (250 * NS_PER_MS)
 #define BACKOFF_MAX_NS (16 * NS_PER_S)
@@ -101,7 +100,8 @@ static struct offer_decision decide(const struct publisher *publisher, enum amou
 		bool anything_held = agent->offer[AMOUNT_CPU].held || agent->offer[AMOUNT_MEMORY].held;
 		int64_t wanted = anything_held ? view->held : NODE_ABSENT;
 		int64_t there = view->published == UNSET ? NODE_ABSENT : view->published;
-		const char *why = enabled ? "usage has not been known for degradeTimeMinutes" : "colocation is disabled";
+		const char *why = enabled ? "usage has not been known for degradeTimeMinutes"
+		                          : "colocation is disabled";
 
 		return (struct offer_decision){ wanted, wanted != there ? why : NULL };
 	}
@@ -109,19 +109,10 @@ static struct offer_decision decide(const struct publisher *publisher, enum amou
 		/* What an earlier agent published stands until there is a sample, unless it is too little. */
 		int64_t there = MAX(view->published, 0);
 
-		return (struct offer_decision){ MAX(there, view->held), there < view->held ? "pods hold more" : NULL };
+		return (struct offer_decision){ MAX(there, view->held),
+			                        there < view->held ? "pods hold more" : NULL };
 	}
 	return offer_decide(&agent->config->colocation, &state);
-}
-
-static void put_amount(struct buf *out, const char *before, enum amount amount, int64_t value)
-{
-	char text[QUANTITY_TEXT_SIZE];
-
-	if (amount == AMOUNT_CPU)
-		buf_printf(out, "%s%" PRId64 "m", before, value);
-	else
-		buf_printf(out, "%s%s", before, bytes_format(value, text));
 }
 
 static char *explain(const struct publisher *publisher, const char *why)
@@ -130,19 +121,16 @@ static char *explain(const struct publisher *publisher, const char *why)
 
 	for (int i = 0; i < AMOUNTS; i++) {
 		const struct offer_view *view = &publisher->agent->offer[i];
+		const struct offer_terms *terms = &view->terms;
 
-		buf_printf(&text, "%s%s", i ? ", batch-" : "batch-", native_resource_names[i]);
-		if (publisher->sending[i] == NODE_ABSENT) {
-			buf_puts(&text, " withdrawn");
-			continue;
-		}
-		put_amount(&text, " ", i, publisher->sending[i]);
-		put_amount(&text, " (capacity ", i, view->terms.capacity);
-		put_amount(&text, " - margin ", i, view->terms.margin);
-		put_amount(&text, " - system ", i, view->terms.system);
-		put_amount(&text, " - services ", i, view->terms.services);
-		put_amount(&text, "; held ", i, view->held);
-		buf_putc(&text, ')');
+		buf_printf(&text, "%sbatch-%s ", i ? ", " : "", native_resource_names[i]);
+		if (publisher->sending[i] == NODE_ABSENT)
+			buf_puts(&text, "withdrawn");
+		else
+			buf_printf(&text, "%s (capacity %s - margin %s - system %s - services %s; held %s)",
+			           AMOUNT_TEXT(i, publisher->sending[i]), AMOUNT_TEXT(i, terms->capacity),
+			           AMOUNT_TEXT(i, terms->margin), AMOUNT_TEXT(i, terms->system),
+			           AMOUNT_TEXT(i, terms->services), AMOUNT_TEXT(i, view->held));
 	}
 	return xasprintf("%s: %s", buf_cstr(&text), why);
 }
@@ -163,12 +151,14 @@ static void on_written(void *ctx, const struct kube_response *response)
 	publisher->call = NULL;
 	free(TAKE(publisher->error));
 	if (complaint_is_new(&publisher->failure, response->error ? strerror(-response->error) : NULL))
-		journal_add(&agent->journal, LEVEL_WARN, "offer", "cannot publish, and will keep trying: %s", response->message);
+		journal_add(&agent->journal, LEVEL_WARN, "offer", "cannot publish, and will keep trying: %s",
+		            response->message);
 	if (response->error) {
 		publisher->failures++;
 		publisher->error = xstrdup(response->message);
 		publisher->backoff_ns = CLAMP(publisher->backoff_ns * 2, WRITE_GAP_NS, BACKOFF_MAX_NS);
-		publisher->not_before_ns = clock_mono_ns() + MAX(publisher->backoff_ns, response->retry_after_s * NS_PER_S);
+		publisher->not_before_ns =
+			clock_mono_ns() + MAX(publisher->backoff_ns, response->retry_after_s * NS_PER_S);
 		return;
 	}
 	publisher->successes++;
@@ -206,13 +196,14 @@ static void publish(struct publisher *publisher)
 	refresh_views(publisher);
 	agent->offer_withheld = reason_to_withhold(publisher, now_ns, &notable);
 	if (notable && complaint_is_new(&publisher->withheld, agent->offer_withheld))
-		journal_add(&agent->journal, LEVEL_WARN, "offer", "standing back: %s (last writer: %s)", agent->offer_withheld,
+		journal_add(&agent->journal, LEVEL_WARN, "offer", "standing back: %s (last writer: %s)",
+		            agent->offer_withheld,
 		            agent->node->batch_manager[0] ? agent->node->batch_manager : "none");
 	if (agent->offer_withheld || publisher->call || now_ns < publisher->not_before_ns)
 		return;
 	/* The first sample has memory and no CPU yet. */
-	if (agent->offer[AMOUNT_CPU].known != agent->offer[AMOUNT_MEMORY].known && !agent->offer[AMOUNT_CPU].degraded &&
-	    !agent->offer[AMOUNT_MEMORY].degraded)
+	if (agent->offer[AMOUNT_CPU].known != agent->offer[AMOUNT_MEMORY].known &&
+	    !agent->offer[AMOUNT_CPU].degraded && !agent->offer[AMOUNT_MEMORY].degraded)
 		return;
 	for (int i = 0; i < AMOUNTS; i++) {
 		struct offer_decision decision = decide(publisher, i, now_ns);
@@ -226,7 +217,9 @@ static void publish(struct publisher *publisher)
 	publisher->explanation = explain(publisher, why);
 	publisher->sent_at_generation = agent->node_generation;
 	if (agent->acting) {
-		publisher->call = offer_patch_send(agent, publisher->sending, (struct kube_request){ .on_done = on_written, .ctx = publisher });
+		publisher->call =
+			offer_patch_send(agent, publisher->sending,
+		                         (struct kube_request){ .on_done = on_written, .ctx = publisher });
 		return;
 	}
 	record_written(publisher, "would publish");
@@ -257,7 +250,8 @@ void publisher_reconfigure(struct publisher *publisher)
 	const struct colocation_settings *old = &publisher->settings;
 
 	for (int i = 0; i < AMOUNTS; i++) {
-		if (now->reclaim_pct[i] != old->reclaim_pct[i] || now->policy[i] != old->policy[i] || now->cap_pct[i] != old->cap_pct[i])
+		if (now->reclaim_pct[i] != old->reclaim_pct[i] || now->policy[i] != old->policy[i] ||
+		    now->cap_pct[i] != old->cap_pct[i])
 			publisher->history.trend[i] = (struct offer_trend){ 0 };
 	}
 	publisher->settings = *now;

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "agent/cluster_watch.h"
+#include "agent/eviction_call.h"
 #include "agent/hold.h"
 #include "agent/offer_patch.h"
 #include "agent/pod_cgroups.h"
@@ -58,8 +59,10 @@ static int read_cluster(struct agent *agent, struct err *err)
 
 		if (status.listed)
 			kind++;
-		else if (status.errors >= 3 || status.sync == KUBE_SYNC_FORBIDDEN || !evtimer_pending(deadline, NULL))
-			r = err_set(err, EIO, "cannot list %s: %s", watched_name(kind), status.last_error[0] ? status.last_error : "no answer");
+		else if (status.errors >= 3 || status.sync == KUBE_SYNC_FORBIDDEN ||
+		         !evtimer_pending(deadline, NULL))
+			r = err_set(err, EIO, "cannot list %s: %s", watched_name(kind),
+			            status.last_error[0] ? status.last_error : "no answer");
 		else
 			event_base_loop(agent->base, EVLOOP_ONCE);
 	}
@@ -77,7 +80,8 @@ static void release_pod(struct reset *reset, struct node_pod *pod)
 
 	if (agent->acting) {
 		hold_list_children(agent, pod, &hold);
-		struct hold_result result = hold_apply(agent, pod, &hold, &(struct hold_rules){ .ceiling_mcpu = NO_LIMIT }, true);
+		struct hold_result result =
+			hold_apply(agent, pod, &hold, &(struct hold_rules){ .ceiling_mcpu = NO_LIMIT }, true);
 		hold_clear(&hold);
 		if (result.err.code) {
 			err_wrap(&result.err, "release pod %s", pod_label(pod, label));
@@ -88,7 +92,8 @@ static void release_pod(struct reset *reset, struct node_pod *pod)
 		if (pod->spec)
 			batch_note_write(pod_cgroup(agent, pod), NULL);
 	}
-	say(reset, "pod %s: %s undone", pod_label(pod, label), pod->spec ? "limits and isolation" : "isolation");
+	say(reset, "pod %s: %s undone", pod_label(pod, label),
+	    pod->spec ? "limits and isolation" : "isolation");
 }
 
 static void release_cgroups(struct reset *reset)
@@ -116,7 +121,14 @@ static void on_answer(void *ctx, const struct kube_response *response)
 
 	answer->done = true;
 	if (response->error)
-		err_set(&answer->err, -response->error, "change the Node's batch resources: %s", response->message);
+		err_set(&answer->err, -response->error, "%s", response->message);
+}
+
+static int await(const struct agent *agent, struct answer *answer)
+{
+	while (!answer->done)
+		event_base_loop(agent->base, EVLOOP_ONCE);
+	return -answer->err.code;
 }
 
 /* Leaves the Node with what the live pods hold, so that no new pod is placed, or with nothing. */
@@ -130,15 +142,24 @@ static bool shrink_offer(struct reset *reset)
 	if (!held)
 		amounts[AMOUNT_CPU] = amounts[AMOUNT_MEMORY] = NODE_ABSENT;
 	if (!answer.done)
-		offer_patch_send(agent, amounts, (struct kube_request){ .retries = 3, .on_done = on_answer, .ctx = &answer });
-	while (!answer.done)
-		event_base_loop(agent->base, EVLOOP_ONCE);
-	if (answer.err.code)
+		offer_patch_send(agent, amounts,
+		                 (struct kube_request){ .retries = 3, .on_done = on_answer, .ctx = &answer });
+	if (await(agent, &answer) < 0) {
+		err_wrap(&answer.err, "change the Node's batch resources");
 		fail(reset, &answer.err);
+	}
 	return held;
 }
 
-static int send_eviction(const struct agent *agent, const struct pod *pod, struct err *err);
+static int send_eviction(const struct agent *agent, const struct pod *pod, struct err *err)
+{
+	struct answer answer = { 0 };
+
+	eviction_send(agent->client, pod, (struct kube_request){ .on_done = on_answer, .ctx = &answer });
+	int r = await(agent, &answer);
+	*err = answer.err;
+	return r;
+}
 
 static void evict_pods(struct reset *reset)
 {
@@ -149,7 +170,8 @@ static void evict_pods(struct reset *reset)
 		struct err err;
 		int r = 0;
 
-		if (!pod_is_live(pod) || !(pod->spec->demand.batch_request[AMOUNT_CPU] || pod->spec->demand.batch_request[AMOUNT_MEMORY]))
+		if (!pod_is_live(pod) || !(pod->spec->demand.batch_request[AMOUNT_CPU] ||
+		                           pod->spec->demand.batch_request[AMOUNT_MEMORY]))
 			continue;
 		if (pod->spec->critical)
 			r = err_set(&err, EPERM, "it is system-critical");
@@ -173,9 +195,12 @@ static bool withdraw_offer(struct reset *reset)
 	bool offered = false;
 
 	for (int i = 0; i < AMOUNTS; i++)
-		offered |= node->batch_capacity[i] != NODE_ABSENT || node->batch_allocatable[i] != NODE_ABSENT;
+		offered |=
+			node->batch_capacity[i] != NODE_ABSENT || node->batch_allocatable[i] != NODE_ABSENT;
 	if (!offered || offer_is_rival(node->batch_manager)) {
-		say(reset, "node %s: %s%s", name, offered ? "batch resources left to their writer, " : "no offer to withdraw", node->batch_manager);
+		say(reset, "node %s: %s%s", name,
+		    offered ? "batch resources left to their writer, " : "no offer to withdraw",
+		    node->batch_manager);
 		return false;
 	}
 	bool held = shrink_offer(reset);
@@ -184,8 +209,12 @@ static bool withdraw_offer(struct reset *reset)
 		held = shrink_offer(reset);
 	}
 	if (held)
-		say(reset, "node %s: the offer stays at what batch pods hold, %" PRId64 "m and %s, or a kubelet restart would kill them; reset again when they have ended%s",
-		    name, offer_held(reset->agent, AMOUNT_CPU), bytes_format(offer_held(reset->agent, AMOUNT_MEMORY), memory), reset->options->evict ? "" : ", or with --evict");
+		say(reset,
+		    "node %s: the offer stays at what batch pods hold, %" PRId64
+		    "m and %s, or a kubelet restart would kill them; reset again when they have ended%s",
+		    name, offer_held(reset->agent, AMOUNT_CPU),
+		    bytes_format(offer_held(reset->agent, AMOUNT_MEMORY), memory),
+		    reset->options->evict ? "" : ", or with --evict");
 	else if (!reset->failed)
 		say(reset, "node %s: offer withdrawn", name);
 	return held;
@@ -215,7 +244,8 @@ static int reset_node(struct reset *reset)
 	return reset->failed ? -reset->err->code : held;
 }
 
-int agent_reset(const struct agent_options *options, const struct reset_options *reset_options, struct err *err)
+int agent_reset(const struct agent_options *options, const struct reset_options *reset_options,
+                struct err *err)
 {
 	struct reset reset = { .options = reset_options, .err = err };
 	int r = agent_open(options, &reset.agent, err);

@@ -6,7 +6,15 @@
 #include "agent/pod_cgroups.h"
 #include "agent/publisher.h"
 #include "agent/status.h"
+#include "base/json_text.h"
 #include "base/prom.h"
+
+static void add_missing(json_t *missing, const char *what, const char *why)
+{
+	AUTO_FREE char *line = xasprintf("%s: %s", what, why);
+
+	json_array_append_new(missing, json_text(line));
+}
 
 static void add_missing_watches(const struct agent *agent, json_t *missing)
 {
@@ -14,11 +22,13 @@ static void add_missing_watches(const struct agent *agent, json_t *missing)
 		struct kube_informer_status status = cluster_watch_status(agent->cluster_watch, kind);
 
 		if (status.sync != KUBE_SYNC_LIVE)
-			json_array_append_new(missing, json_sprintf("API server: cannot follow %s: %s", watched_name(kind),
-			                      status.last_error[0] ? status.last_error : "no answer yet") ?: json_string("API server"));
+			add_missing(missing,
+			            kind == WATCHED_NODE ? "the Node from the API server"
+			                                 : "pods from the API server",
+			            status.last_error[0] ? status.last_error : "no answer yet");
 	}
 	if (agent->node_live && !agent->node)
-		json_array_append_new(missing, json_sprintf("Node: there is none named %s", agent->options->node_name));
+		add_missing(missing, agent->options->node_name, "there is no such Node");
 }
 
 static const char *missing_offer(const struct agent *agent)
@@ -44,14 +54,14 @@ json_t *agent_missing(const struct agent *agent)
 	json_t *missing = json_array();
 
 	if (cgroups)
-		json_array_append_new(missing, json_sprintf("cgroups: %s", cgroups->text) ?: json_string("cgroups"));
+		add_missing(missing, "cgroups", cgroups->text);
 	else if (!agent->acting && !agent->options->dry_run)
-		json_array_append_new(missing, json_string("lock: another agent holds this node"));
+		add_missing(missing, "lock", "another agent holds this node");
 	else if (agent->sample.system[AMOUNT_CPU] == UNSET || agent->sample.system[AMOUNT_MEMORY] == UNSET)
-		json_array_append_new(missing, json_string("samples: the node's usage is not known"));
+		add_missing(missing, "samples", "the node's usage is not known");
 	add_missing_watches(agent, missing);
 	if (offer)
-		json_array_append_new(missing, json_sprintf("offer: %s", offer) ?: json_string("offer"));
+		add_missing(missing, "offer", offer);
 	return missing;
 }
 
@@ -101,12 +111,9 @@ static void serve_status(void *ctx, const struct http_request *request, struct h
 int routes_start(struct agent *agent, struct http_server **out, struct err *err)
 {
 	static const struct http_route routes[] = {
-		{ "GET", "/metrics", serve_metrics },
-		{ "GET", "/external-metrics", serve_metrics },
-		{ "GET", "/internal-metrics", serve_metrics },
-		{ "GET", "/healthz", serve_health },
-		{ "GET", "/readyz", serve_readiness },
-		{ "GET", "/status", serve_status },
+		{ "GET", "/metrics", serve_metrics },          { "GET", "/external-metrics", serve_metrics },
+		{ "GET", "/internal-metrics", serve_metrics }, { "GET", "/healthz", serve_health },
+		{ "GET", "/readyz", serve_readiness },         { "GET", "/status", serve_status },
 	};
 	struct http_server_options options = { agent->options->listen, routes, ARRAY_LEN(routes), agent };
 

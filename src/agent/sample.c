@@ -58,7 +58,8 @@ static void sample_host(const struct agent *agent, const struct node_sample *las
 	next->capacity[AMOUNT_CPU] = (int64_t)agent->topology.n_cpus * 1000;
 	next->used[AMOUNT_CPU] = UNSET;
 	if (proc_cpu(&agent->proc, &next->cpu, NULL) == 0) {
-		next->used[AMOUNT_CPU] = rate_since(last->cpu.busy_ns, last->cpu_at_ns, next->cpu.busy_ns, next->at_ns);
+		next->used[AMOUNT_CPU] =
+			rate_since(last->cpu.busy_ns, last->cpu_at_ns, next->cpu.busy_ns, next->at_ns);
 		next->cpu_at_ns = next->at_ns;
 	}
 	proc_memory(&agent->proc, &memory, NULL);
@@ -87,7 +88,8 @@ void sample_take(struct agent *agent, int64_t now_ns)
 		if (next.used[i] == UNSET || !agent->kubepods.path[QOS_GUARANTEED])
 			next.services[i] = next.batch[i] = next.system[i] = UNSET;
 		else
-			next.system[i] = MAX(next.used[i] - add_saturating(next.services[i], next.batch[i]), 0);
+			next.system[i] =
+				MAX(next.used[i] - add_saturating(next.services[i], next.batch[i]), 0);
 	}
 	if (next.system[AMOUNT_CPU] == UNSET)
 		next.best_effort_mcpu = UNSET;

@@ -36,9 +36,12 @@ static int check_options(const struct agent_options *options, struct err *err)
 	if (!name.len)
 		return err_set(err, EINVAL, "which node is this? Give --node-name, or set NODE_NAME");
 	if (name.len > NODE_NAME_MAX || strspn(name.at, "abcdefghijklmnopqrstuvwxyz0123456789.-") != name.len)
-		return err_set(err, EINVAL, "\"%s\" is no Node's name: those have lower-case letters, digits, '-' and '.'", name.at);
+		return err_set(err, EINVAL,
+		               "\"%s\" is no Node's name: those have lower-case letters, digits, '-' and '.'",
+		               name.at);
 	if (root && (root[0] != '/' || strstr(root, "..")))
-		return err_set(err, EINVAL, "--kubelet-cgroup-root: \"%s\" is not a cgroup such as / or /kubelet", root);
+		return err_set(err, EINVAL,
+		               "--kubelet-cgroup-root: \"%s\" is not a cgroup such as / or /kubelet", root);
 	return 0;
 }
 
@@ -121,7 +124,8 @@ int agent_claim(struct agent *agent, struct err *err)
 	if (agent->lock < 0)
 		return err_sys(err, "open /%s", top);
 	if (flock(agent->lock, LOCK_EX | LOCK_NB) < 0)
-		return errno == EWOULDBLOCK ? err_set(err, errno, "another agent holds this node") : err_sys(err, "lock /%s", top);
+		return errno == EWOULDBLOCK ? err_set(err, errno, "another agent holds this node")
+		                            : err_sys(err, "lock /%s", top);
 	agent->acting = true;
 	return 0;
 }

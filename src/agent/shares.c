@@ -15,12 +15,15 @@ static void tell(struct agent *agent, struct node_pod *pod, int64_t budget_mcpu)
 {
 	int64_t now_ns = agent->sample.at_ns;
 
-	if (pod->share_mcpu >= pod->used[AMOUNT_CPU] || (pod->told_ns && now_ns - pod->told_ns < TELL_AGAIN_NS))
+	if (pod->share_mcpu >= pod->used[AMOUNT_CPU] ||
+	    (pod->told_ns && now_ns - pod->told_ns < TELL_AGAIN_NS))
 		return;
 	AUTO_FREE char *why = budget_mcpu == NO_LIMIT
-	        ? xstrdup("pods with larger batch-cpu requests need the CPU")
-	        : xasprintf("batch work on this node has %" PRId64 "m in all: %s", budget_mcpu, agent->budget.why);
-	AUTO_FREE char *message = xasprintf("Held to %" PRId64 "m of CPU, from %" PRId64 "m; %s", pod->share_mcpu, pod->used[AMOUNT_CPU], why);
+	                              ? xstrdup("pods with larger batch-cpu requests need the CPU")
+	                              : xasprintf("batch work on this node has %" PRId64 "m in all: %s",
+	                                          budget_mcpu, agent->budget.why);
+	AUTO_FREE char *message = xasprintf("Held to %" PRId64 "m of CPU, from %" PRId64 "m; %s",
+	                                    pod->share_mcpu, pod->used[AMOUNT_CPU], why);
 
 	pod->told_ns = now_ns;
 	events_post(agent->events, pod->spec, &(struct pod_event){ "BatchThrottled", .message = message });
@@ -41,7 +44,8 @@ void shares_divide(struct agent *agent, int64_t budget_mcpu, bool best_effort_to
 		int64_t request_mcpu = MIN(limits_request_mcpu(pod), sample->capacity[AMOUNT_CPU]);
 
 		*VEC_PUSH(&pods) = pod;
-		*VEC_PUSH(&claims) = (struct adaptive_claim){ request_mcpu, MAX(pod->used[AMOUNT_CPU], 0), pod->share_mcpu };
+		*VEC_PUSH(&claims) = (struct adaptive_claim){ request_mcpu, MAX(pod->used[AMOUNT_CPU], 0),
+			                                      pod->share_mcpu };
 	}
 	int64_t idle_mcpu = sample->capacity[AMOUNT_CPU] - MAX(sample->used[AMOUNT_CPU], 0);
 	if (claims.len)

@@ -54,16 +54,19 @@ static struct budget_terms compute_terms(const struct agent *agent, bool whole_b
 {
 	const struct node_sample *sample = &agent->sample;
 	int64_t pods_mcpu = sample->services[AMOUNT_CPU] + sample->batch[AMOUNT_CPU];
-	int64_t bound_mcpu = whole_best_effort ? sample->best_effort_mcpu + shares_used_outside_mcpu(agent) : sample->batch[AMOUNT_CPU];
+	int64_t bound_mcpu = whole_best_effort ? sample->best_effort_mcpu + shares_used_outside_mcpu(agent)
+	                                       : sample->batch[AMOUNT_CPU];
 	bool has_node = agent->node && agent->node->capacity[AMOUNT_CPU] > 0;
 
-	return suppress_budget(&agent->config->threshold, &(struct budget_input){
-		.capacity_mcpu = has_node ? agent->node->capacity[AMOUNT_CPU] : sample->capacity[AMOUNT_CPU],
-		.reserved_mcpu = has_node ? node_reserved(agent->node, AMOUNT_CPU) : 0,
-		.node_used_mcpu = sample->used[AMOUNT_CPU],
-		.services_used_mcpu = pods_mcpu - bound_mcpu,
-		.batch_used_mcpu = bound_mcpu,
-	});
+	return suppress_budget(&agent->config->threshold,
+	                       &(struct budget_input){
+				       .capacity_mcpu = has_node ? agent->node->capacity[AMOUNT_CPU]
+	                                                         : sample->capacity[AMOUNT_CPU],
+				       .reserved_mcpu = has_node ? node_reserved(agent->node, AMOUNT_CPU) : 0,
+				       .node_used_mcpu = sample->used[AMOUNT_CPU],
+				       .services_used_mcpu = pods_mcpu - bound_mcpu,
+				       .batch_used_mcpu = bound_mcpu,
+			       });
 }
 
 static int hold_by_quota(struct suppressor *suppressor, int64_t budget_mcpu, struct err *err)
@@ -76,7 +79,8 @@ static int hold_by_quota(struct suppressor *suppressor, int64_t budget_mcpu, str
 		return r;
 	int64_t now_mcpu = now.us == NO_LIMIT ? NO_LIMIT : now.us * 1000 / now.period_us;
 	int64_t now_us = now.us == NO_LIMIT ? SUPPRESS_NO_QUOTA : now_mcpu * SUPPRESS_PERIOD_US / 1000;
-	int64_t next_mcpu = suppress_quota_us(budget_mcpu, agent->sample.capacity[AMOUNT_CPU], now_us) * 1000 / SUPPRESS_PERIOD_US;
+	int64_t next_mcpu = suppress_quota_us(budget_mcpu, agent->sample.capacity[AMOUNT_CPU], now_us) *
+	                    1000 / SUPPRESS_PERIOD_US;
 
 	agent->budget.limit_mcpu = next_mcpu;
 	if (!agent->acting)
@@ -99,7 +103,9 @@ static int hold_by_cpuset(struct suppressor *suppressor, int64_t budget_mcpu, st
 	if (!agent->kernel.cpuset)
 		return err_set(err, EOPNOTSUPP, "this host has no cpuset controller");
 	cpusets_reserved(agent, &excluded, &lsr);
-	int count = suppress_cpuset(&(struct cpuset_input){ &agent->topology, &excluded, &lsr, budget_mcpu, suppressor->cpus }, &cpus);
+	int count = suppress_cpuset(
+		&(struct cpuset_input){ &agent->topology, &excluded, &lsr, budget_mcpu, suppressor->cpus },
+		&cpus);
 	if (count == 0)
 		return err_set(err, ENOSPC, "every CPU is pinned or reserved");
 	suppressor->cpus = count;
@@ -116,13 +122,16 @@ static void say_budget(struct suppressor *suppressor)
 	struct agent *agent = suppressor->agent;
 	const struct budget_view *budget = &agent->budget;
 
-	if (suppressor->told_mcpu && llabs(budget->limit_mcpu - suppressor->told_mcpu) < agent->sample.capacity[AMOUNT_CPU] / 10)
+	if (suppressor->told_mcpu &&
+	    llabs(budget->limit_mcpu - suppressor->told_mcpu) < agent->sample.capacity[AMOUNT_CPU] / 10)
 		return;
 	suppressor->told_mcpu = budget->limit_mcpu;
 	journal_add(&agent->journal, LEVEL_INFO, "suppress",
-	            "best-effort CPU %s %" PRId64 "m%s%s: allowed %" PRId64 "m - services %" PRId64 "m - system %" PRId64 "m, at least %" PRId64 "m",
-	            agent->acting ? "is" : "would be", budget->limit_mcpu, budget->cpus ? ", on CPUs " : "", budget->cpus ?: "",
-	            budget->terms.allowed_mcpu, budget->terms.services_mcpu, budget->terms.system_mcpu, budget->terms.floor_mcpu);
+	            "best-effort CPU %s %" PRId64 "m%s%s: allowed %" PRId64 "m - services %" PRId64
+	            "m - system %" PRId64 "m, at least %" PRId64 "m",
+	            agent->acting ? "is" : "would be", budget->limit_mcpu, budget->cpus ? ", on CPUs " : "",
+	            budget->cpus ?: "", budget->terms.allowed_mcpu, budget->terms.services_mcpu,
+	            budget->terms.system_mcpu, budget->terms.floor_mcpu);
 }
 
 static int hold_as_koordinator(struct suppressor *suppressor, struct err *err)
@@ -135,8 +144,9 @@ static int hold_as_koordinator(struct suppressor *suppressor, struct err *err)
 	/* Batch pods that a sidecar made Burstable are out of the policies' reach, so they get quotas. */
 	budget->why = "cpuSuppressThresholdPercent, less what services and the system use";
 	shares_divide(agent, MAX(budget_mcpu - agent->sample.best_effort_mcpu, budget_mcpu / 2), false);
-	int r = suppressor->policy == SUPPRESS_CFS_QUOTA ? hold_by_quota(suppressor, budget_mcpu - outside_mcpu, err)
-	                                                 : hold_by_cpuset(suppressor, budget_mcpu - outside_mcpu, err);
+	int r = suppressor->policy == SUPPRESS_CFS_QUOTA
+	                ? hold_by_quota(suppressor, budget_mcpu - outside_mcpu, err)
+	                : hold_by_cpuset(suppressor, budget_mcpu - outside_mcpu, err);
 	if (budget->limit_mcpu != NO_LIMIT) {
 		budget->real_limit_mcpu = budget->limit_mcpu + outside_mcpu;
 		say_budget(suppressor);
@@ -146,7 +156,8 @@ static int hold_as_koordinator(struct suppressor *suppressor, struct err *err)
 
 static int64_t left_by_services_mcpu(const struct node_sample *sample)
 {
-	return MAX(sample->capacity[AMOUNT_CPU] - sample->services[AMOUNT_CPU] - sample->system[AMOUNT_CPU], 0);
+	return MAX(sample->capacity[AMOUNT_CPU] - sample->services[AMOUNT_CPU] - sample->system[AMOUNT_CPU],
+	           0);
 }
 
 static void hold_adaptively(struct suppressor *suppressor)
@@ -158,7 +169,8 @@ static void hold_adaptively(struct suppressor *suppressor)
 
 	if (!suppressor->pacer)
 		suppressor->pacer = pacer_new(agent);
-	pacer_tick(suppressor->pacer, budget->terms.floor_mcpu, siblings || blind ? MAX(budget->terms.budget_mcpu, 0) : NO_LIMIT);
+	pacer_tick(suppressor->pacer, budget->terms.floor_mcpu,
+	           siblings || blind ? MAX(budget->terms.budget_mcpu, 0) : NO_LIMIT);
 	budget->real_limit_mcpu = MIN(budget->limit_mcpu, left_by_services_mcpu(&agent->sample));
 }
 
@@ -225,18 +237,21 @@ void suppressor_tick(struct suppressor *suppressor)
 	int r = 0;
 
 	suppressor->ticks = MIN(suppressor->ticks + 1, NODESLO_WAIT_TICKS);
-	if (!agent->kubepods.path[QOS_BEST_EFFORT] || (!agent->nodeslo_known && suppressor->ticks < NODESLO_WAIT_TICKS))
+	if (!agent->kubepods.path[QOS_BEST_EFFORT] ||
+	    (!agent->nodeslo_known && suppressor->ticks < NODESLO_WAIT_TICKS))
 		return;
 	if (policy != suppressor->policy || agent->acting != suppressor->acting) {
 		switch_policy(suppressor, policy);
-		journal_add(&agent->journal, LEVEL_INFO, "suppress", "the policy is %s", enabled ? suppress_policy_names[policy] : "off");
+		journal_add(&agent->journal, LEVEL_INFO, "suppress", "the policy is %s",
+		            enabled ? suppress_policy_names[policy] : "off");
 	}
 	suppressor->acting = agent->acting;
 	if (!suppressor->undone && agent->acting)
 		r = undo_other_policies(suppressor, &err);
 	r = hold(suppressor, &err) ?: r;
 	if (complaint_is_new(&suppressor->complaint, r < 0 ? strerror(-r) : NULL))
-		journal_add(&agent->journal, LEVEL_WARN, "suppress", "cannot apply the policy, and will keep trying: %s", err.text);
+		journal_add(&agent->journal, LEVEL_WARN, "suppress",
+		            "cannot apply the policy, and will keep trying: %s", err.text);
 }
 
 struct suppressor *suppressor_new(struct agent *agent)
@@ -257,7 +272,8 @@ void suppressor_free(struct suppressor *suppressor)
 		return;
 	struct agent *agent = suppressor->agent;
 	switch_policy(suppressor, NO_POLICY);
-	if (agent->acting && agent->kubepods.path[QOS_BEST_EFFORT] && suppress_undo(agent, suppressor->narrowed, &err) < 0)
+	if (agent->acting && agent->kubepods.path[QOS_BEST_EFFORT] &&
+	    suppress_undo(agent, suppressor->narrowed, &err) < 0)
 		log_warn("suppress: cannot undo the policy: %s", err.text);
 	free(suppressor);
 }

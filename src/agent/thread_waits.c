@@ -14,7 +14,8 @@ void thread_waits_consider(struct thread_waits *waits, struct cgroup cg)
 
 	if (waits->considered.len < CONSIDERED_MAX)
 		cgroup_members(cg, KNOB_THREADS, &threads, NULL);
-	for (size_t i = 0; i < MIN(threads.len, PER_CGROUP_MAX) && waits->considered.len < CONSIDERED_MAX; i++)
+	for (size_t i = 0; i < MIN(threads.len, PER_CGROUP_MAX) && waits->considered.len < CONSIDERED_MAX;
+	     i++)
 		*VEC_PUSH(&waits->considered) = threads.at[i];
 	free(threads.at);
 }
@@ -42,7 +43,8 @@ void thread_waits_choose(struct thread_waits *waits, const struct procfs *proc, 
 
 			if (old->id != *id)
 				continue;
-			thread.activity_ns = add_saturating(thread.run_ns - old->run_ns, thread.wait_ns - old->wait_ns);
+			thread.activity_ns =
+				add_saturating(thread.run_ns - old->run_ns, thread.wait_ns - old->wait_ns);
 			if (i < WATCHED_MAX) {
 				thread.read_wait_ns = old->read_wait_ns;
 				thread.read_at_ns = old->read_at_ns;

@@ -7,7 +7,7 @@
 struct thread_wait {
 	pid_t id;
 	int64_t run_ns, wait_ns; /* at the last choice */
-	int64_t activity_ns;            /* running or waiting, between the last two choices */
+	int64_t activity_ns;     /* running or waiting, between the last two choices */
 	int64_t read_wait_ns, read_at_ns;
 };
 

@@ -120,7 +120,8 @@ void waits_choose(struct waits *waits)
 		else
 			*VEC_PUSH(&busiest) = (struct candidate){ pod->cgroup_path, used_mcpu, used_mcpu };
 		if (limit_mcpu != NO_LIMIT)
-			*VEC_PUSH(&nearest_limit) = (struct candidate){ pod->cgroup_path, used_mcpu, used_mcpu * 1000 / limit_mcpu };
+			*VEC_PUSH(&nearest_limit) = (struct candidate){ pod->cgroup_path, used_mcpu,
+				                                        used_mcpu * 1000 / limit_mcpu };
 	}
 	keep_best(&busiest, WATCHED_MAX);
 	keep_best(&nearest_limit, WATCHED_MAX);
@@ -135,13 +136,15 @@ void waits_choose(struct waits *waits)
 	if (agent->kernel.cgroup_pressure)
 		return;
 	for (size_t i = 0; i < waits->waiting.len; i++)
-		thread_waits_consider(&waits->threads, (struct cgroup){ &agent->cgroupfs, waits->waiting.at[i].path });
+		thread_waits_consider(&waits->threads,
+		                      (struct cgroup){ &agent->cgroupfs, waits->waiting.at[i].path });
 	thread_waits_choose(&waits->threads, &agent->proc, agent->sample.at_ns);
 }
 
 static int64_t advance(struct gauge *gauge, bool read, int64_t ns, int64_t now_ns, int64_t longest_ns)
 {
-	int64_t mcpu = read && gauge->at_ns ? rate_mcpu(gauge->ns, ns, MIN(now_ns - gauge->at_ns, longest_ns)) : 0;
+	int64_t mcpu =
+		read && gauge->at_ns ? rate_mcpu(gauge->ns, ns, MIN(now_ns - gauge->at_ns, longest_ns)) : 0;
 
 	gauge->ns = ns;
 	gauge->at_ns = read ? now_ns : 0;
@@ -176,7 +179,8 @@ static int64_t read_throttled(struct waits *waits, int64_t now_ns)
 	const int64_t period_ns = 100 * NS_PER_MS;
 	int64_t sum_mcpu = 0;
 
-	for (struct gauge *gauge = waits->throttled.at; gauge < waits->throttled.at + waits->throttled.len; gauge++) {
+	for (struct gauge *gauge = waits->throttled.at; gauge < waits->throttled.at + waits->throttled.len;
+	     gauge++) {
 		struct cgroup cg = { &waits->agent->cgroupfs, gauge->path };
 		int64_t held_mcpu = now_ns - gauge->at_ns <= 2 * period_ns ? gauge->mcpu * 3 / 4 : 0;
 		int64_t ns = 0;
@@ -194,7 +198,8 @@ static int64_t read_pressure(struct waits *waits, int64_t now_ns)
 {
 	int64_t sum_mcpu = 0;
 
-	for (struct gauge *gauge = waits->waiting.at; gauge < waits->waiting.at + waits->waiting.len; gauge++) {
+	for (struct gauge *gauge = waits->waiting.at; gauge < waits->waiting.at + waits->waiting.len;
+	     gauge++) {
 		struct cgroup cg = { &waits->agent->cgroupfs, gauge->path };
 		int64_t ns = 0;
 		bool read = cgroup_wait_ns(cg, &gauge->meter, &ns, NULL) == 0;
@@ -210,8 +215,9 @@ bool waits_read(struct waits *waits, int64_t now_ns, struct wait_reading *out)
 
 	if (!agent->kernel.cgroup_pressure && !agent->kernel.thread_stats)
 		return false;
-	out->wait_mcpu = agent->kernel.cgroup_pressure ? read_pressure(waits, now_ns)
-	                                               : thread_waits_read(&waits->threads, &agent->proc, now_ns);
+	out->wait_mcpu = agent->kernel.cgroup_pressure
+	                         ? read_pressure(waits, now_ns)
+	                         : thread_waits_read(&waits->threads, &agent->proc, now_ns);
 	int64_t throttled_mcpu = out->wait_mcpu >= NOTICEABLE_MCPU ? read_throttled(waits, now_ns) : 0;
 	out->throttled_mcpu = MIN(throttled_mcpu, out->wait_mcpu);
 	return true;

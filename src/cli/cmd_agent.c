@@ -7,18 +7,22 @@ int cmd_agent(int argc, char **argv)
 	struct agent_options options = agent_default_options();
 	const struct flag flags[] = {
 		AGENT_CLUSTER_FLAGS(&options),
-		{ "config", 0, "FILE", "YAML settings, reloaded when they change", .text = &options.config_path },
-		{ "listen", 0, "HOST:PORT", "For metrics, health and status (default :9316)", .text = &options.listen },
+		{ "config", 0, "FILE", "YAML settings, reloaded when they change",
+		  .text = &options.config_path },
+		{ "listen", 0, "HOST:PORT", "For metrics, health and status (default :9316)",
+		  .text = &options.listen },
 		{ "dry-run", 0, NULL, "Decide and report, but change nothing", .on = &options.dry_run },
 		AGENT_HOST_FLAGS(&options),
 		{ 0 },
 	};
 	const struct usage usage = {
 		.synopsis = "gleaner agent [flags]",
-		.description = "Offers this node's idle CPU and memory to batch pods, holds them to their limits and out of\n"
-		               "the services' way, and reports what the node has. Runs as root, in the host's PID namespace.",
+		.description = "Offers this node's idle CPU and memory to batch pods, holds them to their "
+		               "limits and out of\n"
+			       "the services' way, and reports what the node has. Runs as root, in the "
+		               "host's PID namespace.",
 		.examples = "  gleaner agent --node-name worker-1 --config /etc/gleaner/config.yaml\n"
-		            "  gleaner agent --node-name worker-1 --dry-run",
+			    "  gleaner agent --node-name worker-1 --dry-run",
 		.flags = { flags },
 	};
 	struct err err;

@@ -1,4 +1,5 @@
 #include "agent/reset.h"
+#include "agent/uninstall.h"
 #include "cli/agent_flags.h"
 #include "cli/commands.h"
 #include "cli/output.h"
@@ -12,20 +13,26 @@ int cmd_reset(int argc, char **argv)
 {
 	struct agent_options options = agent_default_options();
 	struct reset_options reset = { .say = print_line };
+	const char *daemonset = NULL;
 	const struct flag flags[] = {
 		AGENT_CLUSTER_FLAGS(&options),
 		{ "evict", 0, NULL, "Evict the pods that hold batch resources", .on = &reset.evict },
 		{ "dry-run", 0, NULL, "Say what would be undone", .on = &options.dry_run },
 		AGENT_HOST_FLAGS(&options),
+		{ "daemonset", 0, "NAME",
+		  "For the chart: delete these agents, and wait until NAME-reset has reset each node",
+		  .text = &daemonset },
 		{ 0 },
 	};
 	const struct usage usage = {
 		.synopsis = "gleaner reset [flags]",
-		.description = "Undoes every cgroup and Node change that the agent made. Run it on the node, once the agent\n"
-		               "has stopped. While pods hold batch resources, the offer shrinks to what they hold and the\n"
-		               "exit status is 1, unless they are evicted.",
+		.description = "Undoes every cgroup and Node change that the agent made. Run it on the node, "
+		               "once the agent\n"
+			       "has stopped. While pods hold batch resources, the offer shrinks to what they "
+		               "hold and the\n"
+			       "exit status is 1, unless they are evicted.",
 		.examples = "  gleaner reset --node-name worker-1\n"
-		            "  gleaner reset --node-name worker-1 --evict",
+			    "  gleaner reset --node-name worker-1 --evict",
 		.flags = { flags },
 	};
 	struct err err;
@@ -33,7 +40,8 @@ int cmd_reset(int argc, char **argv)
 
 	if (r <= 0)
 		return flags_exit(r);
-	r = agent_reset(&options, &reset, &err);
+	r = daemonset ? uninstall_run(options.kubeconfig, daemonset, &err)
+	              : agent_reset(&options, &reset, &err);
 	if (r < 0)
 		return output_error("%s", err.text);
 	return r ? EXIT_NO : EXIT_YES;

@@ -98,7 +98,8 @@ int cgroup_watch_add(struct cgroup_watcher *watcher, watch_list *list, void *own
 	if (!cg.fs->mount[ctrl] || !cg.path[0])
 		return -EOPNOTSUPP;
 	snprintf(path, sizeof(path), "%s/%s", cg.fs->mount[ctrl], cg.path);
-	int id = inotify_add_watch(watcher->fd, path, IN_ONLYDIR | IN_CREATE | IN_DELETE | (files ? IN_MODIFY : 0));
+	int id = inotify_add_watch(watcher->fd, path,
+	                           IN_ONLYDIR | IN_CREATE | IN_DELETE | (files ? IN_MODIFY : 0));
 	if (id < 0)
 		return -errno;
 
