@@ -1,6 +1,8 @@
 /* Holds batch work as a whole to a CPU budget, by the policy in force, and fills agent->budget. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/err.h"
 
 struct agent;
