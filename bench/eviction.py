@@ -1,0 +1,108 @@
+#!/usr/bin/python3
+"""How soon the agent evicts a batch pod that takes the node past its memory threshold at 1 GiB/s.
+
+Real memory, cgroups and API server; the node has 110 pods. Each round a new hog starts at least 400 MiB below
+the threshold, at a random moment of the agent's second, and notes when it first sees the threshold crossed.
+"""
+
+import argparse
+import json
+import math
+import mmap
+import random
+import statistics
+import subprocess
+import sys
+import time
+from datetime import datetime
+from pathlib import Path
+
+from labkit import Agent, Lab, Pod, SimulatedNode, batch_pod, plain_pod
+
+MIB = 1 << 20
+RATE_BYTES_PER_S = 1024 * MIB
+STEP_BYTES = 2 * MIB
+OVERSHOOT_BYTES = 2048 * MIB  # where a hog that nobody evicts stops
+PODS = 110
+TARGET_MS = 100
+
+
+def memory() -> tuple[int, int]:
+    """This machine's used and total bytes."""
+    words = Path("/proc/meminfo").read_text().split()
+    total, available = (int(words[words.index(key) + 1]) * 1024 for key in ("MemTotal:", "MemAvailable:"))
+    return total - available, total
+
+
+def hog(threshold_bytes: int) -> None:
+    """Grows at the set rate, and prints when it crossed the threshold and how fast it was really growing."""
+    held = mmap.mmap(-1, threshold_bytes - memory()[0] + OVERSHOOT_BYTES, flags=mmap.MAP_PRIVATE)
+    held.madvise(mmap.MADV_HUGEPAGE)
+    start, crossed = time.monotonic(), False
+    for offset in range(0, len(held) - STEP_BYTES, STEP_BYTES):
+        time.sleep(max(0.0, start + offset / RATE_BYTES_PER_S - time.monotonic()))
+        before = time.time()
+        held[offset:offset + STEP_BYTES:mmap.PAGESIZE] = b"x" * (STEP_BYTES // mmap.PAGESIZE)
+        if not crossed and memory()[0] >= threshold_bytes:
+            crossed = True
+            print(json.dumps([before, offset / (time.monotonic() - start)]), flush=True)
+    time.sleep(60)
+
+
+def sent_at(agent: Agent, pod: Pod) -> float:
+    line = next(each for each in agent.log().splitlines() if f"asks to evict {pod.namespace}/{pod.name}:" in each)
+    return datetime.fromisoformat(line.split()[0]).timestamp()
+
+
+def one_round(node: SimulatedNode, agent: Agent, name: str, threshold_bytes: int) -> tuple[float, float, float]:
+    """Milliseconds until the eviction was sent, and until a watcher of the pod saw it; and the hog's GiB/s."""
+    pod = node.add_pod(batch_pod(name, mcpu=100_000, memory="64Gi"))
+    path = f"/api/v1/namespaces/{pod.namespace}/pods?watch=1&fieldSelector=metadata.name={name}"
+    with subprocess.Popen(node.lab.command("kubectl", "get", "--raw", path), stdout=subprocess.PIPE) as watch:
+        assert watch.stdout
+        time.sleep(1.05 + 0.3 * random.random())  # the agent's next second puts the last round behind it
+        process = node.spawn(pod.container_cgroup(), [sys.executable, __file__, "--hog", threshold_bytes],
+                             stdout=subprocess.PIPE)
+        next(line for line in watch.stdout if b"deletionTimestamp" in line)
+        seen = time.time()
+        watch.terminate()
+    assert process.stdout
+    crossed, rate = json.loads(process.stdout.readline())
+    pod.delete()
+    return (sent_at(agent, pod) - crossed) * 1000, (seen - crossed) * 1000, rate / (1024 * MIB)
+
+
+def summary(title: str, values: list[float]) -> str:
+    ordered = sorted(values)
+    p99 = ordered[math.ceil(len(ordered) * 0.99) - 1]
+    return f"{title:<42}{statistics.median(ordered):>8.0f}{p99:>8.0f}{ordered[-1]:>8.0f}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=100)
+    parser.add_argument("--hog", type=int, help=argparse.SUPPRESS)
+    args = parser.parse_args()
+    if args.hog:
+        return hog(args.hog)
+
+    with Lab.up() as lab, SimulatedNode(lab) as node:
+        for index in range(PODS - 1):
+            node.add_pod(batch_pod(f"batch{index}") if index % 2 else plain_pod(f"service{index}"))
+        used, total = memory()
+        percent = math.ceil((used + 400 * MIB) * 100 / total)
+        agent = node.start_agent({
+            "resourceUsedThresholdWithBE": {"memoryEvictThresholdPercent": percent, "memoryEvictLowerPercent": percent - 1},
+            "gleaner": {"memoryEvictCoolTimeSeconds": 0}})
+        rounds = [one_round(node, agent, f"hog{index}", math.ceil(total * percent / 100)) for index in range(args.rounds)]
+        evicted = agent.metrics().value("koordlet_pod_eviction")
+
+    sent, seen, rates = ([each[column] for each in rounds] for column in range(3))
+    print(f"{f'ms from threshold, {args.rounds} rounds':<42}{'median':>8}{'p99':>8}{'worst':>8}")
+    print(summary(f"to eviction sent (target: p99 {TARGET_MS})", sent))
+    print(summary("to the pod seen terminating by a watcher", seen))
+    print(f"hogs grew at {min(rates):.2f} to {max(rates):.2f} GiB/s; {evicted:.0f} pods were evicted")
+
+
+if __name__ == "__main__":
+    main()
