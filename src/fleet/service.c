@@ -46,7 +46,7 @@ static int choose_clusters(const struct sources *sources, const struct http_requ
 	while (ret->first < sources->count && strcmp(sources->items[ret->first]->name, name) != 0)
 		ret->first++;
 	if (ret->first == sources->count)
-		return err_set(err, ENOENT, "no cluster named \"%s\" is served here", name);
+		return err_set(err, ENOENT, "?cluster= names no cluster that is served here");
 	ret->end = ret->first + 1;
 	return 0;
 }
@@ -101,7 +101,7 @@ static int fit_manifest(const struct sources *sources, const struct http_request
 	struct span span;
 
 	if (!namespace[0] || namespace[strspn(namespace, "abcdefghijklmnopqrstuvwxyz0123456789-")])
-		return err_set(err, EINVAL, "\"%s\" is not the name of a namespace", namespace);
+		return err_set(err, EINVAL, "?namespace= is not the name of a namespace");
 	if (choose_clusters(sources, request, &span, err) < 0 ||
 	    manifest_parse(&manifest, "request", request->body, request->body_len, err) < 0 ||
 	    manifest_check(&manifest, namespace, err) < 0)
