@@ -1,3 +1,3 @@
-foreach name : ['load', 'probe']
+foreach name : ['grpc_client', 'load', 'probe']
   executable(name, name + '.c', dependencies: gleaner_dep, build_by_default: not get_option('tests'))
 endforeach
