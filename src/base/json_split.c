@@ -202,8 +202,8 @@ static int yield_fields(struct json_split *split, enum json_piece_type type, str
 	buf_add(fields, text.at, text.len);
 	size_t kept = fields->len;
 	buf_puts(fields, ending);
-	yield(ret, type, buf_str(fields));
 	buf_add(fields, padding, sizeof(padding));
+	yield(ret, type, (struct str){ fields->at, fields->len - sizeof(padding) });
 	fields->len = type == JSON_PIECE_HEAD ? kept : 0;
 	split->state = type == JSON_PIECE_HEAD ? AT_FIRST : AT_TOP;
 	return 1;

@@ -133,6 +133,22 @@ int field_objects(struct jv object, const char *key, struct jv *ret, struct err 
 	return 0;
 }
 
+int field_known(struct jv object, const char *const *names, struct err *err)
+{
+	struct str key;
+	struct jv value;
+
+	JV_EACH_MEMBER (key, value, object) {
+		const char *const *name = names;
+
+		while (*name && !str_is(key, *name))
+			name++;
+		if (!*name)
+			return err_set(err, EINVAL, "%.64s: unknown field", key.at);
+	}
+	return 0;
+}
+
 int field_within(struct err *err, const char *format, ...)
 {
 	struct err inner = *err;

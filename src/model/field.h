@@ -23,5 +23,8 @@ int field_array(struct jv object, const char *key, struct jv *ret, struct err *e
 /* An array whose every element is an object. */
 int field_objects(struct jv object, const char *key, struct jv *ret, struct err *err);
 
+/* Refuses any field but `names`, which end with NULL. For objects that have had the same few for years. */
+int field_known(struct jv object, const char *const *names, struct err *err);
+
 /* Puts an outer part of the path before the one that the error starts with. Returns -EINVAL. */
 int field_within(struct err *err, const char *format, ...) __attribute__((format(printf, 2, 3)));

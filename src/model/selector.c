@@ -169,7 +169,8 @@ int selector_parse(struct arena *arena, struct jv object, const char *key, struc
 	if (field_object(object, key, &selector, err) < 0)
 		return -EINVAL;
 	*ret = (struct selector){ .absent = !jv_present(selector) };
-	if (labels_parse(arena, selector, "matchLabels", &pairs, err) < 0)
+	if (field_known(selector, CHOICES("matchLabels", "matchExpressions"), err) < 0 ||
+	    labels_parse(arena, selector, "matchLabels", &pairs, err) < 0)
 		return field_within(err, "%s", key);
 	for (size_t i = 0; i < pairs.count; i++)
 		selector_require(arena, ret, pairs.items[i].key, SELECTOR_IN, pairs.items[i].value);

@@ -23,25 +23,6 @@ int template_check_strays(struct jv object, struct err *err)
 	return 0;
 }
 
-static bool listed(const char *const *names, const char *name)
-{
-	while (*names && strcmp(*names, name) != 0)
-		names++;
-	return *names != NULL;
-}
-
-/* For objects that have kept the same few fields for years. */
-static int check_known(struct jv object, const char *const *known, struct err *err)
-{
-	struct str key;
-	struct jv value;
-
-	JV_EACH_MEMBER (key, value, object)
-		if (!listed(known, key.at))
-			return err_set(err, EINVAL, "%.64s: unknown field", key.at);
-	return 0;
-}
-
 /* For objects that keep gaining fields: refuses only a known name in the wrong case or number. */
 static int check_spelling(struct jv object, const char *const *known, struct err *err)
 {
@@ -71,7 +52,7 @@ static int check_resource_names(struct jv resources, const char *key, struct err
 	struct jv value;
 
 	JV_EACH_MEMBER (name, value, jv_get(resources, key))
-		if (!listed(CHOICES("cpu", "memory", "ephemeral-storage"), name.at) &&
+		if (!str_is(name, "cpu") && !str_is(name, "memory") && !str_is(name, "ephemeral-storage") &&
 		    !str_starts(name, "hugepages-") && !strchr(name.at, '/'))
 			return err_set(err, EINVAL,
 			               "%s.%.64s: a resource is cpu, memory, ephemeral-storage, "
@@ -90,7 +71,7 @@ static int check_resources(struct jv owner, struct err *err)
 		if (jv_present(jv_get(owner, *key)))
 			return err_set(err, EINVAL, "%s: belongs under resources; check its indentation",
 			               *key);
-	if (check_known(resources, CHOICES("requests", "limits", "claims"), err) < 0 ||
+	if (field_known(resources, CHOICES("requests", "limits", "claims"), err) < 0 ||
 	    check_resource_names(resources, "requests", err) < 0 ||
 	    check_resource_names(resources, "limits", err) < 0)
 		return field_within(err, "resources");
@@ -115,10 +96,10 @@ static int check_affinity(struct jv affinity, struct err *err)
 	struct str key;
 	struct jv rules;
 
-	if (check_known(affinity, CHOICES("nodeAffinity", "podAffinity", "podAntiAffinity"), err) < 0)
+	if (field_known(affinity, CHOICES("nodeAffinity", "podAffinity", "podAntiAffinity"), err) < 0)
 		return field_within(err, "affinity");
 	JV_EACH_MEMBER (key, rules, affinity)
-		if (check_known(rules, CHOICES(REQUIRED, PREFERRED), err) < 0)
+		if (field_known(rules, CHOICES(REQUIRED, PREFERRED), err) < 0)
 			return field_within(err, "affinity.%s", key.at);
 	return 0;
 }
