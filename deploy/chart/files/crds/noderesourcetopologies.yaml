@@ -40,6 +40,7 @@ spec:
                     type: array
                     items:
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                       required: [name, capacity, allocatable, available]
                       properties:
                         name: {type: string}
