@@ -1,5 +1,4 @@
 #include "agent/gpu_view.h"
-#include "agent/pending_core.h"
 
 #include <stdio.h>
 

@@ -1,5 +1,4 @@
 #include "agent/report_topology.h"
-#include "agent/pending_core.h"
 
 #include "agent/agent.h"
 #include "agent/koordlet.h"

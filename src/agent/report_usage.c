@@ -1,5 +1,4 @@
 #include "agent/report_usage.h"
-#include "agent/pending_core.h"
 
 #include "agent/agent.h"
 #include "agent/report_device.h"

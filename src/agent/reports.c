@@ -1,5 +1,4 @@
 #include "agent/reports.h"
-#include "agent/pending_core.h"
 
 #include "agent/agent.h"
 #include "agent/gpu_view.h"

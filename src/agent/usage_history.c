@@ -1,5 +1,4 @@
 #include "agent/usage_history.h"
-#include "agent/pending_core.h"
 
 #include "agent/agent.h"
 #include "base/timestamp.h"

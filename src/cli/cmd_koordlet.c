@@ -1,5 +1,4 @@
 #include "cli/commands.h"
-#include "agent/pending_core.h"
 #include "cli/koordlet_flags.h"
 #include "cli/output.h"
 
