@@ -12,9 +12,9 @@ import time
 from typing import NamedTuple
 
 from labkit import RELEASE
-from labkit.measure import CPUS, LOAD, Latency, cpu_seconds, machine, print_table, probe, spread
+from labkit.measure import (ALONE, AWAKE, CPUS, LOAD, Latency, cpu_seconds, cpus_awake, machine, print_table, probe,
+                            spread, yardstick)
 
-ALONE = "alone"
 AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 
@@ -42,10 +42,12 @@ def serve_beside(batch: list[str], seconds: float) -> Result:
 
 def measure(wrappers: dict[str, list[str]], load: str, rounds: int, seconds: float) -> dict[str, list[Result]]:
     batch = ["sh", "-c", 'echo $$; exec "$@"', "sh", load, "steady", str(4 * CPUS)]
-    results: dict[str, list[Result]] = {name: [] for name in (ALONE, *wrappers)}
+    results: dict[str, list[Result]] = {name: [] for name in (ALONE, AWAKE, *wrappers)}
     for number in range(rounds):
         print(f"round {number + 1} of {rounds}", file=sys.stderr)
         results[ALONE].append(Result(serve(seconds), 0))
+        with cpus_awake():
+            results[AWAKE].append(Result(serve(seconds), 0))
         for name, wrapper in wrappers.items():
             results[name].append(serve_beside(wrapper + batch, seconds))
     return results
@@ -70,9 +72,9 @@ def main() -> None:
             wrappers["beside `gleaner run -- batch`, without root"] = [*AS_NOBODY, gleaner, "run", "--quiet", "--"]
         results = measure(wrappers, load, args.rounds, args.seconds)
 
-    alone_us = statistics.median(each.latency.p99_us for each in results[ALONE])
+    alone_us = yardstick(*([each.latency for each in results[name]] for name in (ALONE, AWAKE))).p99_us
     print()
-    print_table(["The service runs", "p99, us", "p99 / alone", "Cores harvested"],
+    print_table(["The service runs", "p99, us", "p99 / best alone", "Cores harvested"],
                 [[name, f"{statistics.median(each.latency.p99_us for each in rounds):.0f}",
                   spread(each.latency.p99_us / alone_us for each in rounds),
                   f"{statistics.median(each.batch_cores for each in rounds):.2f}"]

@@ -17,12 +17,12 @@ from typing import NamedTuple
 
 import latency_chart
 from labkit import Json, Lab, Pod, SimulatedNode, batch_pod, plain_pod, require_tool, wait_until
-from labkit.measure import CPUS, LOAD, Latency, machine, print_table, probe, spread
+from labkit.measure import (ALONE, AWAKE, CPUS, LOAD, Latency, cpus_awake, machine, print_table, probe, spread,
+                            yardstick)
 
-ALONE, STOCK = "alone", "stock"
 # The agent's config for each way to run batch work. Stock Kubernetes has no agent.
 MODES: dict[str, Json | None] = {
-    STOCK: None,
+    "stock": None,
     "cfsQuota": {"resourceUsedThresholdWithBE": {"cpuSuppressPolicy": "cfsQuota"}, "gleaner": {"isolation": "none"}},
     "adaptive": {},
     "adaptive, before Linux 6.12": {"gleaner": {"isolation": "cpuIdle"}},
@@ -30,7 +30,7 @@ MODES: dict[str, Json | None] = {
 LOADS = ("steady", "bursty", "stream")
 BATCH_PODS = 2
 REDIS_PORT = 6390
-WARM_UP_S = {"cfsQuota": 2.2}  # it takes a whole sample of the service to set its quota
+WARM_UP_S = 1.3  # a new agent takes a second for its first sample
 
 Service = Callable[[float], Latency]
 
@@ -80,7 +80,7 @@ class Batch:
                      for i in range(BATCH_PODS)]
         self.processes = {load: [node.spawn(pod.container_cgroup(), [LOAD, load, 4 * CPUS // BATCH_PODS])
                                  for pod in self.pods] for load in loads}
-        time.sleep(0.5)  # for their threads to start and their memory to be touched
+        time.sleep(0.3)  # for their threads to start and their memory to be touched
         for load in loads:
             self.signal(load, signal.SIGSTOP)
 
@@ -106,15 +106,19 @@ class Batch:
 def measure_mode(node: SimulatedNode, serve: Service, mode: str, loads: list[str], seconds: float) -> dict[str, Result]:
     config = MODES[mode]
     batch = Batch(node, loads)
-    agent = None if config is None else node.start_agent(config)
+    agent = None if config is None else node.start_agent(config, wait=False)
     if agent:
-        wait_until(lambda: all(pod.cgroup.memory_limit_bytes() for pod in batch.pods), "the agent to take the pods")
+        serve(WARM_UP_S)
+        agent.wait_ready()
+        assert all(pod.cgroup.memory_limit_bytes() for pod in batch.pods), agent.log()
     results = {}
     for load in loads:
         with batch.running(load):
-            serve(WARM_UP_S.get(mode, 0.2) if load == loads[0] else 0.2)
+            serve(0.2)
             results[load] = batch.measure(serve, seconds)
     if agent:
+        if cuts := agent.metrics().total("gleaner_adaptive_cuts_total"):
+            print(f"{mode}: {cuts:.0f} cuts", file=sys.stderr)
         agent.stop()
     for pod in batch.pods:
         pod.delete()
@@ -129,28 +133,28 @@ def measure_service(lab: Lab, name: str, args: argparse.Namespace, results: Resu
         serve = start_service(node, name)
         for number in range(args.rounds):
             print(f"{name}: round {number + 1} of {args.rounds}", file=sys.stderr)
-            for mode in order.sample([ALONE, *args.modes], 1 + len(args.modes)):
-                if mode == ALONE:
-                    results[name, "none", mode].append(Result(serve(args.seconds), 0))
+            for mode in order.sample([ALONE, AWAKE, *args.modes], 2 + len(args.modes)):
+                if mode in (ALONE, AWAKE):
+                    with cpus_awake() if mode == AWAKE else contextlib.nullcontext():
+                        results[name, "none", mode].append(Result(serve(args.seconds), 0))
                     continue
                 for load, result in measure_mode(node, serve, mode, loads, args.seconds).items():
                     results[name, load, mode].append(result)
 
 
 def report(results: Results, service: str) -> list[latency_chart.Bar]:
-    alone = results[service, "none", ALONE]
-    p99_us = statistics.median(each.latency.p99_us for each in alone)
-    p999_us = statistics.median(each.latency.p999_us for each in alone)
-    print(f"\nService: {service}. Alone, p99 is {p99_us:.0f} us and p99.9 is {p999_us:.0f} us.\n")
+    _, p99_us, p999_us, _ = yardstick(*([each.latency for each in results[service, "none", mode]]
+                                        for mode in (ALONE, AWAKE)))
+    print(f"\nService: {service}. Alone at its best, p99 is {p99_us:.0f} us and p99.9 is {p999_us:.0f} us.\n")
     rows, bars = [], []
     for load in ("none", *LOADS):
-        for mode in (ALONE, *MODES):
+        for mode in (ALONE, AWAKE, *MODES):
             if rounds := results.get((service, load, mode)):
                 ratios, cores = [each.latency.p99_us / p99_us for each in rounds], [each.batch_cores for each in rounds]
                 rows.append([load, mode, spread(ratios), spread((each.latency.p999_us / p999_us for each in rounds), 1),
-                             spread(cores)])
+                             spread(cores), f"{statistics.median(each.latency.stolen_pct for each in rounds):.1f}"])
                 bars.append(latency_chart.Bar(load, mode, ratios, cores))
-    print_table(["Batch", "Under", "p99 / alone", "p99.9 / alone", "Batch cores"], rows)
+    print_table(["Batch", "Under", "p99 / alone", "p99.9 / alone", "Batch cores", "Stolen, %"], rows)
     return bars
 
 
@@ -160,7 +164,7 @@ def main() -> None:
     parser.add_argument("--loads", nargs="+", choices=LOADS, default=list(LOADS))
     parser.add_argument("--modes", nargs="+", choices=MODES, default=list(MODES))
     parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--seconds", type=float, default=2)
+    parser.add_argument("--seconds", type=float, default=1.5)
     parser.add_argument("--chart", type=Path, help="draw the cpu service's results in this SVG file")
     args = parser.parse_args()
     print(f"{machine()}. Median (least to most) of {args.rounds} rounds of {args.seconds:g} s.")

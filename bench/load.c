@@ -3,9 +3,11 @@
  *
  *   load steady THREADS   never sleeps
  *   load bursty THREADS   2 ms of CPU, then a sleep of up to 4 ms: each wake-up is a chance to preempt a
- * service load stream THREADS   copies 64 MiB back and forth, which empties the caches
+ * service load stream THREADS   copies 32 MiB back and forth, which empties the caches
+ *   load awake THREADS    does nothing and yields, so that the CPUs do not halt
  */
 #include <pthread.h>
+#include <sched.h>
 #include <stdio.h>
 #include <time.h>
 #include <unistd.h>
@@ -14,12 +16,19 @@
 #include "host/own_cpu.h"
 
 #define BURST_NS (2 * NS_PER_MS)
-#define STREAM_BYTES ((size_t)64 << 20)
+#define STREAM_BYTES ((size_t)32 << 20)
 
 static void *steady(void *unused)
 {
 	for (volatile unsigned turns = 0;; turns++)
 		;
+	return unused;
+}
+
+static void *awake(void *unused)
+{
+	for (;;)
+		sched_yield();
 	return unused;
 }
 
@@ -54,7 +63,7 @@ int main(int argc, char **argv)
 	static const struct {
 		const char *name;
 		void *(*work)(void *);
-	} kinds[] = { { "steady", steady }, { "bursty", bursty }, { "stream", stream } };
+	} kinds[] = { { "steady", steady }, { "bursty", bursty }, { "stream", stream }, { "awake", awake } };
 	int64_t threads;
 	pthread_t thread;
 
@@ -66,6 +75,6 @@ int main(int argc, char **argv)
 				abort();
 		kinds[i].work(NULL);
 	}
-	fputs("usage: load steady|bursty|stream THREADS\n", stderr);
+	fputs("usage: load steady|bursty|stream|awake THREADS\n", stderr);
 	return 2;
 }

@@ -20,6 +20,7 @@ def trial(node: SimulatedNode, batch: Pod, service: subprocess.Popen[bytes], pau
     """Milliseconds to the cut. Each trial has a new agent, which has learnt nothing and has no budget."""
     agent = node.start_agent(CONFIG)
     wait_until(lambda: batch.cgroup.quota_us() == UNCUT_US, "the pod's own limit")
+    agent.wait_log("the policy is adaptive")
     time.sleep(pause_s)
     assert batch.cgroup.quota_us() == UNCUT_US, f"cut without cause:\n{agent.log()}"
     start_s = time.monotonic()
@@ -41,7 +42,7 @@ def main() -> None:
         web = node.add_pod(plain_pod("web", requests={"cpu": "2m"}))  # no heavier than batch work
         service = node.spawn(web.container_cgroup(), [LOAD, "steady", CPUS])
         service.send_signal(signal.SIGSTOP)
-        times_ms = sorted(trial(node, batch, service, phase.uniform(0.3, 1.3)) for _ in range(args.trials))
+        times_ms = sorted(trial(node, batch, service, phase.uniform(0.1, 0.3)) for _ in range(args.trials))
     print(f"{machine()}. {args.trials} trials.\n")
     print_table(["Least, ms", "Median, ms", "p99, ms", "Most, ms"],
                 [[f"{times_ms[max(0, math.ceil(len(times_ms) * part) - 1)]:.0f}" for part in (0, 0.5, 0.99, 1)]])

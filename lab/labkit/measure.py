@@ -1,17 +1,22 @@
 """What the node benchmarks share: the probe, CPU time and tables."""
 
+import contextlib
 import os
 import re
 import statistics
-from collections.abc import Iterable, Sequence
+import subprocess
+import time
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .cgroup import UNIFIED
+from .cgroup import UNIFIED, Cgroup
+from .simulated import set_shares
 from .tools import REPO, Arg, run
 
 PROBE = REPO / "build/bench/probe"
 LOAD = REPO / "build/bench/load"
+ALONE, AWAKE = "alone", "alone, CPUs kept awake"
 CPUS = len(os.sched_getaffinity(0))
 
 
@@ -19,12 +24,47 @@ class Latency(NamedTuple):
     p50_us: float
     p99_us: float
     p999_us: float
+    stolen_pct: float  # of the CPUs' time meanwhile, by a hypervisor
+
+
+def _stolen_s() -> float:
+    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
 
 
 def probe(kind: str, seconds: float, per_second: int, argument: Arg, **options: Any) -> Latency:
     """Runs bench/probe.c with a thread for each CPU; takes Popen's options."""
     argv: list[Arg] = [PROBE, kind, CPUS, str(seconds), per_second, argument]
-    return Latency(*map(float, run(argv, **options).stdout.split()))
+    before_s = _stolen_s()
+    p50_us, p99_us, p999_us = map(float, run(argv, **options).stdout.split())
+    return Latency(p50_us, p99_us, p999_us, 100 * (_stolen_s() - before_s) / seconds / CPUS)
+
+
+@contextlib.contextmanager
+def cpus_awake() -> Iterator[None]:
+    """Keeps the CPUs from halting, as idle=poll would.
+
+    A halted CPU is slow to wake, a virtual one very slow, so a service can be faster beside batch work than alone.
+    The fair yardstick is the better of alone and alone with this.
+    """
+    cgroup = Cgroup(f"/awake{os.getpid()}").make()
+    pollers = []
+    try:
+        set_shares(cgroup, 2)
+        if cgroup.file("cpu.idle").exists():
+            cgroup.write("cpu.idle", 1)
+        for cpu in os.sched_getaffinity(0):
+            pollers.append(subprocess.Popen(["taskset", "-c", str(cpu), LOAD, "awake", "1"], preexec_fn=cgroup.join))
+        time.sleep(0.1)
+        yield
+    finally:
+        cgroup.destroy()
+        for poller in pollers:
+            poller.wait()
+
+
+def yardstick(*references: Sequence[Latency]) -> Latency:
+    """For each figure, the least of the references' medians."""
+    return Latency(*map(min, zip(*(map(statistics.median, zip(*rounds)) for rounds in references))))
 
 
 def cpu_seconds(pid: int) -> float:
