@@ -2,17 +2,16 @@
 
 import concurrent.futures
 import contextlib
-import http.client
 import itertools
 import json
 import random
-import ssl
 import threading
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from labkit import Json, Lab, container, node_object, plain_pod
+from labkit.link import Link
 
 NODES = 5000
 NAMESPACES = 20
@@ -73,31 +72,14 @@ def write_snapshot(path: Path, pods: int) -> None:
         out.write("]}")
 
 
-class Link(http.client.HTTPSConnection):
-    """A connection that stays open: Lab.request() would spend the API server's time on handshakes."""
-
-    def __init__(self, lab: Lab) -> None:
-        tls = ssl.create_default_context(cafile=lab.dir / "pki/ca.crt")
-        tls.load_cert_chain(lab.dir / "pki/admin.crt", lab.dir / "pki/admin.key")
-        super().__init__(lab.address, context=tls)
-        with lab.network():
-            self.connect()
-        self.auto_open = 0  # a new one would be on the wrong network
-
-    def call(self, method: str, path: str, body: Json | None = None) -> None:
-        self.request(method, path, body and json.dumps(body),
-                     {"Content-Type": "application/json", "Accept": "application/vnd.kubernetes.protobuf"})
-        reply = self.getresponse()
-        text = reply.read()
-        assert reply.status < 300 or reply.status == 409, f"{method} {path}: {reply.status} {text!r}"
-
-    def create(self, made: Json) -> None:
-        self.call("POST", collection(made), made)
-
-
 def collection(made: Json) -> str:
     namespace = made["metadata"].get("namespace")
     return f"/api/v1/namespaces/{namespace}/pods" if namespace else "/api/v1/nodes"
+
+
+def create(link: Link, made: Json) -> None:
+    """One that is there already is left from an earlier run."""
+    link.call("POST", collection(made), made, tolerated=[409])
 
 
 def create_all(lab: Lab, objects: Iterable[Json]) -> None:
@@ -110,7 +92,7 @@ def create_all(lab: Lab, objects: Iterable[Json]) -> None:
                     made = next(queue, None)
                 if not made:
                     return
-                link.create(made)
+                create(link, made)
 
     with concurrent.futures.ThreadPoolExecutor() as pool:
         for worker in [pool.submit(work) for _ in range(8)]:
@@ -146,7 +128,7 @@ def churn(lab: Lab, changes_per_second: int) -> Iterator[list[float]]:
         with contextlib.closing(Link(lab)) as link:
             for index in itertools.count(9_000_000):
                 made, began = pod(index), time.monotonic()
-                link.create(made)
+                create(link, made)
                 times.append(time.monotonic())
                 time.sleep(max(0.0, began + 1 / changes_per_second - time.monotonic()))
                 link.call("DELETE", f"{collection(made)}/{made['metadata']['name']}?gracePeriodSeconds=0")
