@@ -18,6 +18,11 @@ struct lookup {
 
 static void ask_next(struct lookup *lookup);
 
+static bool is_leaving(const json_t *object)
+{
+	return json_object_get(json_object_get(object, "metadata"), "deletionTimestamp") != NULL;
+}
+
 static char *read_answer(const struct kube_response *response, json_t **live)
 {
 	if (response->error)
@@ -25,7 +30,7 @@ static char *read_answer(const struct kube_response *response, json_t **live)
 	*live = json_loadb(response->body, response->body_len, JSON_ALLOW_NUL, NULL);
 	if (!*live)
 		return xstrdup("the answer is not JSON");
-	if (json_object_get(json_object_get(*live, "metadata"), "deletionTimestamp"))
+	if (is_leaving(*live))
 		return xstrdup("its copy of the workload is being deleted");
 	return NULL;
 }
@@ -114,6 +119,17 @@ static void put_bound_pods_path(struct buf *path, const struct manifest_workload
 	                                  : "spec.nodeName!=");
 }
 
+static int64_t count_staying(const json_t *list)
+{
+	const json_t *pod;
+	int64_t count = 0;
+	size_t i;
+
+	json_array_foreach (json_object_get(list, "items"), i, pod)
+		count += !is_leaving(pod);
+	return count;
+}
+
 int64_t holdings_await(const struct plan_item *item, const struct plan_share *share,
                        struct kube_client *client, int64_t deadline_ns, struct err *err)
 {
@@ -129,8 +145,7 @@ int64_t holdings_await(const struct plan_item *item, const struct plan_share *sh
 		if (request_json(client, request, &list, err) < 0)
 			return -err->code;
 
-		int64_t unbound =
-			share->assigned.replicas - (int64_t)json_array_size(json_object_get(list, "items"));
+		int64_t unbound = share->assigned.replicas - count_staying(list);
 		if (unbound <= 0 || clock_mono_ns() >= deadline_ns)
 			return MAX(unbound, 0);
 	}
