@@ -35,7 +35,7 @@ struct kube_call {
 	/* The current attempt. */
 	struct kube_transfer transfer;
 	struct kube_pool *pool; /* NULL between attempts */
-	int64_t auth_generation, heard_ns;
+	int64_t auth_generation, began_ns, heard_ns;
 	bool ended;
 	CURLcode result;
 	int status;
@@ -118,7 +118,7 @@ static void begin_attempt(struct kube_call *call)
 	curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
 	curl_easy_setopt(curl, CURLOPT_WRITEDATA, call);
 	call->auth_generation = client->auth.generation;
-	call->heard_ns = clock_mono_ns();
+	call->began_ns = call->heard_ns = clock_mono_ns();
 
 	/* Another host is asked seldom, so its connection is not kept. */
 	bool shared = !call->request.server;
@@ -222,6 +222,26 @@ static int64_t expiry_ns(const struct kube_call *call)
 	return MIN(call->deadline_ns, call->heard_ns + call->request.idle_timeout_ms * NS_PER_MS);
 }
 
+/* If a connection has said nothing to anyone while this call waited, the watches on it are deaf too. They
+ * must not pass for current while the next call gets through on a new one. */
+static void abandon_if_silent(const struct kube_call *call)
+{
+	struct kube_call *other;
+
+	if (!call->pool || call->heard_ns != call->began_ns)
+		return;
+	LIST_FOREACH(other, &call->client->calls, link)
+	if (other->pool == call->pool && other->status && other->heard_ns > call->began_ns)
+		return;
+	LIST_FOREACH(other, &call->client->calls, link)
+	{
+		if (other != call && other->pool == call->pool && other->status && !other->ended) {
+			err_set(&other->failure, ETIMEDOUT, "the connection has gone silent");
+			wake(other);
+		}
+	}
+}
+
 static void time_out(struct kube_call *call, int64_t now_ns)
 {
 	struct kube_status outcome = { 0 };
@@ -235,6 +255,7 @@ static void time_out(struct kube_call *call, int64_t now_ns)
 		        : call->status                            ? "whole answer"
 		                                                  : "answer",
 		        (double)call->request.timeout_ms / 1000);
+	abandon_if_silent(call);
 	distrust_connection(call);
 	finish(call, &outcome);
 }

@@ -110,6 +110,19 @@ def test_a_dead_connection_is_left_behind(api_lab, relay, relayed, namespace):
     assert hasty.objects == {"unheard"}
 
 
+def test_a_call_that_times_out_takes_the_deaf_watches_with_it(api_lab, relay, relayed, namespace):
+    informer = relayed.inform(f"{namespace}/secrets")
+    informer.until("live")
+    api_lab.request("POST", f"{namespace}/secrets", secret("heard"))
+    informer.until("added")
+    relay.silence()
+    api_lab.request("POST", f"{namespace}/secrets", secret("unheard"))
+    assert relayed.call(timeout_ms=200)["errno"] == errno.ETIMEDOUT
+    assert "gone silent" in informer.until("stale")["error"]
+    informer.until("live")
+    assert informer.objects == {"heard", "unheard"}
+
+
 def test_a_kind_that_is_installed_later_and_removed(api_lab, connect):
     informer = connect(api_lab.kubeconfig).inform("/apis/client.test/v1/things", absent_retry_ms=200)
     assert informer.until("absent")["status"] == 404 and informer.kinds() == ["begin", "end", "absent"]
