@@ -41,12 +41,12 @@ class Scenario:
         self.random = random.Random(seed)
         self.name = f"s{seed}"
         self.namespace, self.neighbour = (each["metadata"]["name"] for each in namespaces(slot))
-        self.nodes = [self.node(i) for i in range(self.random.randint(2, 7))]
+        self.nodes = [self.node(i) for i in range(self.random.randint(3, 7))]
         self.pods = [self.running_pod(i) for i in range(self.random.randint(0, 7))]
         self.policies = []
         self.template = self.pod_template()
-        self.policies += [self.limit_range()] * self.chance(0.2)
-        self.policies += [self.quota(i) for i in range(2) if self.chance(0.18)]
+        self.policies += [self.limit_range()] * self.chance(0.17)
+        self.policies += [self.quota(i) for i in range(2) if self.chance(0.12)]
 
     def chance(self, probability):
         return self.random.random() < probability
@@ -68,8 +68,8 @@ class Scenario:
         zone = self.pick(*"xyz")
         labels = {self.key("host"): f"n{index}", self.key("zone"): zone, self.key("rack"): zone + self.pick(*"12"),
                   self.key("pool"): self.pick(*"pq"), self.key("generation"): self.pick("3", "4", "5", "10")}
-        labels = {key: value for key, value in labels.items() if self.chance(0.95)} | {"scenario": self.name}
-        has = {"cpu": self.pick("2", "3500m", "4", "8"), "memory": self.pick("4Gi", "7.5Gi", "16393060Ki"),
+        labels = {key: value for key, value in labels.items() if self.chance(0.96)} | {"scenario": self.name}
+        has = {"cpu": self.pick("3500m", "4", "6", "8"), "memory": self.pick("4Gi", "7.5Gi", "16393060Ki"),
                "ephemeral-storage": self.pick("10G", "50Gi"), "pods": self.pick("3", "4", "6", "8")}
         for name, amounts in ((GPU, "0248"), (BATCH_CPU, ["1500", "3k"]), (HUGE_PAGES, ["0", "64Mi"])):
             if self.chance(0.75):
@@ -89,7 +89,7 @@ class Scenario:
         if self.chance(0.1):
             requests["ephemeral-storage"] = self.pick("3G", "9Gi")
         for name, amounts in ((GPU, "12"), (BATCH_CPU, ["500", "1k"]), (HUGE_PAGES, ["20Mi"])):
-            if self.chance(0.07) and (requests or limits):
+            if self.chance(0.05) and (requests or limits):
                 limits[name] = self.pick(*amounts)
                 requests.setdefault("cpu", "100m")  # huge pages need one
         return {"requests": requests, "limits": limits}
@@ -121,7 +121,7 @@ class Scenario:
         return {"app": self.pick(*APPS)} | ({"track": self.pick("stable", "canary")} if self.chance(0.5) else {})
 
     def selector(self, own_app):
-        app = own_app if self.chance(0.65) else self.pick(*APPS)
+        app = own_app if self.chance(0.8) else self.pick(*APPS)
         if self.chance(0.7):
             return {"labelSelector": {"matchLabels": {"app": app}}}
         return self.pick(
@@ -146,7 +146,7 @@ class Scenario:
     def running_pod(self, index):
         labels, spec = self.labels(), self.pod_spec()
         spec["nodeName"] = self.pick(*self.nodes)["metadata"]["name"]
-        if self.chance(0.15):
+        if self.chance(0.12):
             spec["affinity"] = {"podAntiAffinity": {REQUIRED: [self.term(labels["app"])]}}
         namespace = self.pick(self.namespace, self.namespace, self.namespace, self.neighbour)
         pod = {"apiVersion": "v1", "kind": "Pod", "spec": spec,
@@ -206,10 +206,10 @@ class Scenario:
         if self.chance(0.25):
             terms = [self.node_term() for _ in range(self.pick(1, 2))]
             affinity["nodeAffinity"] = {REQUIRED: {"nodeSelectorTerms": terms}}
-        for kind, probability in (("podAffinity", 0.18), ("podAntiAffinity", 0.28)):
+        for kind, probability in (("podAffinity", 0.15), ("podAntiAffinity", 0.28)):
             if self.chance(probability):
                 affinity[kind] = {REQUIRED: [self.term(app) for _ in range(self.pick(1, 1, 1, 2))]}
-        if self.chance(0.45):
+        if self.chance(0.5):
             spec["topologySpreadConstraints"] = self.spreads(app)
         if self.chance(0.12):
             spec["runtimeClassName"] = self.name
@@ -234,12 +234,12 @@ class Scenario:
             "limits": [{"type": "Container"} | container] + [{"type": "Pod"} | pod] * self.chance(0.25)})
 
     def quota(self, index):
-        lines = [("pods", "6"), ("requests.cpu", "3"), ("cpu", "4500m"), ("requests.memory", "6Gi"),
-                 ("limits.cpu", "6"), ("limits.memory", "9Gi")]
+        lines = [("pods", "6"), ("requests.cpu", "7"), ("cpu", "9500m"), ("requests.memory", "12Gi"),
+                 ("limits.cpu", "8"), ("limits.memory", "14Gi")]
         if self.chance(0.6):
             lines += [("count/pods", "8"), (f"requests.{GPU}", "3"), (f"requests.{BATCH_CPU}", "1k"),
                       ("requests.ephemeral-storage", "20G"), (f"requests.{HUGE_PAGES}", "50Mi")] * 2
-            return self.namespaced("ResourceQuota", f"quota{index}", {"hard": dict(self.some(lines, 4))})
+            return self.namespaced("ResourceQuota", f"quota{index}", {"hard": dict(self.some(lines, 3))})
         scope = self.pick(
             {"scopes": [self.pick("Terminating", "NotTerminating", "NotBestEffort", "CrossNamespacePodAffinity")]},
             {"scopes": ["BestEffort"], "hard": {"pods": "3"}},

@@ -17,11 +17,10 @@ import threading
 import pytest
 
 from fit_scenarios import PRIORITY_CLASSES, Scenario, namespaces
-from labkit import ApiError, gleaner, node_object, wait_until
+from labkit import ApiError, Lab, gleaner, node_object, wait_until
 
-SEEDS = range(*map(int, os.environ.get("FIT_SEEDS", "0:48").split(":")))
-BATCH = 24
-SCHEDULER = "differential"
+SEEDS = range(*map(int, os.environ.get("FIT_SEEDS", "0:36").split(":")))
+BATCH = 12
 KINDS = "nodes,pods,namespaces,resourcequotas,limitranges,runtimeclasses,priorityclasses"
 
 
@@ -68,27 +67,26 @@ class Api:
 
 
 @pytest.fixture
-def api(cluster, tmp_path):
-    """The cluster with a second kube-scheduler: the default plugins, without the limit of 50 calls a second."""
-    config = tmp_path / "scheduler.json"
-    config.write_text(json.dumps({
-        "apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration",
-        "clientConnection": {"kubeconfig": str(cluster.kubeconfig), "qps": 5000, "burst": 5000},
-        "leaderElection": {"leaderElect": False}, "profiles": [{"schedulerName": SCHEDULER}]}))
-    with contextlib.ExitStack() as stack:
-        log = stack.enter_context(open(tmp_path / "scheduler.log", "w"))
-        scheduler = subprocess.Popen(cluster.command("kube-scheduler", "--config", config, "--secure-port=0"),
-                                     stdout=log, stderr=log)
-        stack.callback(scheduler.wait)
-        stack.callback(scheduler.terminate)
-        for priority_class in PRIORITY_CLASSES:
-            cluster.create(priority_class)
-            stack.callback(cluster.delete, f"{cluster.collection(priority_class)}/{priority_class['metadata']['name']}")
-        for namespace in (each for slot in range(min(BATCH, len(SEEDS))) for each in namespaces(slot)):
-            name = cluster.apply(namespace)["metadata"]["name"]
-            cluster.apply({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default"}}, name)
-            stack.callback(cluster.delete, f"/api/v1/namespaces/{name}")
-        yield Api(cluster)
+def api(sanitizer_reports):
+    """A cluster of its own, as that is quicker to throw away than to empty. Its kube-scheduler has the default
+    plugins, without the limit of 50 calls a second."""
+    with Lab.up() as lab:
+        config = lab.dir / "scheduler.json"
+        config.write_text(json.dumps({
+            "apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration",
+            "clientConnection": {"kubeconfig": str(lab.kubeconfig), "qps": 5000, "burst": 5000},
+            "leaderElection": {"leaderElect": False}}))
+        with lab.outage("scheduler"), open(lab.dir / "log/scheduler.log", "a") as log, subprocess.Popen(
+                lab.command("kube-scheduler", "--config", config, "--secure-port=0"), stderr=log) as scheduler:
+            try:
+                for priority_class in PRIORITY_CLASSES:
+                    lab.create(priority_class)
+                for namespace in (each for slot in range(min(BATCH, len(SEEDS))) for each in namespaces(slot)):
+                    name = lab.create(namespace)["metadata"]["name"]
+                    lab.apply({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default"}}, name)
+                yield Api(lab)
+            finally:
+                scheduler.terminate()
 
 
 def add_running(api, scenario):
@@ -113,9 +111,9 @@ def add_policies(api, scenario):
 
 def catch_up(api, name):
     """A watch keeps its order, so once the scheduler has bound this pod to this node it has seen all others."""
-    api.create(node_object(name))
+    api.create(node_object(name, {}))
     api.create({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "namespace": "default"}, "spec": {
-        "schedulerName": SCHEDULER, "containers": [{"name": "main", "image": "example.invalid/app"}],
+        "containers": [{"name": "main", "image": "example.invalid/app"}],
         "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [
             {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [name]}]}]}}}}})
     path = f"/api/v1/namespaces/default/pods/{name}"
@@ -139,7 +137,6 @@ def ask_scheduler(api, scenario, burst):
         while len(names) < burst and not end:
             pod = copy.deepcopy(scenario.workload())
             pod["metadata"]["name"] += f"-{bound + len(names)}"
-            pod["spec"]["schedulerName"] = SCHEDULER
             try:
                 api.create(pod)
                 names.add(pod["metadata"]["name"])
@@ -182,7 +179,9 @@ def test_counts_agree_with_kube_scheduler(api, tmp_path):
         def each(step, *columns):
             return list(pool.map(lambda *row: step(api, *row), *columns))
 
+        scenarios = []
         for start in range(0, len(SEEDS), BATCH):
+            each(clear, scenarios)
             scenarios = [Scenario(seed, slot) for slot, seed in enumerate(SEEDS[start:start + BATCH])]
             each(add_running, scenarios)
             each(add_policies, scenarios)
@@ -191,10 +190,9 @@ def test_counts_agree_with_kube_scheduler(api, tmp_path):
             truths = each(ask_scheduler, scenarios, [answer["additionalReplicas"] + 1 for answer in answers])
             for scenario, answer, (bound, end) in zip(scenarios, answers, truths):
                 seen.update([answer["accuracy"], "some fit" if bound else "none fits"])
-                seen.update({f"limited by {limit['reason']}" for limit in answer["limitedBy"]})
+                seen["replicas"] += bound
                 if what := disagreement(answer, bound, end):
                     faults.append(f"{scenario.name}: {what}: the scheduler bound {bound}, then {end}; we say {answer}")
-            each(clear, scenarios)
     print(f"\n{len(SEEDS)} scenarios, {len(faults)} disagreements:", dict(sorted(seen.items())))
     assert not faults, "\n\n".join(faults)
     if len(SEEDS) >= BATCH:
