@@ -10,6 +10,7 @@ import http.client
 import json
 import os
 import re
+import select
 import ssl
 import subprocess
 import threading
@@ -40,7 +41,8 @@ class Api:
         return link
 
     def call(self, method, path, body):
-        if not hasattr(self.local, "link"):
+        # An idle connection is readable only once the server has closed it.
+        if not hasattr(self.local, "link") or select.select([self.local.link.sock], [], [], 0)[0]:
             self.local.link = self.connect()
         kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
         self.local.link.request(method, path, json.dumps(body), {"Content-Type": kind})
@@ -193,6 +195,7 @@ def test_counts_agree_with_kube_scheduler(api, tmp_path):
                 seen["replicas"] += bound
                 if what := disagreement(answer, bound, end):
                     faults.append(f"{scenario.name}: {what}: the scheduler bound {bound}, then {end}; we say {answer}")
+            print(f"up to {scenarios[-1].name}: {len(faults)} disagreements", *faults[-1:], flush=True)
     print(f"\n{len(SEEDS)} scenarios, {len(faults)} disagreements:", dict(sorted(seen.items())))
     assert not faults, "\n\n".join(faults)
     if len(SEEDS) >= BATCH:
