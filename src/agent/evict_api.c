@@ -1,8 +1,8 @@
 #include "agent/evict_api.h"
 
 #include "agent/agent.h"
+#include "agent/eviction_call.h"
 #include "base/clock.h"
-#include "kube/client.h"
 
 #define MAX_IN_FLIGHT 16
 #define TIMEOUT_MS 10000
@@ -156,31 +156,6 @@ static void on_answer(void *ctx, const struct kube_response *response)
 	api->answered(api->arg, departure->cause, leaving);
 }
 
-static struct kube_call *post_eviction(struct departure *departure)
-{
-	const struct pod *pod = &departure->identity;
-	/* The UID keeps us from evicting a newer pod of the same name. */
-	json_auto_t *eviction = json_pack("{s:s, s:s, s:{s:s, s:s}, s:{s:{s:s}}}", "apiVersion", "policy/v1",
-	                                  "kind", "Eviction", "metadata", "namespace", pod->namespace, "name",
-	                                  pod->name, "deleteOptions", "preconditions", "uid", pod->uid);
-	AUTO_FREE char *body = json_dumps(eviction, JSON_COMPACT);
-	AUTO_BUF struct buf path = BUF(4096);
-
-	buf_puts(&path, "/api/v1/namespaces/");
-	kube_escape(&path, pod->namespace);
-	buf_puts(&path, "/pods/");
-	kube_escape(&path, pod->name);
-	buf_puts(&path, "/eviction");
-	return kube_send(departure->api->agent->client, &(struct kube_request){
-								.method = "POST",
-								.path = buf_cstr(&path),
-								.body = body,
-								.timeout_ms = TIMEOUT_MS,
-								.on_done = on_answer,
-								.ctx = departure,
-							});
-}
-
 void evict_api_send(struct evict_api *api, const struct node_pod *pod, int cause, const char *why)
 {
 	struct departure *departure = departure_of(api, pod);
@@ -200,6 +175,8 @@ void evict_api_send(struct evict_api *api, const struct node_pod *pod, int cause
 	}
 	log_info("%s asks to evict %s/%s: %s", evict_cause_name(cause), pod->spec->namespace, pod->spec->name,
 	         why);
-	departure->call = post_eviction(departure);
+	departure->call = eviction_send(
+		api->agent->client, pod->spec,
+		(struct kube_request){ .timeout_ms = TIMEOUT_MS, .on_done = on_answer, .ctx = departure });
 	api->in_flight++;
 }

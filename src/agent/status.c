@@ -2,6 +2,7 @@
 
 #include "agent/agent.h"
 #include "agent/evictor.h"
+#include "agent/reports.h"
 #include "base/clock.h"
 #include "base/json_text.h"
 
@@ -144,6 +145,7 @@ json_t *status_json(const struct agent *agent)
 	                              optional_text(agent->offer_withheld)));
 	json_object_set_new(status, "budget", budget_json(&agent->budget));
 	json_object_set_new(status, "eviction", evictor_json(agent->evictor));
+	json_object_set_new(status, "reports", reports_status(agent->reports));
 	json_object_set_new(status, "batchPods", batch_pods_json(agent));
 	json_object_set_new(status, "decisions", decisions_json(&agent->journal));
 	return status;

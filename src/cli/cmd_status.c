@@ -109,7 +109,7 @@ int cmd_status(int argc, char **argv)
 	const struct usage usage = {
 		.synopsis = "gleaner status [flags]",
 		.description = "Show what a running agent sees, what it decided and why: the node's usage, "
-		               "each term of\n"
+			       "each term of\n"
 			       "the offer and the CPU budget, the eviction rules, and the latest decisions.",
 		.examples = "  gleaner status --watch\n"
 			    "  gleaner status --address 10.0.3.7 -o json",

@@ -5,6 +5,7 @@
 
 #include "agent/amounts.h"
 #include "base/timestamp.h"
+#include "cli/gpu_table.h"
 #include "cli/table.h"
 
 #define BAR_CELLS 60
@@ -226,6 +227,37 @@ static void draw_pods(const json_t *pods)
 		output_line("and %zu more; -o yaml lists all", count - MAX_PODS);
 }
 
+static void draw_reports(const json_t *reports)
+{
+	const json_t *objects = json_object_get(reports, "objects"), *gpus = json_object_get(reports, "gpus");
+	const json_t *kubelet = json_object_get(reports, "kubelet");
+	AUTO_TABLE struct table table = { 0 };
+
+	table_header(&table, "REPORT\tSTATE");
+	for (size_t i = 0; i < json_array_size(objects); i++) {
+		const json_t *object = json_array_get(objects, i);
+		const char *error = text_at(object, "error");
+
+		/* A cluster without Koordinator's CRDs wants no reports. */
+		if (strcmp(text_at(object, "state"), "no CRD") == 0)
+			continue;
+		table_cell(&table, "%s", text_at(object, "kind"));
+		table_cell(&table, "%s%s%s", text_at(object, "state"), *error ? ": " : "", error);
+		table_colour(&table, *error ? COLOUR_RED : COLOUR_NONE);
+		table_end_row(&table);
+	}
+	if (table.cells.len > 2)
+		print_section(&table);
+	if (*text_at(kubelet, "pinnedCPUs"))
+		output_line("The kubelet has pinned CPUs %s.", text_at(kubelet, "pinnedCPUs"));
+	if (*text_at(kubelet, "configError"))
+		output_line("The kubelet's configuration is unknown: %s", text_at(kubelet, "configError"));
+	if (json_is_object(gpus) && strcmp(text_at(gpus, "state"), "absent") != 0) {
+		putchar('\n');
+		gpu_table_print(gpus);
+	}
+}
+
 static void draw_decisions(const json_t *status)
 {
 	const json_t *decisions = json_object_get(status, "decisions");
@@ -260,5 +292,6 @@ void status_draw(const json_t *status)
 	draw_budget(json_object_get(status, "budget"));
 	draw_rules(json_object_get(status, "eviction"));
 	draw_pods(json_object_get(status, "batchPods"));
+	draw_reports(json_object_get(status, "reports"));
 	draw_decisions(status);
 }
