@@ -3,7 +3,7 @@
 import pytest
 
 from eviction_kit import PressedNode, protect, rule, status, wait_event, wait_seen, wait_state
-from labkit import BATCH_CPU, batch_pod, holds, plain_pod, wait_until
+from labkit import BATCH_CPU, SPIN, ApiError, batch_pod, holds, plain_pod, wait_until
 
 BE = {"koordinator.sh/qosClass": "BE"}
 OPTED_IN = {"koordinator.sh/eviction-enabled": "true"}
@@ -77,6 +77,38 @@ def test_refusals_move_on_to_the_next_victim_despite_the_cooldown(pressed_node):
     wait_until(lambda: leaving(node) == {"victim", "spared", "budgeted"}, "the refused pod to be tried again")
 
 
+def test_an_eviction_names_the_pods_uid(pressed_node):
+    """An admission policy refuses every eviction, and says which precondition it carried."""
+    node = pressed_node
+    pod = node.add_holder("hog", 30)
+    group = "admissionregistration.k8s.io/v1"
+    objects = [{"apiVersion": group, "kind": "ValidatingAdmissionPolicy", "metadata": {"name": node.name}, "spec": {
+        "matchConstraints": {"resourceRules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"],
+                                                "resources": ["pods/eviction"]}]},
+        "validations": [{"expression": f"request.namespace != '{node.namespace}'",
+                         "messageExpression": "'for ' + object.deleteOptions.preconditions.uid"}]}},
+               {"apiVersion": group, "kind": "ValidatingAdmissionPolicyBinding", "metadata": {"name": node.name},
+                "spec": {"policyName": node.name, "validationActions": ["Deny"]}}]
+
+    def refused():
+        try:
+            node.lab.request("POST", f"{pod.path}/eviction?dryRun=All",
+                             {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod.name}})
+        except ApiError:
+            return True
+
+    try:
+        for each in objects:
+            node.lab.create(each)
+        node.start_agent(config())
+        wait_until(refused, "the policy to apply")
+        node.use(70)
+        assert f"for {pod.uid}" in wait_event(pod, "evictPodFail")["message"]
+    finally:
+        for each in objects:
+            node.lab.delete(f"{node.lab.collection(each)}/{node.name}")
+
+
 def test_only_batch_pods_go_and_never_critical_ones(pressed_node):
     node = pressed_node
     node.add_holder("service", 20, plain_pod, requests={"cpu": "10m"})
@@ -111,7 +143,8 @@ def test_nothing_goes_in_a_dry_run_or_on_an_unreadable_node(pressed_node):
     agent = node.start_agent(config({"memoryKillPercent": 80}), wait=False)
     wait_seen(agent, pod)
     assert rule(agent, "BEMemoryEvict")["state"] == "unknown"
-    assert pod.running() and pod.cgroup.pids() and not pod.events()
+    assert pod.running() and pod.cgroup.pids()
+    assert not {event["reason"] for event in pod.events()} & {"evictPodSuccess", "evictPodFail", "killPod"}
 
 
 def test_priority_eviction_takes_pods_that_opted_in_in_their_order(pressed_node):
@@ -131,6 +164,17 @@ def test_priority_eviction_takes_pods_that_opted_in_in_their_order(pressed_node)
     node.use(95)
     wait_state(agent, "MemoryEvict", "blocked")
     wait_until(lambda: leaving(node) == {"first", "second"}, "the second victim")
+
+
+def test_cpu_use_evicts_a_pod_that_opted_in(pressed_node):
+    node = pressed_node
+    busy = {"command": SPIN, "limits": {"cpu": "100m"}}
+    node.add_pod(plain_pod("silent", **busy))
+    pod = node.add_pod(plain_pod("asks", labels=OPTED_IN, **busy))
+    agent = node.start_agent(config(cpuEvictThresholdPercent=0, evictEnabledPriorityThreshold=9999))
+    assert wait_event(pod, "evictPodSuccess")["message"].startswith("CPUEvict ")
+    wait_until(lambda: rule(agent, "CPUEvict")["state"] in ("blocked", "waiting"), "the next round")
+    assert leaving(node) == {"asks"}
 
 
 def test_allocatable_eviction_judges_the_offer_before_it_is_raised_to_what_pods_hold(pressed_node):

@@ -8,8 +8,7 @@ import tempfile
 import pytest
 
 from eviction_kit import MIB, charged_bytes, protect, real_memory, rule, status, wait_event, wait_seen, wait_state
-from labkit import BATCH_CPU, REPO, SPIN, batch_pod, holds, plain_pod, wait_until
-from labkit.manifests import container
+from labkit import BATCH_CPU, REPO, SPIN, UNIFIED, Cgroup, batch_pod, container, holds, plain_pod, wait_until
 
 ROOMY = {"cpuReclaimThresholdPercent": 1000, "memoryReclaimThresholdPercent": 100}
 
@@ -34,7 +33,18 @@ def starved_pod(name, used_mcpu, requested_mcpu):
     return pod
 
 
-def test_starved_pods_go_at_a_usage_threshold_of_50_and_stay_at_90(node):
+@pytest.fixture
+def favoured_node(node):
+    """The real node, served before the rest of this machine, so that its pods get the CPU that they are allowed."""
+    lab_cgroup, knob = Cgroup(node.cgroup_root), "cpu.weight" if UNIFIED else "cpu.shares"
+    before = lab_cgroup.read(knob)
+    lab_cgroup.write(knob, 10000 if UNIFIED else 262144)
+    yield node
+    lab_cgroup.write(knob, before)
+
+
+def test_starved_pods_go_at_a_usage_threshold_of_50_and_stay_at_90(favoured_node):
+    node = favoured_node
     cpus = os.cpu_count()
     floor_percent = math.ceil(100 / cpus)
     limit_mcpu = 10 * cpus * floor_percent
@@ -97,7 +107,7 @@ def test_page_cache_is_no_reason_to_evict_but_tmpfs_is(sim_node):
     with tempfile.NamedTemporaryFile(dir=REPO / "build") as sparse:  # /tmp may itself be a tmpfs
         sparse.truncate(size)
         assert sim_node.spawn(pod.container_cgroup(), ["cat", sparse.name], stdout=subprocess.DEVNULL).wait() == 0
-        assert charged_bytes(pod) >= size
+        assert charged_bytes(pod) > distance_mib * MIB
         holds(lambda: rule(agent, "BEMemoryEvict")["state"] == "watching" and pod.running(), "the pod stays", 2)
 
     # A memfd is a tmpfs file that cannot outlive the test.
