@@ -52,14 +52,14 @@ def test_it_draws_sockets_cores_pins_and_gpus(machine, tmp_path):
     lines = [" ".join(line.split()) for line in gleaner("node", *machine, env=gpus.env).stdout.splitlines()]
     assert lines[0].startswith("CPUs: 8 on 4 cores in 2 sockets, SMT on")
     assert lines[1:20] == [
-        "Socket 0", "NUMA node 0: 8 GiB, CPUs 0-1,4-5", "[0 4] [1* 5*]",
-        "Socket 1", "NUMA node 1: 8 GiB, CPUs 2-3,6-7, GPU 0", "[2 6] [3 7]",
-        "Memory without CPUs", "NUMA node 2: 8 GiB", "",
+        "Socket 0", "NUMA node 0: 8.0 GiB, CPUs 0-1,4-5", "[0 4] [1* 5*]",
+        "Socket 1", "NUMA node 1: 8.0 GiB, CPUs 2-3,6-7, GPU 0", "[2 6] [3 7]",
+        "Memory without CPUs", "NUMA node 2: 8.0 GiB", "",
         'Pinned CPUs (*): 1,5, under the kubelet\'s policy "static"', "POD UID CPUS", "uid-1 1,5", "",
         "GPUs: 2, driver 550.54", "MINOR MODEL MEMORY USED BUSY NUMA PCI HEALTH UUID",
-        "0 NVIDIA A100 80GB 80 GiB 20 GiB 40% 1 0000:3b:00.0 healthy GPU-0",
-        "1 evil?[2J 80 GiB 20 GiB - - 0000:3c:00.0 healthy GPU-1",
-        "- MIG instance 10 GiB - - - - healthy MIG-a",
+        "0 NVIDIA A100 80GB 80.0 GiB 20.0 GiB 40% 1 0000:3b:00.0 healthy GPU-0",
+        "1 evil?[2J 80.0 GiB 20.0 GiB - - 0000:3c:00.0 healthy GPU-1",
+        "- MIG instance 10.0 GiB - - - - healthy MIG-a",
         "GPU-1: MIGEnabled: the card is partitioned, so it is not offered whole"]
 
     as_json, as_yaml = (gleaner("node", *machine, "-o", form, env=gpus.env).stdout for form in ("json", "yaml"))
