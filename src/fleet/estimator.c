@@ -22,8 +22,8 @@ static const struct cluster *known_cluster(struct source *source, struct err *er
 	const struct cluster *cluster = source_cluster(source, &why);
 
 	/* The protocol cannot call a count an upper bound, and without pods it would be a wild one. */
-	if (cluster && (cluster_forbidden(cluster, KIND_POD) || cluster_forbidden(cluster, KIND_NODE)))
-		why = "its nodes and pods cannot both be listed";
+	if (cluster && (cluster_forbidden(cluster, KIND_POD) || cluster_incomplete(cluster, KIND_NODE)))
+		why = "not all of its nodes and pods can be read";
 	if (!why)
 		return cluster;
 	unknown(source, why, err);
