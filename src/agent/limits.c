@@ -6,6 +6,7 @@
 
 #include "agent/agent.h"
 #include "agent/hold.h"
+#include "agent/isolation_choice.h"
 #include "base/clock.h"
 #include "host/cgroup_watch.h"
 #include "model/quantity.h"
@@ -203,15 +204,6 @@ static void on_change(void *ctx, void *owner, enum cgroup_change change, const c
 		require(limits, owner, need);
 }
 
-static struct isolation choose_isolation(struct kernel_support kernel, enum isolation_setting setting)
-{
-	if (setting == ISOLATION_NONE)
-		return (struct isolation){ false, THREAD_NORMAL };
-	kernel.long_slice &= setting == ISOLATION_AUTO;
-	kernel.cpu_idle &= setting != ISOLATION_SCHED_IDLE;
-	return isolation_best(kernel);
-}
-
 static void update_rules(struct limits *limits)
 {
 	struct agent *agent = limits->agent;
@@ -219,7 +211,7 @@ static void update_rules(struct limits *limits)
 	bool guard_memory = config->threshold.enable && config->gleaner.features[FEATURE_BE_MEMORY_EVICT];
 	const struct hold_rules *old = &limits->rules;
 	struct hold_rules rules = {
-		.isolation = choose_isolation(agent->kernel, config->gleaner.isolation),
+		.isolation = isolation_chosen(config->gleaner.isolation, agent->kernel),
 		.batch_limits = config->gleaner.features[FEATURE_BATCH_RESOURCE],
 		.oom_first = guard_memory,
 		.cap_pct = guard_memory ? config->gleaner.memory_cap_pct : 0,

@@ -7,8 +7,6 @@
 #include "base/yaml.h"
 #include "cli/commands.h"
 
-#pragma weak yaml_write
-
 int output_format_parse(const char *value, void *format, struct err *err)
 {
 	static const char *const names[] = { "table", "json", "yaml" };

@@ -13,11 +13,6 @@ ROOMY = {"colocation": {"cpuReclaimThresholdPercent": 400, "memoryReclaimThresho
          "gleaner": {"features": {"BECPUSuppress": False, "PSICollector": True}}}
 
 
-def heartbeat(node):
-    return node.lab.request("GET", f"/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/{node.name}")[
-        "spec"]["renewTime"]
-
-
 def test_batch_work_runs_outlives_the_agent_and_is_reset(node):
     top = node.qos_cgroup()
     offered = {field: node.get()["status"][field] for field in ("capacity", "allocatable")}
@@ -40,9 +35,7 @@ def test_batch_work_runs_outlives_the_agent_and_is_reset(node):
     pids = main.pids()
 
     agent.kill()
-    before = heartbeat(node)
     node.lab.restart("kubelet")
-    wait_until(lambda: heartbeat(node) != before, "the new kubelet")
     later = node.add_pod(plain_pod("later"))  # it admits and starts pods, so it has seen the old ones too
     assert {"type": "Ready", "status": "True"}.items() <= next(
         each for each in node.get()["status"]["conditions"] if each["type"] == "Ready").items()
