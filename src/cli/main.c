@@ -5,17 +5,6 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 
-#pragma weak cmd_agent
-#pragma weak cmd_run
-#pragma weak cmd_node
-#pragma weak cmd_status
-#pragma weak cmd_reset
-#pragma weak cmd_model
-#pragma weak cmd_fit
-#pragma weak cmd_place
-#pragma weak cmd_fleet
-#pragma weak cmd_koordlet
-
 static const struct command {
 	const char *name, *summary;
 	int (*run)(int argc, char **argv);
