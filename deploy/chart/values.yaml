@@ -1,0 +1,79 @@
+image:
+  # Build it from the Containerfile and push it where your nodes can pull it.
+  repository: localhost/gleaner
+  # Empty: the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+agent:
+  enabled: true
+  # Watch only: metrics and `gleaner status` show what the agent would do. It gets no right to change anything.
+  dryRun: false
+  # The config file, as docs/configuration.md describes it. Agents take a change up without a restart.
+  config: {}
+  # The kubelet's --root-dir.
+  kubeletDir: /var/lib/kubelet
+  # The kubelet's cgroupRoot. Empty: discovered.
+  kubeletCgroupRoot: ""
+  # Ask the NVIDIA container runtime for NVML, to report GPUs. The agent takes no GPU.
+  gpu: false
+  runtimeClassName: ""
+  # For hosts whose security modules refuse the agent what it needs.
+  privileged: false
+  priorityClassName: system-node-critical
+  # No CPU limit: a throttled agent would react late just when the node is busy.
+  resources:
+    requests: {cpu: 50m, memory: 32Mi}
+    limits: {memory: 128Mi}
+  nodeSelector: {kubernetes.io/os: linux}
+  nodeAffinity: {}
+  tolerations: [{operator: Exists}]
+  podAnnotations: {}
+  maxUnavailable: 10%
+  extraArgs: []
+
+rbac:
+  # An admission policy that lets each agent write only its own Node and reports.
+  ownNodeOnly: true
+  # For kubelets before 1.33, which guard their configuration with nodes/proxy. It allows exec in every pod.
+  nodesProxy: false
+
+uninstall:
+  # Evict the batch pods, withdraw the offers and undo every cgroup change. False leaves all that in place,
+  # for another agent to take over.
+  reset: true
+
+crds:
+  # Device, NodeMetric and NodeResourceTopology, for clusters without Koordinator. An uninstall deletes them.
+  install: false
+
+fleet:
+  enabled: false
+  # A Secret whose key "kubeconfig" has a context for each member. Empty: follow only this cluster.
+  kubeconfigSecret: ""
+  # The context in that kubeconfig that is Karmada's API server.
+  karmadaContext: ""
+  writeStatus: false
+  # A Secret with tls.crt, tls.key and ca.crt, for mutual TLS on the gRPC port.
+  tlsSecret: ""
+  replicas: 1
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+  nodeSelector: {kubernetes.io/os: linux}
+  tolerations: []
+  extraArgs: []
+
+# These need the Prometheus Operator's CRDs.
+podMonitor:
+  enabled: false
+  interval: 15s
+  labels: {}
+prometheusRule:
+  enabled: false
+  labels: {}
+
+# A ConfigMap for Grafana's dashboard sidecar.
+dashboard:
+  enabled: false
+  labels: {grafana_dashboard: "1"}
