@@ -72,6 +72,22 @@ def one_round(node: SimulatedNode, agent: Agent, name: str, threshold_bytes: int
     return (sent_at(agent, pod) - crossed) * 1000, (seen - crossed) * 1000, rate / (1024 * MIB)
 
 
+def percent_of_a_core(agent: Agent, seconds: float) -> float:
+    def run_ns() -> int:
+        return sum(int(each.read_text().split()[0]) for each in Path(f"/proc/{agent.pid}/task").glob("*/schedstat"))
+
+    before = run_ns()
+    time.sleep(seconds)
+    return (run_ns() - before) / seconds / 1e7
+
+
+def cost_of_watching(agent: Agent, threshold_bytes: int) -> tuple[float, float]:
+    """The agent's CPU with the node where it is, and with it just short of the threshold."""
+    far = percent_of_a_core(agent, 5)
+    with mmap.mmap(-1, threshold_bytes - memory()[0] - 80 * MIB, flags=mmap.MAP_PRIVATE | mmap.MAP_POPULATE):
+        return far, percent_of_a_core(agent, 5)
+
+
 def summary(title: str, values: list[float]) -> str:
     ordered = sorted(values)
     p99 = ordered[math.ceil(len(ordered) * 0.99) - 1]
@@ -91,17 +107,19 @@ def main() -> None:
             node.add_pod(batch_pod(f"batch{index}") if index % 2 else plain_pod(f"service{index}"))
         used, total = memory()
         percent = math.ceil((used + 400 * MIB) * 100 / total)
-        agent = node.start_agent({
-            "resourceUsedThresholdWithBE": {"memoryEvictThresholdPercent": percent, "memoryEvictLowerPercent": percent - 1},
-            "gleaner": {"memoryEvictCoolTimeSeconds": 0}})
-        rounds = [one_round(node, agent, f"hog{index}", math.ceil(total * percent / 100)) for index in range(args.rounds)]
+        threshold_bytes = math.ceil(total * percent / 100)
+        band = {"memoryEvictThresholdPercent": percent, "memoryEvictLowerPercent": percent - 1}
+        agent = node.start_agent({"resourceUsedThresholdWithBE": band, "gleaner": {"memoryEvictCoolTimeSeconds": 0}})
+        rounds = [one_round(node, agent, f"hog{index}", threshold_bytes) for index in range(args.rounds)]
         evicted = agent.metrics().value("koordlet_pod_eviction")
+        far, near = cost_of_watching(agent, threshold_bytes)
 
     sent, seen, rates = ([each[column] for each in rounds] for column in range(3))
     print(f"{f'ms from threshold, {args.rounds} rounds':<42}{'median':>8}{'p99':>8}{'worst':>8}")
     print(summary(f"to eviction sent (target: p99 {TARGET_MS})", sent))
     print(summary("to the pod seen terminating by a watcher", seen))
     print(f"hogs grew at {min(rates):.2f} to {max(rates):.2f} GiB/s; {evicted:.0f} pods were evicted")
+    print(f"the agent uses {far:.2f}% of a core 400 MiB or more from the threshold, and {near:.2f}% at 80 MiB")
 
 
 if __name__ == "__main__":

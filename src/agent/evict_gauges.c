@@ -5,6 +5,7 @@
 
 #include "agent/agent.h"
 #include "agent/amounts.h"
+#include "agent/evict_roster.h"
 #include "policy/arith.h"
 
 /* An offer that dips for one report says little, so it must stay low for this many. */
@@ -49,10 +50,10 @@ static int64_t requested(const struct agent *agent, enum tier tier, enum batch_r
 	int64_t sum = 0;
 
 	MAP_EACH (pod, &agent->pods.by_uid) {
-		if (!pod_is_live(pod) || pod->spec->priority_value > max_priority)
+		if (!roster_admitted(pod) || pod->spec->priority_value > max_priority)
 			continue;
 		/* A pod that is on its way out and earns no credit must not count either. */
-		if (pod->spec->terminating && !pod->batch && !pod->spec->eviction_enabled)
+		if (pod->spec->terminating && !roster_lists(pod))
 			continue;
 		sum = add_saturating(sum, tier == TIER_BATCH ? pod->spec->demand.batch_request[resource]
 		                                             : pod->spec->mid_request[resource]);
@@ -87,21 +88,17 @@ static void update_window(struct evict_gauges *gauges, const struct agent *agent
 	/* Koordinator's policies give one budget to all BestEffort pods, so all of them use it up. */
 	if (agent->budget.active && agent->budget.policy != SUPPRESS_ADAPTIVE)
 		used_mcpu = MAX(used_mcpu, sample->best_effort_mcpu);
-	if (sample->used[BATCH_CPU] == UNSET || used_mcpu == UNSET ||
+	if (sample->used[BATCH_CPU] == UNSET || used_mcpu == UNSET || limit_mcpu == UNSET ||
 	    !(evict_rule_armed(agent, EVICT_BE_CPU) || evict_rule_armed(agent, EVICT_CPU_USED))) {
 		cpu_window_clear(&gauges->window);
 		return;
 	}
-	/* An unknown limit counts as the whole machine, which argues for no eviction. */
 	gauges->newest = (struct cpu_reading){
 		.node_used = (double)sample->used[BATCH_CPU],
 		.batch_used = (double)used_mcpu,
-		.batch_request = limit_mcpu == UNSET && agent->config->threshold.cpu_evict_policy ==
-		                                                EVICT_BY_REAL_LIMIT
-		                         ? 0
-		                         : (double)requested(agent, TIER_BATCH, BATCH_CPU, INT64_MAX),
+		.batch_request = (double)requested(agent, TIER_BATCH, BATCH_CPU, INT64_MAX),
 		.batch_limit =
-			(double)(limit_mcpu == UNSET ? sample->capacity[BATCH_CPU] : MAX(limit_mcpu, 1)),
+			(double)MAX(limit_mcpu, 1), /* a limit of 0 is the worst starvation, not none */
 	};
 	cpu_window_add(&gauges->window, agent->config->threshold.cpu_window_s, gauges->newest);
 }
@@ -131,8 +128,7 @@ static void read_satisfaction(const struct evict_gauges *gauges, const struct ag
 	bool by_allocatable = settings->cpu_evict_policy == EVICT_BY_ALLOCATABLE;
 	struct cpu_reading mean;
 
-	if (!cpu_window_mean(&gauges->window, &mean) ||
-	    (by_allocatable ? allocatable_mcpu : agent->budget.real_limit_mcpu) == UNSET)
+	if (!cpu_window_mean(&gauges->window, &mean) || (by_allocatable && allocatable_mcpu == UNSET))
 		return;
 	double limit = by_allocatable ? (double)allocatable_mcpu : mean.batch_limit;
 

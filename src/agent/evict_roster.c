@@ -10,6 +10,11 @@ bool roster_lists(const struct node_pod *pod)
 	return pod->batch || (pod->spec && pod->spec->eviction_enabled);
 }
 
+bool roster_admitted(const struct node_pod *pod)
+{
+	return pod_is_live(pod) && pod->cgroup_path;
+}
+
 /* koordinator.sh/eviction-policy lists the rules that may take the pod. A malformed one allows none. */
 static unsigned barred_rules(const char *annotation)
 {
@@ -38,7 +43,7 @@ static void describe(struct evict_pod *entry, const struct node_pod *pod)
 	entry->priority = spec->priority_value;
 	entry->eviction_priority = spec->eviction_priority;
 	entry->label_priority = spec->sub_priority;
-	if (!pod_is_live(pod))
+	if (!roster_admitted(pod))
 		return;
 	for (int resource = 0; resource < BATCH_RESOURCES; resource++) {
 		entry->request[TIER_BATCH][resource] = spec->demand.batch_request[resource];

@@ -12,6 +12,10 @@ struct roster {
 /* Whether any rule could ever take this pod: it is batch work, or it opted in. */
 bool roster_lists(const struct node_pod *pod);
 
+/* Whether its requests count: it is live, and the kubelet has admitted it. Anyone can bind a pod of any size
+ * to a node, and the moment before the kubelet rejects it must not cost other pods their place. */
+bool roster_admitted(const struct node_pod *pod);
+
 /* With `fresh_memory`, reads each pod's memory again: a second-old sample of a growing pod would undercount
  * it, and more pods would go than need to. */
 struct roster roster_take(struct evict_api *api, bool fresh_memory, int64_t now_ns);

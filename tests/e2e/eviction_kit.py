@@ -11,7 +11,8 @@ MIB = 1 << 20
 
 def real_memory():
     """This machine's (used, total) bytes, as the agent counts them."""
-    fields = {line.split(":")[0]: int(line.split()[1]) * 1024 for line in Path("/proc/meminfo").read_text().splitlines()}
+    lines = Path("/proc/meminfo").read_text().splitlines()
+    fields = {line.split(":")[0]: int(line.split()[1]) * 1024 for line in lines}
     return fields["MemTotal"] - fields["MemAvailable"], fields["MemTotal"]
 
 
@@ -77,8 +78,8 @@ def wait_state(agent, name, state):
 def wait_seen(agent, *pods):
     """Until the agent has sampled these batch pods."""
     names = {pod.name for pod in pods}
-    wait_until(lambda: names <= {each["name"] for each in status(agent)["batchPods"] if each["cpu"]["used"] is not None},
-               "the agent to sample the pods")
+    wait_until(lambda: names <= {each["name"] for each in status(agent)["batchPods"]
+                                 if each["cpu"]["used"] is not None}, "the agent to sample the pods")
 
 
 def wait_event(pod, reason):

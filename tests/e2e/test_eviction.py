@@ -182,12 +182,14 @@ def test_allocatable_eviction_judges_the_offer_before_it_is_raised_to_what_pods_
     node.add_pod(batch_pod("silent", mcpu=300))
     node.add_pod(batch_pod("small", mcpu=100, labels=OPTED_IN))
     large = node.add_pod(batch_pod("large", mcpu=200, labels=OPTED_IN))
+    unadmitted = node.bind_pod(batch_pod("unadmitted", mcpu=10**15))
     rules = {"cpuAllocatableEvictThresholdPercent": 110, "cpuAllocatableEvictLowerPercent": 100,
              "allocatableEvictPriorityThreshold": 5999}
     ample = {"cpuReclaimThresholdPercent": 10000, "metricReportIntervalSeconds": 1}
     agent = node.start_agent(config(colocation=ample, **rules))
     wait_state(agent, "CPUAllocatableEvict", "watching")
     assert not leaving(node)
+    unadmitted.delete()
 
     agent.configure(config(colocation={**ample, "batchCPUThresholdPercent": 0}, **rules))
     assert "600m of kubernetes.io/batch-cpu and the offer is 0m" in wait_event(large, "evictPodSuccess")["message"]

@@ -96,6 +96,28 @@ def test_a_memory_hog_goes_and_the_rest_live(node):
         assert pod.running() and pod.get()["status"]["containerStatuses"][0]["restartCount"] == 0
 
 
+def test_protection_carries_on_without_the_api_server(node):
+    def config(memory_percent):
+        return {"colocation": ROOMY, "resourceUsedThresholdWithBE": {
+            "cpuSuppressPolicy": "cfsQuota", "memoryEvictThresholdPercent": memory_percent}}
+
+    agent = node.start_agent(config(100))
+    pod = node.add_pod(plain_pod("unlimited", holding(50), labels={"koordinator.sh/qosClass": "BE"}))
+    best_effort = node.qos_cgroup("BestEffort")
+    wait_until(lambda: best_effort.quota_us() and pod.cgroup.memory_limit_bytes(), "the quota and the cap")
+    assert 50 * MIB < pod.cgroup.memory_limit_bytes() < real_memory()[1]
+    assert best_effort.memory_limit_bytes() is None
+
+    with node.lab.outage():
+        wait_until(lambda: status(agent)["missing"], "the agent to notice the outage")
+        best_effort.write(*(("cpu.max", "max") if UNIFIED else ("cpu.cfs_quota_us", -1)))
+        pod.cgroup.write(*(("memory.max", "max") if UNIFIED else ("memory.limit_in_bytes", -1)))
+        wait_until(lambda: best_effort.quota_us() and pod.cgroup.memory_limit_bytes(), "both to come back")
+        agent.configure(config(0))
+        wait_state(agent, "BEMemoryEvict", "blocked")
+    wait_event(pod, "evictPodSuccess")
+
+
 @pytest.mark.node
 def test_page_cache_is_no_reason_to_evict_but_tmpfs_is(sim_node):
     pod = sim_node.add_pod(batch_pod("files", memory="64Gi"))

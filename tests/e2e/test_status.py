@@ -91,7 +91,8 @@ def test_odd_documents_cannot_steer_the_terminal():
 
 def test_watch_outlasts_a_restart_of_the_agent():
     with server(named("before"), (503, ""), named("after")) as port:
-        watch = subprocess.Popen([GLEANER, "status", "--watch", "--address", f":{port}"], stdout=subprocess.PIPE, text=True)
+        watch = subprocess.Popen([GLEANER, "status", "--watch", "--address", f":{port}"],
+                                 stdout=subprocess.PIPE, text=True)
         headings = (line.split(":")[0] for line in watch.stdout if line.startswith("Node "))
         try:
             assert [next(headings), next(headings)] == ["Node before", "Node after"]
