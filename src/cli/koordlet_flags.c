@@ -17,9 +17,6 @@ enum {
 	ALL_ALPHA,
 };
 
-/* Their series are exported whatever the gate says. */
-static const char *const always_on[] = { "NodeMetricPromMetrics", "PSICollector" };
-
 /* Accepted and of no effect: first those that take a value, then the switches. */
 static const char *const idle_flags[] = {
 	"alsologtostderrthreshold", "audit-log-dir", "audit-max-concurrent-readers", "audit-max-disk-space-mb",
@@ -129,7 +126,7 @@ static void apply_gates(const enum gate_state *states, struct own_settings *sett
 			settings->features[feature] = on;
 		else if (str_is(name, "HugePageReport"))
 			koordlet->huge_pages = on;
-		else if (on && index_of(name, always_on, ARRAY_LEN(always_on)) < 0)
+		else if (on && !str_is(name, "NodeMetricPromMetrics")) /* those series are always there */
 			*VEC_PUSH(&koordlet->ignored) = xasprintf("feature gate %s", gates[gate]);
 	}
 }
