@@ -95,13 +95,16 @@ void gpu_watch_tick(struct gpu_watch *watch, const struct agent *agent)
 void gpu_watch_remember(struct gpu_watch *watch, const struct agent *agent, const json_t *device)
 {
 	device_remember(device, &watch->set, clock_mono_ns() / NS_PER_MS);
+	for (size_t i = 0; i < watch->set.n_gpus; i++)
+		if (watch->set.gpus[i].faulted && watch->set.gpus[i].xids_seen == 0)
+			log_health(&watch->set.gpus[i], NULL);
 	if (watch->last)
 		take_scan(watch, agent);
 }
 
-void gpu_watch_clear(struct gpu_watch *watch)
+void gpu_watch_clear(struct gpu_watch *watch, int64_t patience_ns)
 {
-	gpu_monitor_stop(watch->monitor);
+	gpu_monitor_stop(watch->monitor, patience_ns);
 	gpu_scan_free(watch->last);
 	gpu_set_clear(&watch->set);
 	*watch = (struct gpu_watch){ 0 };

@@ -23,5 +23,5 @@ void gpu_watch_tick(struct gpu_watch *watch, const struct agent *agent);
 /* Takes in what an earlier run wrote to the Device. */
 void gpu_watch_remember(struct gpu_watch *watch, const struct agent *agent, const json_t *device);
 
-/* Lets go of NVML and forgets everything. */
-void gpu_watch_clear(struct gpu_watch *watch);
+/* Lets go of NVML and forgets everything. Waits that long at most for NVML to close. */
+void gpu_watch_clear(struct gpu_watch *watch, int64_t patience_ns);

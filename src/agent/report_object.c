@@ -19,7 +19,7 @@ struct report_object {
 	struct kube_client *client;
 	const struct report_kind *kind;
 	char *name, *collection;
-	bool dry_run;
+	bool dry_run, dry_run_told;
 	struct kube_informer *informer;
 	enum kube_sync sync;
 	bool seen_in_list;
@@ -369,8 +369,10 @@ void report_object_submit(struct report_object *object, json_t *draft)
 		object->failures_in_row = 0;
 		agree(object);
 	} else if (object->dry_run) {
-		log_info("dry run: would %s %s %s", object->current ? "update" : "create", object->kind->kind,
-		         object->name);
+		if (!object->dry_run_told)
+			log_info("dry run: would %s %s %s", object->current ? "update" : "create",
+			         object->kind->kind, object->name);
+		object->dry_run_told = true;
 		agree(object);
 	} else {
 		AUTO_FREE char *body = json_dumps(draft, JSON_COMPACT);

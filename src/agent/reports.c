@@ -9,9 +9,11 @@
 #include "agent/report_usage.h"
 #include "base/clock.h"
 #include "base/prom.h"
+#include "host/topology.h"
 
 /* What the API server takes. */
 #define STATUS_MAX_BYTES (3 << 20)
+#define MEMORY_PERIOD_NS (10 * NS_PER_S)
 
 enum report {
 	REPORT_SLO,
@@ -28,6 +30,7 @@ struct reports {
 	struct report_object *objects[REPORTS]; /* NULL while switched off */
 	uint64_t inputs[REPORTS];               /* the sum of the generations that each was last made from */
 	struct kubelet_query *kubelet;
+	int64_t memory_due_ns;
 	struct gpu_watch gpus;
 	bool gpus_remembered;
 	struct usage_history history;
@@ -113,7 +116,7 @@ void reports_free(struct reports *reports)
 	for (enum report report = 0; report < REPORTS; report++)
 		report_object_free(reports->objects[report]);
 	kubelet_query_free(reports->kubelet);
-	gpu_watch_clear(&reports->gpus);
+	gpu_watch_clear(&reports->gpus, NS_PER_S);
 	usage_history_clear(&reports->history);
 	free(reports);
 }
@@ -138,6 +141,18 @@ static json_t *draft_if_due(struct reports *reports, enum report report, uint64_
 	return report_object_draft(object, agent->node->uid);
 }
 
+/* Huge pages can be set aside, and memory plugged in, while the CPUs stay as they are. */
+static void follow_memory(struct reports *reports)
+{
+	struct agent *agent = reports->agent;
+
+	if (agent->sample.at_ns < reports->memory_due_ns)
+		return;
+	reports->memory_due_ns = agent->sample.at_ns + MEMORY_PERIOD_NS;
+	if (topology_refresh_memory(agent->options->sysfs, agent->options->procfs, &agent->topology))
+		report_object_touch(reports->objects[REPORT_TOPOLOGY]);
+}
+
 static void report_topology(struct reports *reports)
 {
 	const struct agent *agent = reports->agent;
@@ -146,6 +161,7 @@ static void report_topology(struct reports *reports)
 
 	if (!object || report_object_presence(object) < REPORT_MISSING || !agent->node)
 		return;
+	follow_memory(reports);
 	if (ask_kubelet)
 		kubelet_query_tick(reports->kubelet);
 	struct kubelet_answer kubelet = kubelet_query_answer(reports->kubelet);
@@ -168,7 +184,7 @@ static void report_devices(struct reports *reports)
 	struct report_object *object = reports->objects[REPORT_DEVICE];
 
 	if (!object) {
-		gpu_watch_clear(&reports->gpus);
+		gpu_watch_clear(&reports->gpus, 0);
 		reports->gpus_remembered = false;
 		return;
 	}

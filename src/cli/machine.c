@@ -26,7 +26,7 @@ static int read_gpus(const struct machine_paths *paths, struct gpu_set *gpus, st
 	scan->xids.len = 0;
 	gpu_set_update(gpus, scan, &(struct gpu_rules){ 0 }, 0);
 	gpu_scan_free(scan);
-	gpu_monitor_stop(monitor);
+	gpu_monitor_stop(monitor, NS_PER_S);
 	return 0;
 }
 

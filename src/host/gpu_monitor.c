@@ -8,7 +8,6 @@
 #include "base/clock.h"
 
 #define FAULT_POLL_NS NS_PER_S
-#define STOP_PATIENCE_NS NS_PER_S
 
 struct gpu_monitor {
 	struct gpu_driver *driver; /* the thread's alone */
@@ -153,11 +152,11 @@ struct gpu_scan *gpu_monitor_wait(struct gpu_monitor *monitor)
 	return scan;
 }
 
-void gpu_monitor_stop(struct gpu_monitor *monitor)
+void gpu_monitor_stop(struct gpu_monitor *monitor, int64_t patience_ns)
 {
 	if (!monitor)
 		return;
-	int64_t deadline_ns = clock_mono_ns() + STOP_PATIENCE_NS;
+	int64_t deadline_ns = clock_mono_ns() + patience_ns;
 	pthread_t thread = monitor->thread;
 
 	pthread_mutex_lock(&monitor->lock);

@@ -21,5 +21,5 @@ struct gpu_scan *gpu_monitor_take(struct gpu_monitor *monitor);
 /* For commands: waits for what gpu_monitor_take would give, so for hang_ns at most. */
 struct gpu_scan *gpu_monitor_wait(struct gpu_monitor *monitor);
 
-/* A thread that is stuck is left to clean up after itself, if it ever can. Takes NULL. */
-void gpu_monitor_stop(struct gpu_monitor *monitor);
+/* A thread that has not ended in that time is left to clean up after itself, if it ever can. Takes NULL. */
+void gpu_monitor_stop(struct gpu_monitor *monitor, int64_t patience_ns);

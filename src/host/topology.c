@@ -79,8 +79,7 @@ static int read_cpus(int sys, const struct cpuset *online, struct topology *topo
 	bool flat = faccessat(sys, path, F_OK, 0) < 0 && errno == ENOENT;
 
 	topology->cpus = xcalloc((size_t)cpuset_count(online), sizeof(*topology->cpus));
-	CPUSET_EACH(id, online)
-	{
+	CPUSET_EACH (id, online) {
 		int64_t first_thread = id, package = 0;
 		int rc = flat ? 0 : read_place(sys, id, &first_thread, &package, err);
 		if (rc < 0)
@@ -175,8 +174,7 @@ static int read_nodes(int sys, const char *procfs, struct topology *topology, st
 		AUTO_FREE char *meminfo = xasprintf("%s/meminfo", procfs);
 		return add_node(sys, AT_FDCWD, meminfo, "kernel/mm", 0, topology, err);
 	}
-	CPUSET_EACH(id, &ids)
-	{
+	CPUSET_EACH (id, &ids) {
 		int rc = read_node(sys, id, topology, err);
 		if (rc < 0)
 			return rc;
@@ -235,6 +233,28 @@ int topology_read(const char *sysfs, const char *procfs, struct topology *out, s
 	read_basics(sys, procfs, &topology);
 	*out = topology;
 	return 0;
+}
+
+bool topology_refresh_memory(const char *sysfs, const char *procfs, struct topology *topology)
+{
+	AUTO_FD int sys = open(sysfs, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	struct topology fresh = { 0 };
+	struct err ignored;
+	bool changed = false;
+
+	if (sys >= 0 && read_nodes(sys, procfs, &fresh, &ignored) == 0) {
+		for (size_t i = 0; i < MIN(fresh.n_nodes, topology->n_nodes); i++) {
+			struct topology_node *node = &topology->nodes[i], *now = &fresh.nodes[i];
+			if (node->id != now->id)
+				break;
+			changed |= node->memory_bytes != now->memory_bytes ||
+			           node->hugepages_2mi_bytes != now->hugepages_2mi_bytes ||
+			           node->hugepages_1gi_bytes != now->hugepages_1gi_bytes;
+			*node = *now;
+		}
+	}
+	topology_clear(&fresh);
+	return changed;
 }
 
 int64_t topology_node_used_bytes(const char *sysfs, int node)

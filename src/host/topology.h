@@ -13,6 +13,9 @@ int topology_read(const char *sysfs, const char *procfs, struct topology *out, s
 /* Only the online CPUs: one small read, to notice hot-plugging. */
 int topology_read_online(const char *sysfs, struct cpuset *out, struct err *err);
 
+/* Reads the sizes of the known NUMA nodes again, and says whether any changed. On failure none does. */
+bool topology_refresh_memory(const char *sysfs, const char *procfs, struct topology *topology);
+
 /* One NUMA node's memory that is neither free nor reclaimable, or -1. */
 int64_t topology_node_used_bytes(const char *sysfs, int node);
 

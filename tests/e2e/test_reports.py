@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -130,6 +131,9 @@ class TestWithCrds:
 
         agent.configure({"gleaner": {"gpu": {"recoverySeconds": 1}}})
         wait_until(lambda: reasons() == [True, True, "MIGEnabled"], "recovery")
+
+        agent.configure({"gleaner": {"features": {"Accelerators": False}}})
+        wait_until(lambda: "libnvidia-ml" not in Path(f"/proc/{agent.pid}/maps").read_text(), "NVML to be let go")
 
     def test_a_nodeslo_is_followed_live_and_leaves_the_offer_to_its_manager(self, sim_node):
         def quota_follows(percent):

@@ -436,7 +436,7 @@ static void a_hang_is_seen_from_outside_and_changes_no_card(void **state)
 	assert_int_equal(offered(), 8);
 	json_object_del(rig.machine, "hang");
 	monitor_until(monitor, GPU_DRIVER_READY);
-	gpu_monitor_stop(monitor);
+	gpu_monitor_stop(monitor, 60 * NS_PER_S);
 }
 
 int main(void)

@@ -71,6 +71,11 @@ static void gaps_in_cpus_and_a_node_without_cpus_and_no_l3(void **state)
 	assert_string_equal(topology.l3_mask, "");
 	assert_int_equal(topology_node_used_bytes(root, 2), (INT64_C(3) << 30) - (4 << 20));
 	assert_int_equal(topology_node_used_bytes(root, 1), -1);
+
+	assert_false(topology_refresh_memory(root, root, &topology));
+	scratch_write("5\n", "%s/devices/system/node/node2/hugepages/hugepages-2048kB/nr_hugepages", root);
+	assert_true(topology_refresh_memory(root, root, &topology));
+	assert_int_equal(topology.nodes[1].hugepages_2mi_bytes, 10 << 20);
 	topology_clear(&topology);
 }
 
