@@ -24,8 +24,10 @@ def kubelet_status(agent):
 @contextlib.contextmanager
 def kubelet_restarted(lab, **settings):
     def restart():
+        checkpoint = lab.dir / "var/lib/kubelet/cpu_manager_state"
         with lab.outage("kubelet"):
-            (lab.dir / "var/lib/kubelet/cpu_manager_state").unlink()
+            checkpoint.unlink()  # the kubelet refuses one of another policy
+        wait_until(checkpoint.exists, "a new checkpoint")
 
     drop_in = lab.dir / "kubelet.d/90-test.conf"
     drop_in.write_text(json.dumps({"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration",
