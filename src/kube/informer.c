@@ -37,7 +37,7 @@ struct kube_informer {
 	struct kube_informer_status status;
 	struct err last_error;
 	int64_t stale_since_ns, heard_ns;
-	int failures; /* in a row */
+	int failures, refusals; /* in a row */
 	bool was_live;
 	bool unpaged; /* pages expired before the last was read */
 
@@ -122,16 +122,25 @@ static void end_list(struct kube_informer *informer)
 		informer->options.on_list_end(informer->options.ctx);
 }
 
-static int64_t backoff_ms(const struct kube_informer *informer, enum kube_sync sync)
+/* Returns the next of a series of waits, and counts it. */
+static int64_t doubling_ms(int *count, int64_t limit_ms)
 {
-	int64_t growing_ms = (int64_t)FIRST_BACKOFF_MS << MIN(informer->failures, 16);
+	int64_t wait_ms = (int64_t)FIRST_BACKOFF_MS << *count;
 
-	if (sync != KUBE_SYNC_ABSENT && sync != KUBE_SYNC_FORBIDDEN)
-		return jitter(MIN(growing_ms, MAX_BACKOFF_MS), 50);
-	/* An API server that has just started refuses for a moment what it allowed before. */
-	return jitter(informer->was_live ? MIN(growing_ms, informer->options.absent_retry_ms)
-	                                 : informer->options.absent_retry_ms,
-	              80);
+	*count = MIN(*count + 1, 16);
+	return MIN(wait_ms, limit_ms);
+}
+
+static int64_t backoff_ms(struct kube_informer *informer, enum kube_sync sync)
+{
+	int64_t rest_ms = informer->options.absent_retry_ms;
+
+	/* An API server that has just started refuses for a moment what it will allow. */
+	if (sync == KUBE_SYNC_FORBIDDEN || (sync == KUBE_SYNC_ABSENT && informer->was_live))
+		return jitter(doubling_ms(&informer->refusals, rest_ms), 80);
+	if (sync == KUBE_SYNC_ABSENT)
+		return jitter(rest_ms, 80);
+	return jitter(doubling_ms(&informer->failures, MAX_BACKOFF_MS), 50);
 }
 
 static void fail(struct kube_informer *informer, int http_status, const char *message, int retry_after_s)
@@ -148,7 +157,6 @@ static void fail(struct kube_informer *informer, int http_status, const char *me
 	informer->status.http_status = http_status;
 	informer->status.errors += sync != KUBE_SYNC_ABSENT;
 	int64_t delay_ms = backoff_ms(informer, sync) + (int64_t)retry_after_s * 1000;
-	informer->failures = MIN(informer->failures + 1, 1000);
 	if (!informer->options.list_only)
 		event_add(informer->timer, DELAY(delay_ms * NS_PER_MS));
 	if (sync == KUBE_SYNC_ABSENT && informer->status.sync != KUBE_SYNC_ABSENT) {
@@ -240,6 +248,7 @@ static void on_open(void *ctx)
 	informer->opened_ns = informer->heard_ns = clock_mono_ns();
 	if (informer->watching) {
 		event_del(informer->timer);
+		informer->refusals = 0;
 		go_live(informer);
 	} else if (!informer->next_page) {
 		informer->status.objects = 0;

@@ -46,7 +46,7 @@ struct kube_informer_options {
 	int page_size;      /* 0: 500. Pages are streamed, so this costs us no memory. */
 	bool list_only;     /* stop after one whole list, or at the first failure */
 	bool from_cache;    /* the first list is one piece from the server's cache: faster, maybe older */
-	int64_t absent_retry_ms; /* between tries after a 403 or 404; 0: 30 s */
+	int64_t absent_retry_ms; /* the longest wait after a 403 or 404; 0: 30 s */
 	int64_t silence_ms;      /* a connection this quiet is given up; 0: 90 s */
 
 	/* A list may begin again without having ended. At its end, drop every object that was not

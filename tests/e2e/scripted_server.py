@@ -31,7 +31,7 @@ class Exchange(http.server.BaseHTTPRequestHandler):
         self.over = threading.Event()
         exchange = copy.copy(self)  # the connection's next request reuses self
         self.server.exchanges.append(exchange)
-        self.server.waiting.put(exchange)
+        self.server.answer(exchange)
         self.over.wait()
         self.close_connection = exchange.close_connection
 
@@ -70,11 +70,13 @@ class Exchange(http.server.BaseHTTPRequestHandler):
 
 
 class ScriptedServer(http.server.ThreadingHTTPServer):
-    """With a `certificate` (a path without its suffix) it speaks TLS, and takes clients signed by `client_ca`."""
+    """With a `certificate` (a path without its suffix) it speaks TLS, and takes clients signed by `client_ca`.
+    Requests wait for take(), unless there is a function to `answer` them."""
 
-    def __init__(self, certificate=None, client_ca=None):
+    def __init__(self, certificate=None, client_ca=None, answer=None):
         super().__init__(("127.0.0.1", 0), Exchange)
         self.waiting, self.exchanges = queue.Queue(), []
+        self.answer = answer or self.waiting.put
         self.address = f"127.0.0.1:{self.server_port}"
         self.url = f"{'https' if certificate else 'http'}://{self.address}"
         if certificate:

@@ -320,6 +320,12 @@ class TestWatch:
         assert server.take().arrived - times[-1] >= 2
         assert informer.until("stale")["errors"] == 4
 
+    def test_the_refusal_of_a_starting_server_is_soon_tried_again(self, connect, server):
+        informer = connect().inform(PODS, absent_retry_ms=3_600_000)
+        server.take().reply(403, status(403))
+        server.take().reply(200, page("1"))
+        informer.until("live")
+
     @pytest.mark.parametrize("answer", [
         (200, b""), (200, b"<html>"), (200, status(200)), (200, b"[]"), (200, {"items": []}),
         (200, json.dumps(page("30", "a")).encode()[:-1]), (404, b"no backend"), (403, status(403)),

@@ -1,0 +1,82 @@
+"""Each fault once; or, with GLEANER_FAULT_MINUTES set, all of them again and again: see docs/reliability.md."""
+
+import collections
+import os
+import statistics
+import time
+from random import Random
+
+import pytest
+
+from faults import kinds
+from faults.scene import QUOTA, Scene
+from labkit import UNIFIED, RealNode
+
+MINUTES = float(os.environ.get("GLEANER_FAULT_MINUTES", 0))
+SEED = int(os.environ.get("GLEANER_FAULT_SEED", 1))
+
+pytestmark = pytest.mark.node
+
+
+@pytest.fixture(scope="module")
+def scene(node_lab):
+    with RealNode(node_lab) as node, Scene(node) as made:
+        made.set_up()
+        yield made
+
+
+def inflict(scene, fault, random, seconds):
+    """Returns how long it took, from the fault's end, until all was well."""
+    try:
+        fault(scene, random, seconds)
+        ended = time.monotonic()
+        scene.wait_well()
+        recovery_s = time.monotonic() - ended
+        scene.referee.verdict()
+        return recovery_s
+    except Exception:
+        print(f"{fault.__name__} failed; the agent's log ends:\n{scene.agent.log()[-5000:]}")
+        scene.configure()
+        raise
+
+
+def test_the_referee_sees_a_throttled_service(scene):
+    scene.referee.verdict()
+    cgroup = scene.services[0].cgroup
+    cgroup.write(QUOTA, 50_000)
+    try:
+        with pytest.raises(AssertionError, match="services are not touched"):
+            scene.referee.verdict()
+    finally:
+        cgroup.write(QUOTA, "max" if UNIFIED else -1)
+        scene.referee.start_afresh()
+
+
+@pytest.mark.parametrize("fault", kinds.SHORT, ids=lambda fault: fault.__name__)
+def test_once(scene, fault):
+    inflict(scene, fault, Random(SEED), 0)
+
+
+def endure(scene):
+    random, recoveries, failures = Random(SEED), collections.defaultdict(list), []
+    began = time.monotonic()
+    rounds = (fault for _ in iter(int, 1) for fault in random.sample(kinds.ALL, len(kinds.ALL)))
+    while time.monotonic() - began < MINUTES * 60:
+        fault, seconds = next(rounds), random.choice([0.5, 2, 5, 15])
+        try:
+            recoveries[fault.__name__].append(inflict(scene, fault, random, seconds))
+            outcome = f"well after {recoveries[fault.__name__][-1]:.1f} s"
+        except (AssertionError, OSError) as error:
+            failures.append(f"{fault.__name__}: {error}")
+            outcome = f"FAILED: {error}"
+        print(f"{time.monotonic() - began:6.0f} s  {fault.__name__}, for {seconds} s: {outcome}", flush=True)
+    print("| Fault | Passed | Recovery, median | worst |\n|---|---|---|---|")
+    for name, times in sorted(recoveries.items()):
+        if times:
+            print(f"| {name} | {len(times)} | {statistics.median(times):.1f} s | {max(times):.1f} s |")
+    print(f"seed {SEED}; {len(scene.node.agents)} agents; rounds of checks: {dict(scene.referee.rounds)}")
+    assert not failures
+
+
+if MINUTES:
+    test_endurance = endure
