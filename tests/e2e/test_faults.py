@@ -21,23 +21,20 @@ pytestmark = pytest.mark.node
 @pytest.fixture(scope="module")
 def scene(node_lab):
     with RealNode(node_lab) as node, Scene(node) as made:
-        made.set_up()
+        with made.explaining():
+            made.set_up()
         yield made
 
 
 def inflict(scene, fault, random, seconds):
     """Returns how long it took, from the fault's end, until all was well."""
-    try:
+    with scene.explaining():
         fault(scene, random, seconds)
         ended = time.monotonic()
         scene.wait_well()
         recovery_s = time.monotonic() - ended
         scene.referee.verdict()
         return recovery_s
-    except Exception:
-        print(f"{fault.__name__} failed; the agent's log ends:\n{scene.agent.log()[-5000:]}")
-        scene.configure()
-        raise
 
 
 def test_the_referee_sees_a_throttled_service(scene):

@@ -8,20 +8,33 @@ import threading
 import time
 from pathlib import Path
 
-from labkit import quantity
+from labkit import quantity, wait_until
 
 INTERVAL_S = 0.2
 
 
+def birth(pid):
+    """Tells a process from a later one with its number; None once it has died."""
+    try:
+        stat = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    except OSError:
+        return None
+    return None if stat[0] == "Z" else stat[19]
+
+
 def processes(pod):
-    """What must not change about each process of a pod, for as long as nobody ends it."""
-    return {pid: Path(f"/proc/{pid}/stat").read_text().split()[21] for pid in pod.cgroup.pids()
-            if Path(f"/proc/{pid}/comm").read_text() in ("sleep\n", "sh\n")}
+    """Those of a pod that stay, once the runtime's own have gone."""
+    def found():
+        pids = pod.cgroup.pids()
+        stay = all(Path(f"/proc/{pid}/comm").read_text() in ("sleep\n", "sh\n") for pid in pids)
+        return stay and {pid: birth(pid) for pid in pids}
+
+    return wait_until(found, f"the processes of {pod.name}")
 
 
-def treatment(pod):
+def treatment(pod, pids):
     scheduling = {pid: (os.sched_getscheduler(pid), os.getpriority(os.PRIO_PROCESS, pid),
-                        Path(f"/proc/{pid}/oom_score_adj").read_text()) for pid in processes(pod)}
+                        Path(f"/proc/{pid}/oom_score_adj").read_text()) for pid in pids}
     return {**pod.cgroup.settings(), **scheduling}
 
 
@@ -31,8 +44,7 @@ class Referee:
     def __init__(self, node, services, batch, held):
         self.node, self.held = node, held
         self.residents = {pod: processes(pod) for pod in services + batch}
-        self.services = {pod: treatment(pod) for pod in services}
-        assert all(self.residents.values())
+        self.services = {pod: treatment(pod, self.residents[pod]) for pod in services}
         self.rounds = collections.Counter()
         self._broken = {}
         self._afresh = 0
@@ -78,7 +90,7 @@ class Referee:
         try:
             found = list(check())
         except Exception as error:  # a referee that died would see nothing wrong
-            found = [("the evidence can be read", repr(error))]
+            found = [("the evidence can be read", f"{type(error).__name__}: {error}")]
         with self._lock:
             for rule, evidence in found:
                 if rule not in waived | self._waived and began > self._afresh:
@@ -90,10 +102,10 @@ class Referee:
 
     def _host(self):
         for pod, born in self.residents.items():
-            if not born.items() <= processes(pod).items():
+            if any(birth(pid) != born[pid] for pid in born):
                 yield "no pod is lost", pod.name
         for pod, first in self.services.items():
-            if changed := treatment(pod).items() - first.items():
+            if changed := treatment(pod, self.residents[pod]).items() - first.items():
                 yield "services are not touched", changed
         for qos in ("Guaranteed", "Burstable", "BestEffort"):
             cgroup = self.node.qos_cgroup(qos)

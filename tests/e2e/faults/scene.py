@@ -57,6 +57,20 @@ class Scene(contextlib.ExitStack):
         self.wait_well()
         self.referee = self.enter_context(Referee(self.node, self.services, [pod for pod, *_ in self.batch], HELD))
 
+    @contextlib.contextmanager
+    def explaining(self):
+        """A failure comes with the evidence, and does not leave its settings to the next fault."""
+        try:
+            yield
+        except Exception:
+            print(self.lab.kubectl("get", "pods", "-n", self.node.namespace, status=None),
+                  self.lab.kubectl("get", "events", "-n", self.node.namespace, "--field-selector",
+                                   "type=Warning,reason!=MissingClusterDNS", status=None)[-3000:])
+            if self.agent:
+                print(self.agent.log()[-5000:])
+                self.configure()
+            raise
+
     def _add_pods(self):
         create = self.node.create_pod
         self.services = [create(plain_pod("web", requests={"cpu": "100m"})),
@@ -121,6 +135,7 @@ class Scene(contextlib.ExitStack):
         def held():
             self.agent.assert_running()
             for pod, cgroup, quota_us, memory_bytes in self.batch:
+                assert cgroup.exists(), f"{pod.name} has lost {cgroup.path}"
                 if cgroup.quota_us() != quota_us or (memory_bytes and cgroup.memory_limit_bytes() != memory_bytes):
                     raise LookupError(pod.name, cgroup.settings())
             if self.node.qos_cgroup("BestEffort").quota_us():
