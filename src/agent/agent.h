@@ -37,6 +37,7 @@ int agent_run(const struct agent_options *options, struct err *err);
 /* The offer of one resource. */
 struct offer_view {
 	bool known;    /* terms and level have been computed */
+	bool current;  /* from the newest sample */
 	bool degraded; /* not for degradeTimeMinutes: only what is held is published */
 	struct offer_terms terms;
 	int64_t level;     /* the steady offer, before `held` raises it: the one for eviction */

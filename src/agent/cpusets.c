@@ -27,8 +27,7 @@ static int write_cpus(struct cgroup cg, const struct cpuset *cpus, struct err *e
 {
 	AUTO_FREE char *list = cpuset_format(cpus);
 
-	/* On v2, empty is "as the parent", and an empty write would be none at all. */
-	return knob_write(cg, KNOB_CPUSET, list[0] ? list : "\n", err);
+	return knob_write(cg, KNOB_CPUSET, list, err);
 }
 
 static void read_own_cpus(struct cgroup cg, struct leaf *leaf)
@@ -80,7 +79,9 @@ static int restore(const struct walk *walk, struct cgroup pod, struct cgroup cg,
 	int r = 0;
 
 	read_own_cpus(cg, leaf);
-	if (leaf->note == -EOPNOTSUPP && walk->were_narrowed)
+	/* On v2 empty means "as the parent", but a cgroup that has processes cannot go back to that. */
+	bool as_parent = leaf->note == -EOPNOTSUPP ? walk->were_narrowed : cpuset_is_empty(&leaf->own);
+	if (as_parent && !cpuset_is_empty(&leaf->now))
 		r = read_cpus(pod, KNOB_CPUSET_EFFECTIVE, &leaf->own, err);
 	if (r == 0 && !cpuset_equal(&leaf->own, &leaf->now)) {
 		struct cpuset unpinned = leaf->own;

@@ -91,8 +91,7 @@ static void identify(struct pass *pass, struct held_child *child, int64_t now_ns
 	struct str name;
 
 	pass_child(pass, child, &held);
-	if (held.demand || child->container_name || !pass->self.demand ||
-	    now_ns - child->seen_ns > SETTING_UP_NS)
+	if (held.demand || child->container_name || now_ns - child->seen_ns > SETTING_UP_NS)
 		return;
 	if (cgroup_members(held.cg, KNOB_PROCESSES, &processes, NULL) == 0 && processes.len)
 		proc_mountinfo(&pass->agent->proc, processes.at[0], &mounts);
@@ -101,6 +100,22 @@ static void identify(struct pass *pass, struct held_child *child, int64_t now_ns
 		child->container_name = str_dup(name);
 	else
 		pass->result.unfinished = true;
+}
+
+/* Then what is left is the sandbox, which has no name to find. */
+static bool all_containers_found(const struct pass *pass)
+{
+	size_t missing = 0;
+
+	VEC_EACH (container, &pass->pod->spec->containers)
+		missing += !container->init;
+	VEC_EACH (child, &pass->hold->children) {
+		const struct container *container = container_of(pass->pod, child);
+
+		if (container && !container->init && missing)
+			missing--;
+	}
+	return missing == 0;
 }
 
 static bool is_setting_up(const struct hold *hold, int64_t now_ns)
@@ -157,8 +172,9 @@ struct hold_result hold_apply(struct agent *agent, struct node_pod *pod, struct 
 	pass.self.demand = pod->spec && !pod->spec->problem ? &pod->spec->demand : NULL;
 	pass.self.settled = &hold->settled;
 	keep_note(&pass);
-	VEC_EACH (child, &hold->children)
-		identify(&pass, child, now_ns);
+	if (pass.self.demand && !all_containers_found(&pass))
+		VEC_EACH (child, &hold->children)
+			identify(&pass, child, now_ns);
 	if (agent->kernel.memory_limit)
 		hold_memory(&pass);
 	hold_cpu(&pass);

@@ -35,8 +35,10 @@ struct hold {
 	struct settled settled;
 	VEC(struct held_child) children;
 	int64_t seen_ns;
-	bool capped;         /* settled.memory_bytes is a cap of ours */
-	bool threads_normal; /* they have been put back, and are the pod's own business since */
+	int64_t unseen_cpu_ns; /* its CPU counter when we last found no thread */
+	int unseen_runs;       /* how often that has advanced since we found one */
+	bool capped;           /* settled.memory_bytes is a cap of ours */
+	bool threads_normal;   /* they have been put back, and are the pod's own business since */
 };
 
 struct hold_result {

@@ -49,17 +49,35 @@ static void hold_oom_scores(struct pass *pass, struct cgroup cg)
 		cgroup_note_write(cg, "oom", NULL);
 }
 
-void hold_processes(struct pass *pass)
+/* A pod that has not started, or has just ended, has no threads. One that keeps using CPU has. */
+static bool runs_unseen(struct pass *pass)
+{
+	struct hold *hold = pass->hold;
+
+	hold->unseen_runs += pass->pod->cpu_ns != hold->unseen_cpu_ns;
+	hold->unseen_cpu_ns = pass->pod->cpu_ns;
+	return hold->unseen_runs >= 4;
+}
+
+static void hold_threads(struct pass *pass)
 {
 	enum thread_class class = pass->rules->isolation.threads;
 	struct err err;
 
-	if (class != THREAD_NORMAL || !pass->hold->threads_normal) {
-		int changed = cgroup_set_thread_class(pass->self.cg, class, &err);
+	if (class == THREAD_NORMAL && pass->hold->threads_normal)
+		return;
+	int changed = cgroup_set_thread_class(pass->self.cg, class, &err);
+	if (changed != -ESRCH)
+		pass->hold->unseen_runs = 0;
+	else if (!runs_unseen(pass))
+		changed = 0;
+	pass->hold->threads_normal = pass_check(pass, changed, &err) && class == THREAD_NORMAL;
+	pass->result.writes += changed > 0;
+}
 
-		pass->hold->threads_normal = pass_check(pass, changed, &err) && class == THREAD_NORMAL;
-		pass->result.writes += changed > 0;
-	}
+void hold_processes(struct pass *pass)
+{
+	hold_threads(pass);
 	/* Containers only: the sandbox and the runtime's monitor must outlive them. */
 	VEC_EACH (each, &pass->hold->children) {
 		struct held_cgroup child;

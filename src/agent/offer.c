@@ -39,9 +39,11 @@ void offer_update(struct agent *agent, struct offer_history *history)
 	for (int i = 0; i < AMOUNTS; i++) {
 		struct offer_view *view = &agent->offer[i];
 
-		if (!can_compute(agent, i)) {
-			/* Nothing is offered on the strength of old readings, ours or an earlier agent's. */
-			history->sampled_ns[i] = history->sampled_ns[i] ?: now_ns;
+		view->current = can_compute(agent, i);
+		if (!view->current) {
+			/* An outage is no reason to withdraw: it ends with a sample, before any write. */
+			if (!history->sampled_ns[i] || !agent->pods_live || !agent->node)
+				history->sampled_ns[i] = now_ns;
 			view->degraded = (now_ns - history->sampled_ns[i]) / (60 * NS_PER_S) >=
 			                 settings->degrade_minutes;
 			if (view->degraded)

@@ -105,12 +105,13 @@ static struct offer_decision decide(const struct publisher *publisher, enum amou
 
 		return (struct offer_decision){ wanted, wanted != there ? why : NULL };
 	}
-	if (!view->known) {
-		/* What an earlier agent published stands until there is a sample, unless it is too little. */
-		int64_t there = MAX(view->published, 0);
-
-		return (struct offer_decision){ MAX(there, view->held),
-			                        there < view->held ? "pods hold more" : NULL };
+	if (!view->current) {
+		/* What the Node has stands until there is a sample, unless it is too little. */
+		if (view->held > MAX(view->published, 0))
+			return (struct offer_decision){ view->held,
+				                        "batch pods hold more than the Node shows" };
+		return (struct offer_decision){ view->published == UNSET ? NODE_ABSENT : view->published,
+			                        NULL };
 	}
 	return offer_decide(&agent->config->colocation, &state);
 }
@@ -200,10 +201,6 @@ static void publish(struct publisher *publisher)
 		            agent->offer_withheld,
 		            agent->node->batch_manager[0] ? agent->node->batch_manager : "none");
 	if (agent->offer_withheld || publisher->call || now_ns < publisher->not_before_ns)
-		return;
-	/* The first sample has memory and no CPU yet. */
-	if (agent->offer[AMOUNT_CPU].known != agent->offer[AMOUNT_MEMORY].known &&
-	    !agent->offer[AMOUNT_CPU].degraded && !agent->offer[AMOUNT_MEMORY].degraded)
 		return;
 	for (int i = 0; i < AMOUNTS; i++) {
 		struct offer_decision decision = decide(publisher, i, now_ns);

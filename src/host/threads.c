@@ -155,6 +155,9 @@ int cgroup_set_thread_class(struct cgroup cg, enum thread_class class, struct er
 		}
 	}
 	free(threads.at);
+	if (r == 0 && !threads.len && !changed)
+		return err_set(err, ESRCH,
+		               "none of its threads can be seen; is this the host's PID namespace?");
 	return r < 0 ? r : changed;
 }
 

@@ -32,7 +32,10 @@ enum thread_class {
  * threads, which only a privileged process has, are left alone. Leaving THREAD_IDLE needs CAP_SYS_NICE.
  */
 int thread_set_class(pid_t thread, enum thread_class class, struct err *err);
-/* The same for all threads in a cgroup and below it, those made meanwhile too. Returns how many changed. */
+/*
+ * The same for all threads in a cgroup and below it, those made meanwhile too. Returns how many changed, or
+ * -ESRCH if it has none that we can see.
+ */
 int cgroup_set_thread_class(struct cgroup cg, enum thread_class class, struct err *err);
 
 /* Whether this kernel honours a thread's own slice. */

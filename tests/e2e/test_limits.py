@@ -1,13 +1,15 @@
 """Batch pods' limits and isolation, on real cgroups. The guest runs some of these again on v2."""
 
 import os
+import subprocess
 import sys
+import time
 
 import pytest
 
 from e2e.holding import (BE_LABEL, BURST_FILE, CHARGED_FILE, MEMORY_FILE, MIB, NO_SUPPRESSION, QUOTA_FILE, batch, hog,
                          limits_of, notes, oom_scores, policies, sidecar, wait_limits, wait_ticks, weight_for, yields)
-from labkit import BATCH_CPU, SLEEP, UNIFIED, batch_pod, container, plain_pod, wait_until
+from labkit import BATCH_CPU, GLEANER, SLEEP, SPIN, UNIFIED, batch_pod, container, plain_pod, wait_until
 
 THREADS = [sys.executable, "-S", "-c", "import threading, time\n"
            "for _ in range(4): threading.Thread(target=time.sleep, args=(86400,)).start()"]
@@ -244,3 +246,21 @@ def test_a_dry_run_changes_nothing_and_says_what_it_would(sim_node):
     assert sim_node.top.settings() == before and not notes(sim_node.top)
     assert policies(pod.cgroup) == {os.SCHED_OTHER}
     assert sim_node.get() == node and not pod.events()
+
+
+def test_an_agent_outside_the_hosts_pid_namespace_says_so(sim_node, tmp_path):
+    pod = sim_node.add_pod(batch_pod("work", SPIN, mcpu=20))
+    with (tmp_path / "log").open("w") as log, sim_node.lab.network():
+        agent = subprocess.Popen(["unshare", "--pid", "--kill-child", GLEANER, "agent", *sim_node.flags(),
+                                  "--listen", "127.0.0.1:0"], stderr=log)
+
+    def complains():
+        sim_node.lab.patch(pod.path, {"metadata": {"annotations": {"nudge": str(time.monotonic())}}})
+        return "is this the host's PID namespace?" in (tmp_path / "log").read_text()
+
+    try:
+        wait_until(complains, "the warning", interval=0.5)
+    finally:
+        agent.kill()
+        agent.wait()
+    assert policies(pod.cgroup) == {os.SCHED_OTHER}
