@@ -40,7 +40,6 @@ def siblings(cpu):
 def test_cpuset_takes_whole_cores_on_both_sockets_and_none_that_is_pinned(sim_node):
     pod = sim_node.add_pod(plain_pod("work"))
     [pid] = pod.cgroup.pids()
-    before = sim_node.top.settings()
     checkpoint = sim_node.kubelet_dir / "cpu_manager_state"
     checkpoint.write_text(json.dumps({"policyName": "static", "defaultCpuSet": "2-7", "checksum": 1,
                                       "entries": {"pinned": {"init": "0", "app": "0-1"}}}))
@@ -53,4 +52,4 @@ def test_cpuset_takes_whole_cores_on_both_sockets_and_none_that_is_pinned(sim_no
     late.delete()
 
     agent.stop()
-    assert sim_node.top.settings() == before and not notes(sim_node.top)
+    assert os.sched_getaffinity(pid) == set(range(2, 8)) and not notes(sim_node.top)
