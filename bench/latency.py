@@ -17,8 +17,8 @@ from typing import NamedTuple
 
 import latency_chart
 from labkit import Json, Lab, Pod, SimulatedNode, batch_pod, plain_pod, require_tool, wait_until
-from labkit.measure import (ALONE, AWAKE, CPUS, LOAD, Latency, cpus_awake, machine, print_table, probe, spread,
-                            yardstick)
+from labkit.measure import (ALONE, AWAKE, CPUS, LOAD, Latency, cpus_awake, lab_in_background, machine, print_table,
+                            probe, spread, yardstick)
 
 # The agent's config for each way to run batch work. Stock Kubernetes has no agent.
 MODES: dict[str, Json | None] = {
@@ -169,7 +169,7 @@ def main() -> None:
     args = parser.parse_args()
     print(f"{machine()}. Median (least to most) of {args.rounds} rounds of {args.seconds:g} s.")
     results: Results = defaultdict(list)
-    with Lab.up() as lab:
+    with lab_in_background() as lab:
         for name in args.services:
             measure_service(lab, name, args, results)
             bars = report(results, name)

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import secrets
 import statistics
 import subprocess
 import time
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .cgroup import UNIFIED, Cgroup
+from .cluster import Lab
 from .simulated import set_shares
 from .tools import REPO, Arg, run
 
@@ -40,26 +42,42 @@ def probe(kind: str, seconds: float, per_second: int, argument: Arg, **options: 
 
 
 @contextlib.contextmanager
+def idle_cgroup() -> Iterator[Cgroup]:
+    """A cgroup that yields to everything else. Its processes are killed at the end."""
+    cgroup = Cgroup(f"/idle{secrets.token_hex(4)}").make()
+    try:
+        set_shares(cgroup, 2)
+        if cgroup.file("cpu.idle").exists():
+            cgroup.write("cpu.idle", 1)
+        yield cgroup
+    finally:
+        cgroup.destroy()
+
+
+@contextlib.contextmanager
+def lab_in_background() -> Iterator[Lab]:
+    """A lab without a kubelet whose processes yield to all others: a real control plane is on other machines."""
+    with idle_cgroup() as cgroup, Lab.up() as lab:
+        init_pid = (lab.dir / "ns.pid").read_text().split()[0]
+        for pid in Path(f"/proc/{init_pid}/task/{init_pid}/children").read_text().split():
+            cgroup.write("cgroup.procs", pid)
+        yield lab
+
+
+@contextlib.contextmanager
 def cpus_awake() -> Iterator[None]:
     """Keeps the CPUs from halting, as idle=poll would.
 
     A halted CPU is slow to wake, a virtual one very slow, so a service can be faster beside batch work than alone.
     The fair yardstick is the better of alone and alone with this.
     """
-    cgroup = Cgroup(f"/awake{os.getpid()}").make()
-    pollers = []
-    try:
-        set_shares(cgroup, 2)
-        if cgroup.file("cpu.idle").exists():
-            cgroup.write("cpu.idle", 1)
-        for cpu in os.sched_getaffinity(0):
-            pollers.append(subprocess.Popen(["taskset", "-c", str(cpu), LOAD, "awake", "1"], preexec_fn=cgroup.join))
+    with idle_cgroup() as cgroup:
+        pollers = [subprocess.Popen(["taskset", "-c", str(cpu), LOAD, "awake", "1"], preexec_fn=cgroup.join)
+                   for cpu in os.sched_getaffinity(0)]
         time.sleep(0.1)
         yield
-    finally:
-        cgroup.destroy()
-        for poller in pollers:
-            poller.wait()
+    for poller in pollers:
+        poller.wait()
 
 
 def yardstick(*references: Sequence[Latency]) -> Latency:

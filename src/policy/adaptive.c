@@ -8,13 +8,14 @@ enum {
 	RECHECK_MS = 50,
 	TRIAL_MS = 190, /* two steps, even if the timer is early */
 	RAISE_MS = 490,
+	REVIEW_MS = 15 * 1000,
 	RAISE_PCT = 10, /* of capacity */
 
 	/* Batch work may add this much waiting: a part of the services' CPU time, and of their own waiting.
 	 */
-	ALLOWED_PCT_OF_USE = 10,
+	ALLOWED_PCT_OF_USE = 20,
 	ALLOWED_PCT_OF_OWN = 50,
-	ALLOWED_MIN_MCPU = 20,
+	ALLOWED_MIN_MCPU = 100, /* a daemon that runs for one slice in a step makes 40 */
 
 	/* Two bad steps running make a cut, as does every other step for long; one stall does not. */
 	SUSPICION_RISE = 2,
@@ -83,6 +84,18 @@ static void follow_own_wait(struct adaptive *state, const struct step *step)
 		state->own_wait_mcpu = CLAMP(step->wait_mcpu, state->own_wait_mcpu, state->proven_wait_mcpu);
 }
 
+static void start_trial(struct adaptive *state, const struct step *step, int64_t budget_mcpu,
+                        int64_t wait_mcpu, int64_t batch_mcpu)
+{
+	state->before_budget_mcpu = state->budget_mcpu;
+	state->before_wait_mcpu = wait_mcpu;
+	state->before_batch_mcpu = batch_mcpu;
+	state->budget_mcpu = MAX(budget_mcpu, step->floor_mcpu);
+	state->on_trial = true;
+	state->suspicion = 0;
+	state->changed_at_ms = state->now_ms;
+}
+
 static enum adaptive_action cut(struct adaptive *state, const struct step *step)
 {
 	int64_t safe_mcpu = safe_batch_mcpu(step->batch_mcpu, step->wait_mcpu - state->own_wait_mcpu,
@@ -92,12 +105,8 @@ static enum adaptive_action cut(struct adaptive *state, const struct step *step)
 
 	if (state->budget_mcpu)
 		budget_mcpu = MIN(budget_mcpu, state->budget_mcpu / 2);
-	state->before_budget_mcpu = state->budget_mcpu;
-	state->before_wait_mcpu = step->wait_mcpu;
-	state->before_batch_mcpu = step->batch_mcpu;
-	state->budget_mcpu = MAX(budget_mcpu, step->floor_mcpu);
-	state->on_trial = true;
-	state->suspicion = 0;
+	start_trial(state, step, budget_mcpu, step->wait_mcpu, step->batch_mcpu);
+	state->reviewing = false;
 	return ADAPTIVE_CUT;
 }
 
@@ -123,8 +132,15 @@ static enum adaptive_action judge_trial(struct adaptive *state, const struct ste
 	int64_t added_mcpu = taken_mcpu > 0 ? relief_mcpu * state->before_batch_mcpu / taken_mcpu : 0;
 
 	state->on_trial = false;
+	if (state->reviewing) {
+		if (added_mcpu * 2 < state->before_wait_mcpu - state->own_wait_mcpu)
+			prove_own_wait(state, wait_mcpu);
+		state->budget_mcpu = state->before_budget_mcpu;
+		return ADAPTIVE_HOLD;
+	}
 	prove_own_wait(state, CLAMP(state->before_wait_mcpu - added_mcpu, 0, wait_mcpu));
 	if (added_mcpu > allowed_mcpu(state, step) * 3 / 4) {
+		state->blame_per_mille = MIN(added_mcpu, MAX_MCPU) * 1000 / MAX(state->before_batch_mcpu, 1);
 		guard_level(state);
 		return ADAPTIVE_CONFIRM;
 	}
@@ -136,7 +152,9 @@ static enum adaptive_action judge_trial(struct adaptive *state, const struct ste
 /* Between half of the allowed wait and all of it the budget rests, which is what keeps it from hunting. */
 static enum adaptive_action give_back(struct adaptive *state, const struct step *step, int64_t wait_mcpu)
 {
-	int64_t added_mcpu = wait_mcpu - state->own_wait_mcpu;
+	/* A wait that so little batch work cannot explain must not keep it down. */
+	int64_t blame_mcpu = mul_saturating(state->budget_mcpu, state->blame_per_mille) / 1000;
+	int64_t added_mcpu = MIN(wait_mcpu - state->own_wait_mcpu, blame_mcpu);
 	int64_t allowed = allowed_mcpu(state, step);
 	int64_t budget_mcpu = state->budget_mcpu + MAX(1, step->capacity_mcpu * RAISE_PCT / 100);
 
@@ -147,8 +165,20 @@ static enum adaptive_action give_back(struct adaptive *state, const struct step 
 		budget_mcpu = MIN(budget_mcpu, state->guard_mcpu);
 	if (budget_mcpu <= state->budget_mcpu)
 		return ADAPTIVE_HOLD;
+	state->changed_at_ms = state->now_ms;
 	state->budget_mcpu = budget_mcpu < step->capacity_mcpu ? budget_mcpu : 0;
 	return state->budget_mcpu ? ADAPTIVE_RAISE : ADAPTIVE_LIFT;
+}
+
+/* The wait that holds a budget at rest may have become the services' own. A short dip shows whether. */
+static void review(struct adaptive *state, const struct step *step, int64_t wait_mcpu, int64_t batch_mcpu)
+{
+	if (!state->budget_mcpu || state->now_ms - state->changed_at_ms < REVIEW_MS ||
+	    batch_mcpu * 2 < step->floor_mcpu * 3 ||
+	    (wait_mcpu - state->own_wait_mcpu) * 2 <= allowed_mcpu(state, step))
+		return;
+	start_trial(state, step, MIN(batch_mcpu, state->budget_mcpu) / 2, wait_mcpu, batch_mcpu);
+	state->reviewing = true;
 }
 
 /* Whether there is batch work left to cut, and enough of it to explain the wait. */
@@ -193,6 +223,7 @@ static void decide(struct adaptive *state, const struct step *step, struct adapt
 				judge_trial(state, step, decision->wait_mcpu, window->batch / window->ms);
 		else if (state->budget_mcpu)
 			decision->action = give_back(state, step, decision->wait_mcpu);
+		review(state, step, decision->wait_mcpu, window->batch / window->ms);
 	}
 	*window = (struct adaptive_window){ 0 };
 }

@@ -62,10 +62,12 @@ struct adaptive {
 	int suspicion;
 	struct adaptive_window window; /* since the budget was last judged */
 
-	bool on_trial;
+	bool on_trial, reviewing;
+	int64_t changed_at_ms;
 	int64_t before_budget_mcpu, before_wait_mcpu, before_batch_mcpu;
 
 	int64_t own_wait_mcpu, proven_wait_mcpu, proven_at_ms;
+	int64_t blame_per_mille; /* wait for each millicore of batch work, by the last confirmed cut */
 	int64_t guard_mcpu, guard_ms, guarded_at_ms; /* just under the level that last did harm */
 };
 

@@ -11,8 +11,8 @@
 #include "policy/adaptive.h"
 
 enum {
-	CAPACITY_MCPU = 8000,
-	SERVICE_MCPU = 2000,
+	CAPACITY_MCPU = 7000,
+	SERVICE_MCPU = 1000,
 	SPARE_MCPU = CAPACITY_MCPU - SERVICE_MCPU
 };
 
@@ -113,7 +113,7 @@ static void harm_is_cut_at_once_and_cpu_given_back_gradually(void **unused)
 
 	assert_in_range(harmed.first_cut_ms, 1, 150);
 	assert_int_equal(harmed.actions[ADAPTIVE_UNDO], 0);
-	assert_in_range(run_for(&node, 1).mean_wait_mcpu, 0, SERVICE_MCPU / 10);
+	assert_in_range(run_for(&node, 1).mean_wait_mcpu, 0, SERVICE_MCPU / 5);
 
 	node.harm_pct = 0;
 	run_for(&node, 2);
@@ -137,7 +137,7 @@ static void the_budget_settles_at_any_strength_of_harm(void **unused)
 		struct outcome settled = run_for(&node, 120);
 
 		assert_in_range(settled.actions[ADAPTIVE_CUT], 0, 1);
-		assert_in_range(settled.mean_wait_mcpu, SERVICE_MCPU / 25, SERVICE_MCPU / 8);
+		assert_in_range(settled.mean_wait_mcpu, SERVICE_MCPU * 8 / 100, SERVICE_MCPU / 4);
 	}
 }
 
@@ -207,7 +207,7 @@ static void harm_on_top_of_their_own_wait_is_still_cut(void **unused)
 	run_for(&node, 30);
 	node.harm_pct = 30;
 	assert_in_range(run_for(&node, 10).first_cut_ms, 1, 150);
-	assert_in_range(run_for(&node, 60).mean_wait_mcpu, 600, 600 * 3 / 2 + SERVICE_MCPU / 10);
+	assert_in_range(run_for(&node, 60).mean_wait_mcpu, 600, 600 * 3 / 2 + SERVICE_MCPU / 5);
 }
 
 static void an_old_excuse_does_not_hide_new_harm(void **unused)
@@ -228,6 +228,20 @@ static void an_old_excuse_does_not_hide_new_harm(void **unused)
 	node.own_wait_mcpu = 0;
 	node.harm_pct = 20;
 	assert_int_not_equal(run_for(&node, 320).actions[ADAPTIVE_CONFIRM], 0);
+}
+
+static void a_wait_that_begins_after_a_cut_does_not_keep_batch_work_down(void **unused)
+{
+	for (int64_t wait_mcpu = 50; wait_mcpu <= 3000; wait_mcpu += 50) {
+		struct node node = quiet_node();
+
+		node.harm_pct = 100;
+		run_for(&node, 10);
+		node.harm_pct = 0;
+		node.own_wait_mcpu = wait_mcpu;
+		run_for(&node, 60);
+		assert_int_equal(node.last.budget_mcpu, ADAPTIVE_UNLIMITED);
+	}
 }
 
 static void stray_stalls_cost_little(void **unused)
@@ -367,6 +381,7 @@ int main(void)
 		cmocka_unit_test(services_waiting_for_each_other_cost_one_short_trial),
 		cmocka_unit_test(harm_on_top_of_their_own_wait_is_still_cut),
 		cmocka_unit_test(an_old_excuse_does_not_hide_new_harm),
+		cmocka_unit_test(a_wait_that_begins_after_a_cut_does_not_keep_batch_work_down),
 		cmocka_unit_test(stray_stalls_cost_little),
 		cmocka_unit_test(the_floor_and_the_ceiling_hold),
 		cmocka_unit_test(an_unknown_sample_changes_nothing),
