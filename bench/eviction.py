@@ -57,13 +57,14 @@ def sent_at(agent: Agent, pod: Pod) -> float:
 def one_round(node: SimulatedNode, agent: Agent, name: str, threshold_bytes: int) -> tuple[float, float, float]:
     """Milliseconds until the eviction was sent, and until a watcher of the pod saw it; and the hog's GiB/s."""
     pod = node.add_pod(batch_pod(name, mcpu=100_000, memory="64Gi"))
-    path = f"/api/v1/namespaces/{pod.namespace}/pods?watch=1&fieldSelector=metadata.name={name}"
+    path = f"/api/v1/namespaces/{pod.namespace}/pods?watch=1&timeoutSeconds=20&fieldSelector=metadata.name={name}"
     with subprocess.Popen(node.lab.command("kubectl", "get", "--raw", path), stdout=subprocess.PIPE) as watch:
         assert watch.stdout
         time.sleep(1.05 + 0.3 * random.random())  # the agent's next second puts the last round behind it
         process = node.spawn(pod.container_cgroup(), [sys.executable, __file__, "--hog", threshold_bytes],
                              stdout=subprocess.PIPE)
-        next(line for line in watch.stdout if b"deletionTimestamp" in line)
+        if not any(b"deletionTimestamp" in line for line in watch.stdout):
+            sys.exit(f"{name} was not evicted; is something else using this machine?\n{agent.log()[-2000:]}")
         seen = time.time()
         watch.terminate()
     assert process.stdout
@@ -96,7 +97,7 @@ def summary(title: str, values: list[float]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=100)
+    parser.add_argument("--rounds", type=int, default=75)
     parser.add_argument("--hog", type=int, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.hog:
