@@ -16,8 +16,6 @@ struct kubeconfig;
 
 #define KUBE_JSON "application/json"
 #define KUBE_MERGE_PATCH "application/merge-patch+json"
-#define KUBE_JSON_PATCH "application/json-patch+json"
-#define KUBE_STRATEGIC_PATCH "application/strategic-merge-patch+json"
 #define KUBE_APPLY_PATCH "application/apply-patch+yaml" /* takes JSON too */
 
 /* `context` NULL is the current one. Checks the context and its files, but sends nothing.

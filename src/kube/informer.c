@@ -6,10 +6,9 @@
 
 #include "base/buf.h"
 #include "base/clock.h"
-#include "base/json_split.h"
 #include "base/mem.h"
 #include "kube/client.h"
-#include "kube/status.h"
+#include "kube/feed.h"
 
 #define DEFAULT_PAGE_SIZE 500
 #define DEFAULT_ABSENT_RETRY_MS 30000
@@ -22,8 +21,6 @@
 /* A watch that ends sooner, with nothing said, has failed; one that lasts longer resets the backoff. */
 #define SHORT_WATCH_MS 900
 #define HEALTHY_WATCH_MS 10000
-/* etcd takes objects of 1.5 MiB, and JSON's escapes can make six bytes of one. */
-#define MAX_OBJECT_BYTES ((size_t)16 << 20)
 #define MAX_URL_BYTES ((size_t)64 << 10)
 
 struct kube_informer {
@@ -41,27 +38,12 @@ struct kube_informer {
 	bool was_live;
 	bool unpaged; /* pages expired before the last was read */
 
-	char *version;   /* to watch from; NULL: list first */
-	char *next_page; /* of the list in progress */
-
-	/* The request in flight. Its buffers go with it, so one huge object is not paid for ever. */
+	struct kube_feed feed;
 	struct kube_call *call;
-	struct json_split *split;
-	struct jv_parser *parser;
-	bool watching, page_ended;
 	int64_t opened_ns, events_at_open;
-	char *page_version;
-	struct kube_status ending; /* a watch's ERROR event */
-	int ending_code;
 };
 
 static void send_request(struct kube_informer *informer);
-
-static void replace(char **field, struct str text)
-{
-	free(*field);
-	*field = text.len ? str_dup(text) : NULL;
-}
 
 /* From `low` to 100 percent of `ms`, so that a cluster's agents do not return in step. */
 static int64_t jitter(int64_t ms, int low)
@@ -83,6 +65,8 @@ struct kube_informer_status kube_informer_status(const struct kube_informer *inf
 	struct kube_informer_status status = informer->status;
 	int64_t now_ns = clock_mono_ns();
 
+	status.objects = informer->feed.objects;
+	status.events = informer->feed.events;
 	status.last_error = informer->last_error.text;
 	status.stale_ms = is_current(status.sync) ? 0 : (now_ns - informer->stale_since_ns) / NS_PER_MS;
 	status.quiet_ms = (now_ns - informer->heard_ns) / NS_PER_MS;
@@ -151,7 +135,7 @@ static void fail(struct kube_informer *informer, int http_status, const char *me
 		sync = KUBE_SYNC_FORBIDDEN;
 	if (http_status == 404 && informer->may_be_absent)
 		sync = KUBE_SYNC_ABSENT;
-	err_set(&informer->last_error, EIO, "%s %.*s: %s", informer->watching ? "watch" : "list",
+	err_set(&informer->last_error, EIO, "%s %.*s: %s", informer->feed.watching ? "watch" : "list",
 	        (int)strcspn(informer->query, "?"), informer->query, message);
 	str_defuse(informer->last_error.text);
 	informer->status.http_status = http_status;
@@ -166,79 +150,13 @@ static void fail(struct kube_informer *informer, int http_status, const char *me
 	report(informer, sync);
 }
 
-static int take_list_piece(struct kube_informer *informer, enum json_piece_type type, struct jv value,
-                           struct err *err)
-{
-	if (informer->page_ended)
-		return err_set(err, EBADMSG, "the answer goes on after the list");
-	if (type == JSON_PIECE_ITEM) {
-		informer->status.objects++;
-		informer->options.on_object(informer->options.ctx, KUBE_LISTED, value);
-		return 0;
-	}
-	/* Whatever else answers 200 must not pass for an empty list. */
-	struct str version = jv_str(jv_path(value, "metadata.resourceVersion"));
-	if (!str_ends(jv_str(jv_get(value, "kind")), "List") ||
-	    (version.len == 0 && !informer->options.list_only))
-		return err_set(err, EBADMSG, "the answer is not a Kubernetes list");
-	struct str next_page = jv_str(jv_path(value, "metadata.continue"));
-	if (informer->next_page && str_is(next_page, informer->next_page))
-		return err_set(err, EBADMSG, "the server repeats a page");
-	replace(&informer->page_version, version);
-	replace(&informer->next_page, next_page);
-	informer->page_ended = true;
-	return 0;
-}
-
-static int take_event(struct kube_informer *informer, struct jv event, struct err *err)
-{
-	static const char *const names[] = {
-		[KUBE_ADDED] = "ADDED", [KUBE_MODIFIED] = "MODIFIED", [KUBE_DELETED] = "DELETED"
-	};
-	struct str type = jv_str(jv_get(event, "type"));
-	struct jv object = jv_get(event, "object");
-	struct str version = jv_str(jv_path(object, "metadata.resourceVersion"));
-	enum kube_event known = KUBE_ADDED;
-
-	if (str_is(type, "ERROR")) {
-		int64_t code = jv_int(jv_get(object, "code"), 500);
-		informer->ending_code = code >= 400 && code < 600 ? (int)code : 500;
-		kube_status_read(informer->ending_code, object, &informer->ending);
-		*err = informer->ending.err;
-		return -err->code;
-	}
-	while (known <= KUBE_DELETED && !str_is(type, names[known]))
-		known++;
-	if (version.len == 0 || (known > KUBE_DELETED && !str_is(type, "BOOKMARK")))
-		return err_set(err, EBADMSG, "the answer is not a watch event");
-	replace(&informer->version, version);
-	informer->status.events++;
-	if (known <= KUBE_DELETED)
-		informer->options.on_object(informer->options.ctx, known, object);
-	return 0;
-}
-
 static int on_data(void *ctx, const char *data, size_t len, struct err *err)
 {
 	struct kube_informer *informer = ctx;
-	struct json_piece piece;
-	struct jv value;
-	int rc;
 
 	informer->status.bytes += (int64_t)len;
 	informer->heard_ns = clock_mono_ns();
-	json_split_feed(informer->split, data, len);
-	while ((rc = json_split_next(informer->split, &piece, err)) > 0) {
-		if (piece.type == JSON_PIECE_HEAD)
-			continue;
-		rc = jv_parse_padded(informer->parser, (struct str){ piece.text, piece.len }, &value, err);
-		if (rc >= 0)
-			rc = informer->watching ? take_event(informer, value, err)
-			                        : take_list_piece(informer, piece.type, value, err);
-		if (rc < 0)
-			break;
-	}
-	return rc;
+	return kube_feed_take(&informer->feed, (struct str){ data, len }, err);
 }
 
 static void on_open(void *ctx)
@@ -246,31 +164,31 @@ static void on_open(void *ctx)
 	struct kube_informer *informer = ctx;
 
 	informer->opened_ns = informer->heard_ns = clock_mono_ns();
-	if (informer->watching) {
+	if (informer->feed.watching) {
 		event_del(informer->timer);
 		informer->refusals = 0;
 		go_live(informer);
-	} else if (!informer->next_page) {
-		informer->status.objects = 0;
+	} else if (!informer->feed.next_page) {
+		informer->feed.objects = 0;
 		begin_list(informer);
 	}
 }
 
 static void on_page_done(struct kube_informer *informer, const struct kube_response *response)
 {
-	if (response->error || !informer->page_ended) {
-		informer->unpaged |= response->status == 410 && informer->next_page;
-		free(TAKE(informer->next_page));
+	if (response->error || !kube_feed_is_whole(&informer->feed)) {
+		informer->unpaged |= response->status == 410 && informer->feed.next_page;
+		kube_feed_rewind(&informer->feed);
 		fail(informer, response->status,
 		     response->error ? response->message : "the answer was cut short",
 		     response->retry_after_s);
 		return;
 	}
-	if (informer->next_page) {
+	if (informer->feed.next_page) {
 		send_request(informer);
 		return;
 	}
-	informer->version = TAKE(informer->page_version);
+	informer->feed.version = TAKE(informer->feed.page_version);
 	informer->unpaged = false;
 	end_list(informer);
 	go_live(informer);
@@ -287,22 +205,22 @@ static bool can_resume(int http_status, int error)
 static void on_watch_done(struct kube_informer *informer, const struct kube_response *response)
 {
 	int64_t lasted_ms = informer->opened_ns ? (clock_mono_ns() - informer->opened_ns) / NS_PER_MS : 0;
-	int http_status = informer->ending_code ?: response->status;
-	bool was_empty = lasted_ms < SHORT_WATCH_MS && informer->status.events == informer->events_at_open;
-	struct err err;
+	int http_status = informer->feed.ending_code ?: response->status;
+	bool was_empty = lasted_ms < SHORT_WATCH_MS && informer->feed.events == informer->events_at_open;
 
 	event_del(informer->timer);
 	if (lasted_ms >= HEALTHY_WATCH_MS)
 		informer->failures = 0;
 	if (response->error) {
 		if (!can_resume(http_status, response->error))
-			free(TAKE(informer->version));
+			kube_feed_rewind(&informer->feed);
 		fail(informer, http_status, response->message,
-		     informer->ending_code ? informer->ending.retry_after_s : response->retry_after_s);
-	} else if (json_split_finish(informer->split, &err) < 0) {
+		     informer->feed.ending_code ? informer->feed.ending.retry_after_s
+		                                : response->retry_after_s);
+	} else if (!kube_feed_is_whole(&informer->feed)) {
 		fail(informer, http_status, "the last event was cut short", 0);
 	} else if (was_empty) {
-		free(TAKE(informer->version));
+		kube_feed_rewind(&informer->feed);
 		fail(informer, http_status, "the server ended the watch at once", 0);
 	} else {
 		informer->heard_ns = clock_mono_ns();
@@ -311,23 +229,17 @@ static void on_watch_done(struct kube_informer *informer, const struct kube_resp
 	}
 }
 
-static void drop_buffers(struct kube_informer *informer)
-{
-	json_split_free(TAKE(informer->split));
-	jv_parser_free(TAKE(informer->parser));
-}
-
 static void on_done(void *ctx, const struct kube_response *response)
 {
 	struct kube_informer *informer = ctx;
 
 	informer->call = NULL;
-	if (informer->watching)
+	if (informer->feed.watching)
 		on_watch_done(informer, response);
 	else
 		on_page_done(informer, response);
 	if (!informer->call)
-		drop_buffers(informer);
+		kube_feed_close(&informer->feed);
 }
 
 static void add_parameter(struct buf *url, const char *name, const char *value)
@@ -348,10 +260,10 @@ static void add_number(struct buf *url, const char *name, int64_t number)
 static void build_url(const struct kube_informer *informer, struct buf *url)
 {
 	buf_puts(url, informer->query);
-	if (informer->watching) {
+	if (informer->feed.watching) {
 		add_parameter(url, "watch", "true");
 		add_parameter(url, "allowWatchBookmarks", "true");
-		add_parameter(url, "resourceVersion", informer->version);
+		add_parameter(url, "resourceVersion", informer->feed.version);
 		/* Bookmarks are not promised. Having the server end the watch in time is the one way to tell
 		 * a quiet collection from a dead connection. */
 		int64_t timeout_s = jitter(informer->options.silence_ms * 85 / 100, 75) / 1000;
@@ -360,7 +272,7 @@ static void build_url(const struct kube_informer *informer, struct buf *url)
 		add_parameter(url, "resourceVersion", "0");
 	} else if (!informer->unpaged) {
 		add_number(url, "limit", informer->options.page_size);
-		add_parameter(url, "continue", informer->next_page);
+		add_parameter(url, "continue", informer->feed.next_page);
 	}
 }
 
@@ -369,33 +281,26 @@ static void send_request(struct kube_informer *informer)
 	AUTO_BUF struct buf url = BUF(MAX_URL_BYTES);
 	int64_t silence_ms = informer->options.silence_ms;
 
-	informer->watching = informer->version != NULL;
-	informer->page_ended = false;
+	kube_feed_open(&informer->feed);
 	informer->opened_ns = 0;
-	informer->ending_code = 0;
-	informer->events_at_open = informer->status.events;
+	informer->events_at_open = informer->feed.events;
 	build_url(informer, &url);
 	if (url.overflowed) {
-		free(TAKE(informer->version));
-		free(TAKE(informer->next_page));
+		kube_feed_rewind(&informer->feed);
 		fail(informer, 0, "the URL would be too long", 0);
 		return;
 	}
-	json_split_free(informer->split);
-	informer->split =
-		json_split_new(informer->watching ? JSON_SPLIT_OBJECTS : JSON_SPLIT_LISTS, MAX_OBJECT_BYTES);
-	informer->parser = informer->parser ?: jv_parser_new();
 	informer->call = kube_send(informer->client,
 	                           &(struct kube_request){ .path = buf_cstr(&url),
 	                                                   .accept = informer->accept,
 	                                                   .timeout_ms = MAX(PAGE_TIMEOUT_MS, 2 * silence_ms),
 	                                                   .idle_timeout_ms = silence_ms,
-	                                                   .retries = informer->watching ? 0 : 3,
+	                                                   .retries = informer->feed.watching ? 0 : 3,
 	                                                   .on_open = on_open,
 	                                                   .on_data = on_data,
 	                                                   .on_done = on_done,
 	                                                   .ctx = informer });
-	if (informer->watching)
+	if (informer->feed.watching)
 		event_add(informer->timer, DELAY(WATCH_OPEN_MS * NS_PER_MS));
 }
 
@@ -428,6 +333,7 @@ struct kube_informer *kube_informer_start(struct kube_client *client,
 	/* Every cluster has the core kinds: their 404 comes from something in between. */
 	informer->may_be_absent = !str_starts(str_of(options->path), "/api/");
 	informer->options = *options;
+	informer->feed.options = &informer->options;
 	informer->options.page_size = options->page_size ?: DEFAULT_PAGE_SIZE;
 	informer->options.absent_retry_ms = options->absent_retry_ms ?: DEFAULT_ABSENT_RETRY_MS;
 	informer->options.silence_ms = options->silence_ms ?: DEFAULT_SILENCE_MS;
@@ -448,12 +354,10 @@ void kube_informer_free(struct kube_informer *informer)
 	if (!informer)
 		return;
 	kube_cancel(informer->call);
-	drop_buffers(informer);
+	kube_feed_close(&informer->feed);
 	event_free(informer->timer);
 	free(informer->query);
 	free(informer->accept);
-	free(informer->version);
-	free(informer->next_page);
-	free(informer->page_version);
+	kube_feed_rewind(&informer->feed);
 	free(informer);
 }

@@ -1,4 +1,4 @@
-"""A loopback TCP relay that can stall, go silent or hang up, as a stuck load balancer does. TLS and HTTP/2 pass through it."""
+"""A loopback TCP relay that can stall, go silent or hang up, as load balancers do. TLS and HTTP/2 pass through."""
 
 import contextlib
 import select

@@ -54,18 +54,22 @@ def test_once(scene, fault):
     inflict(scene, fault, Random(SEED), 0)
 
 
+def shuffled_rounds(random):
+    while True:
+        yield from random.sample(kinds.ALL, len(kinds.ALL))
+
+
 def endure(scene):
     random, recoveries, failures = Random(SEED), collections.defaultdict(list), []
-    began = time.monotonic()
-    rounds = (fault for _ in iter(int, 1) for fault in random.sample(kinds.ALL, len(kinds.ALL)))
+    rounds, began = shuffled_rounds(random), time.monotonic()
     while time.monotonic() - began < MINUTES * 60:
         fault, seconds = next(rounds), random.choice([0.5, 2, 5, 15])
         try:
             recoveries[fault.__name__].append(inflict(scene, fault, random, seconds))
             outcome = f"well after {recoveries[fault.__name__][-1]:.1f} s"
-        except (AssertionError, OSError) as error:
+        except Exception as error:  # the rest of the run is still worth having
             failures.append(f"{fault.__name__}: {error}")
-            outcome = f"FAILED: {error}"
+            outcome = f"FAILED: {error!r}"
         print(f"{time.monotonic() - began:6.0f} s  {fault.__name__}, for {seconds} s: {outcome}", flush=True)
     print("| Fault | Passed | Recovery, median | worst |\n|---|---|---|---|")
     for name, times in sorted(recoveries.items()):

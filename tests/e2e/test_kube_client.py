@@ -146,7 +146,8 @@ def test_in_cluster_with_rights_granted_later_and_a_rotated_token(api_lab, conne
     def new_token(holder):
         api_lab.request("POST", f"{namespace}/secrets", secret(holder))
         bound = {"apiVersion": "v1", "kind": "Secret", "name": holder}
-        grant = api_lab.request("POST", f"{namespace}/serviceaccounts/default/token", {"spec": {"boundObjectRef": bound}})
+        grant = api_lab.request("POST", f"{namespace}/serviceaccounts/default/token",
+                                {"spec": {"boundObjectRef": bound}})
         (tmp_path / "token").write_text(grant["status"]["token"])
 
     new_token("first")

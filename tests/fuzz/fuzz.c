@@ -16,6 +16,7 @@ static const struct {
 	{ "kernel-files", fuzz_kernel_files },
 	{ "topology", fuzz_topology },
 	{ "objects", fuzz_objects },
+	{ "list-and-watch", fuzz_list_and_watch },
 	{ "fit", fuzz_fit },
 	{ "grpc", fuzz_grpc },
 	{ "question", fuzz_question },

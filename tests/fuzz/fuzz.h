@@ -27,6 +27,7 @@ void fuzz_agent_config(struct str input);
 void fuzz_kernel_files(struct str input);
 void fuzz_topology(struct str input);
 void fuzz_objects(struct str input);
+void fuzz_list_and_watch(struct str input);
 void fuzz_fit(struct str input);
 void fuzz_grpc(struct str input);
 void fuzz_question(struct str input);

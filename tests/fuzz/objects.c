@@ -6,8 +6,8 @@
 #include "fleet/snapshot.h"
 #include "fuzz.h"
 #include "host/kubelet.h"
+#include "kube/feed.h"
 #include "kube/plugin.h"
-#include "kube/status.h"
 #include "model/node.h"
 
 /* Every JSON object that the agent reads. */
@@ -33,6 +33,28 @@ void fuzz_objects(struct str input)
 		kube_credential_clear(&credential);
 	kubelet_cpus_parse(&checkpoint, input.at, input.len, &err);
 	kubelet_cpus_clear(&checkpoint);
+}
+
+static void require_object(void *ctx, enum kube_event event, struct jv object)
+{
+	REQUIRE(jv_type(object) == JV_OBJECT);
+}
+
+/* A page, and then a watch if the page ends the list. */
+void fuzz_list_and_watch(struct str input)
+{
+	struct kube_feed feed = { &(struct kube_informer_options){ .on_object = require_object } };
+	struct err err;
+
+	kube_feed_open(&feed);
+	if (kube_feed_take(&feed, fuzz_part(&input), &err) >= 0 && kube_feed_is_whole(&feed)) {
+		feed.version = TAKE(feed.page_version);
+		REQUIRE(feed.version);
+		kube_feed_open(&feed);
+		kube_feed_take(&feed, input, &err);
+	}
+	kube_feed_close(&feed);
+	kube_feed_rewind(&feed);
 }
 
 static void count_replicas(const struct cluster *cluster, const struct manifest_object *object)

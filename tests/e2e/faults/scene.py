@@ -95,10 +95,10 @@ class Scene(contextlib.ExitStack):
         claims = json.loads(base64.urlsafe_b64decode(claims + "==")) | {
             "iat": now - 7200, "nbf": now - 7200, "exp": now + valid_s}
         signed = header.encode() + b"." + _unpadded(json.dumps(claims).encode())
-        der = subprocess.check_output(["openssl", "dgst", "-sha256", "-sign", self.lab.dir / "pki/sa.key"], input=signed)
-        numbers = re.findall(rb"INTEGER +:(\w+)", subprocess.check_output(["openssl", "asn1parse", "-inform", "DER"],
-                                                                          input=der))
-        signature = b"".join(int(number, 16).to_bytes(32) for number in numbers)
+        key = self.lab.dir / "pki/sa.key"
+        der = subprocess.check_output(["openssl", "dgst", "-sha256", "-sign", key], input=signed)
+        fields = subprocess.check_output(["openssl", "asn1parse", "-inform", "DER"], input=der)
+        signature = b"".join(int(number, 16).to_bytes(32) for number in re.findall(rb"INTEGER +:(\w+)", fields))
         (self.node.dir / "token.new").write_bytes(signed + b"." + _unpadded(signature))
         (self.node.dir / "token.new").replace(self.node.dir / "token")
 
