@@ -11,7 +11,7 @@ from labkit import SLEEP, Json, Lab, SimulatedNode, batch_pod, plain_pod
 from labkit.measure import LOAD, cpu_seconds, machine, print_table
 
 SCRAPE_EVERY_S = 15
-WARM_UP_S = 5
+WARM_UP_S = 3
 BATCH_EVERY = 5  # one pod in five is batch work
 BUSY_SERVICES = 10
 BUSY = ["sh", "-c", "while :; do sleep 0.05; done"]

@@ -57,7 +57,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--demo", action="store_true", help="leave out what an ordinary user can do")
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seconds", type=float, default=3)
+    parser.add_argument("--seconds", type=float, default=2)
     args = parser.parse_args()
     print(f"A service uses 30% of each CPU, 200 us a request. The batch work is {4 * CPUS} busy threads.")
     print(machine(), flush=True)

@@ -78,8 +78,9 @@ class Batch:
     def __init__(self, node: SimulatedNode, loads: list[str]) -> None:
         self.pods = [node.add_pod(batch_pod(f"batch{i}", mcpu=CPUS * 1000, memory=f"{CPUS}Gi"))
                      for i in range(BATCH_PODS)]
-        self.processes = {load: [node.spawn(pod.container_cgroup(), [LOAD, load, 4 * CPUS // BATCH_PODS])
-                                 for pod in self.pods] for load in loads}
+        cgroups = [pod.container_cgroup() for pod in self.pods]  # the API server gets no CPU while they run
+        self.processes = {load: [node.spawn(cgroup, [LOAD, load, 4 * CPUS // BATCH_PODS]) for cgroup in cgroups]
+                          for load in loads}
         time.sleep(0.3)  # for their threads to start and their memory to be touched
         for load in loads:
             self.signal(load, signal.SIGSTOP)
@@ -163,7 +164,7 @@ def main() -> None:
     parser.add_argument("--services", nargs="+", choices=["cpu", "redis", "cache"], default=["cpu", "redis", "cache"])
     parser.add_argument("--loads", nargs="+", choices=LOADS, default=list(LOADS))
     parser.add_argument("--modes", nargs="+", choices=MODES, default=list(MODES))
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=6)
     parser.add_argument("--seconds", type=float, default=1.5)
     parser.add_argument("--chart", type=Path, help="draw the cpu service's results in this SVG file")
     args = parser.parse_args()

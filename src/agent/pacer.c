@@ -16,6 +16,7 @@ struct pacer {
 	struct waits *waits;
 	struct adaptive controller;
 	int64_t floor_mcpu, ceiling_mcpu;
+	int64_t tolerated_mcpu; /* at the last step */
 
 	/* Batch usage is one read of the best-effort cgroup, corrected from the newest sample. */
 	struct cgroup_meter best_effort;
@@ -30,7 +31,7 @@ static struct adaptive_sample take_sample(struct pacer *pacer, int64_t now_ns)
 	struct wait_reading waits = { 0 };
 	int64_t interval_ns = now_ns - pacer->stepped_ns;
 	int64_t ns = -1;
-	bool waits_known = waits_read(pacer->waits, now_ns, &waits);
+	bool waits_known = waits_read(pacer->waits, now_ns, pacer->tolerated_mcpu, &waits);
 
 	if (best_effort.path)
 		cgroup_cpu_ns(best_effort, &pacer->best_effort, &ns, NULL);
@@ -89,6 +90,7 @@ static void on_step(evutil_socket_t fd, short what, void *arg)
 	(void)fd, (void)what;
 	evtimer_add(pacer->timer, DELAY(decision.next_ns));
 	budget->wait_permille = sample.known ? sample.service_wait_mcpu : UNSET;
+	pacer->tolerated_mcpu = decision.tolerated_mcpu;
 	budget->cuts += decision.action == ADAPTIVE_CUT;
 	if (decision.budget_mcpu != budget->limit_mcpu) {
 		set_budget(pacer, decision.budget_mcpu, adaptive_reason(decision.action));

@@ -6,7 +6,7 @@
 
 enum {
 	WATCHED_MAX = 8,
-	NOTICEABLE_MCPU = 5, /* below this wait, its cause is not worth the reads */
+	NEAR_LIMIT_PCT = 10, /* a pod that uses less of its limit is seldom throttled */
 };
 
 /* A counter of nanoseconds in one cgroup, or in it and its children. */
@@ -14,6 +14,7 @@ struct gauge {
 	char path[CGROUP_PATH_SIZE];
 	struct cgroup_meter meter;
 	int64_t used_mcpu; /* by that cgroup, in the newest sample */
+	int64_t rank;
 	int64_t ns, at_ns;
 	int64_t mcpu; /* the newest rate */
 };
@@ -67,6 +68,7 @@ static void gauges_set(struct gauges *gauges, const candidates *chosen)
 			}
 		}
 		gauge->used_mcpu = candidate->used_mcpu;
+		gauge->rank = candidate->rank;
 	}
 	for (size_t i = 0; i < gauges->len; i++)
 		cgroup_meter_close(&gauges->at[i].meter);
@@ -98,7 +100,7 @@ static bool burstable_is_all_services(const struct agent *agent)
 	return true;
 }
 
-static int64_t read_throttled(struct waits *waits, int64_t now_ns);
+static int64_t read_throttled(struct waits *waits, int64_t now_ns, int64_t least_rank);
 
 void waits_choose(struct waits *waits)
 {
@@ -121,7 +123,7 @@ void waits_choose(struct waits *waits)
 			*VEC_PUSH(&busiest) = (struct candidate){ pod->cgroup_path, used_mcpu, used_mcpu };
 		if (limit_mcpu != NO_LIMIT)
 			*VEC_PUSH(&nearest_limit) = (struct candidate){ pod->cgroup_path, used_mcpu,
-				                                        used_mcpu * 1000 / limit_mcpu };
+				                                        used_mcpu * 100 / limit_mcpu };
 	}
 	keep_best(&busiest, WATCHED_MAX);
 	keep_best(&nearest_limit, WATCHED_MAX);
@@ -131,7 +133,7 @@ void waits_choose(struct waits *waits)
 	gauges_set(&waits->throttled, &nearest_limit);
 	free(busiest.at);
 	free(nearest_limit.at);
-	read_throttled(waits, agent->sample.at_ns);
+	read_throttled(waits, agent->sample.at_ns, NEAR_LIMIT_PCT);
 
 	if (agent->kernel.cgroup_pressure)
 		return;
@@ -174,13 +176,17 @@ static bool read_pod_throttled(struct cgroup cg, struct cgroup_meter *meter, int
  * The kernel adds to this counter when a throttled period ends, so a reading is held for a while, and what
  * has newly appeared is taken as recent. Erring this way only spares batch work a needless cut.
  */
-static int64_t read_throttled(struct waits *waits, int64_t now_ns)
+static int64_t read_throttled(struct waits *waits, int64_t now_ns, int64_t least_rank)
 {
 	const int64_t period_ns = 100 * NS_PER_MS;
 	int64_t sum_mcpu = 0;
 
 	for (struct gauge *gauge = waits->throttled.at; gauge < waits->throttled.at + waits->throttled.len;
 	     gauge++) {
+		if (gauge->rank < least_rank)
+			continue;
+		if (now_ns - gauge->at_ns > 2 * NS_PER_S)
+			gauge->at_ns = 0; /* too old to take a rate from */
 		struct cgroup cg = { &waits->agent->cgroupfs, gauge->path };
 		int64_t held_mcpu = now_ns - gauge->at_ns <= 2 * period_ns ? gauge->mcpu * 3 / 4 : 0;
 		int64_t ns = 0;
@@ -209,7 +215,7 @@ static int64_t read_pressure(struct waits *waits, int64_t now_ns)
 	return sum_mcpu;
 }
 
-bool waits_read(struct waits *waits, int64_t now_ns, struct wait_reading *out)
+bool waits_read(struct waits *waits, int64_t now_ns, int64_t tolerated_mcpu, struct wait_reading *out)
 {
 	const struct agent *agent = waits->agent;
 
@@ -218,7 +224,7 @@ bool waits_read(struct waits *waits, int64_t now_ns, struct wait_reading *out)
 	out->wait_mcpu = agent->kernel.cgroup_pressure
 	                         ? read_pressure(waits, now_ns)
 	                         : thread_waits_read(&waits->threads, &agent->proc, now_ns);
-	int64_t throttled_mcpu = out->wait_mcpu >= NOTICEABLE_MCPU ? read_throttled(waits, now_ns) : 0;
+	int64_t throttled_mcpu = out->wait_mcpu * 2 > tolerated_mcpu ? read_throttled(waits, now_ns, 0) : 0;
 	out->throttled_mcpu = MIN(throttled_mcpu, out->wait_mcpu);
 	return true;
 }

@@ -20,5 +20,8 @@ struct waits *waits_new(struct agent *agent);
 void waits_free(struct waits *waits);
 /* After each sample: chooses whom to watch. */
 void waits_choose(struct waits *waits);
-/* Means since the last reading. False if this host cannot tell. */
-bool waits_read(struct waits *waits, int64_t now_ns, struct wait_reading *out);
+/*
+ * Means since the last reading. False if this host cannot tell. Throttling is dear to read, and is left at 0
+ * when the wait is under half of what is tolerated anyway.
+ */
+bool waits_read(struct waits *waits, int64_t now_ns, int64_t tolerated_mcpu, struct wait_reading *out);
