@@ -10,7 +10,7 @@ static const char help[] =
 	"  -addr HOST:PORT                     where to serve metrics and status (default :9316)\n"
 	"  -feature-gates NAME=BOOL,...        koordlet's gates, AllAlpha and AllBeta too\n"
 	"  -cgroup-root-dir DIR                default /host-cgroup, or /sys/fs/cgroup with "
-        "agent_mode=hostMode\n"
+	"agent_mode=hostMode\n"
 	"  -sys-root-dir DIR                   default /host-sys, or /sys with agent_mode=hostMode\n"
 	"  -proc-root-dir DIR                  default /proc\n"
 	"  -var-lib-kubelet-dir DIR            default /var/lib/kubelet\n"

@@ -78,8 +78,8 @@ static void operations_agree_with_one_bit_at_a_time(void **state)
 			assert_true(cpuset_has(&rest, cpu) == (in_a && !in_b));
 			count += in_a;
 		}
-		CPUSET_EACH(cpu, &a)
-		visited += cpuset_has(&a, cpu);
+		CPUSET_EACH (cpu, &a)
+			visited += cpuset_has(&a, cpu);
 		assert_int_equal(visited, count);
 		assert_int_equal(cpuset_count(&a), count);
 		assert_true(cpuset_is_subset(&both, &a));

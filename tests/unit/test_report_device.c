@@ -53,7 +53,7 @@ static void koordinator_27_three_gpus(void **state)
 	assert_json_is(
 		device,
 		"{'metadata':{'labels':{'node.koordinator.sh/gpu-vendor':'nvidia','node.koordinator.sh/"
-	        "gpu-model':'A100',"
+		"gpu-model':'A100',"
 		"'node.koordinator.sh/gpu-driver-version':'470'}},'spec':{'devices':["
 		"{'type':'gpu','id':'1','minor':1,'health':true," WHOLE(
 			"8000") "},"
@@ -62,8 +62,8 @@ static void koordinator_27_three_gpus(void **state)
 						 "{'type':'gpu','id':'3','minor':3,'health':true," WHOLE(
 							 "8000") ","
 								 "'topology':{'socketID':-1,'nodeID':0,'"
-	                                                         "pcieID':'pci0000:00','busID':'0000:00:08.0'"
-	                                                         "}}]}}");
+								 "pcieID':'pci0000:00','busID':'0000:00:08.0'"
+								 "}}]}}");
 	json_decref(device);
 }
 
@@ -93,7 +93,7 @@ static void a_model_becomes_a_valid_label_unless_models_are_mixed(void **state)
 static void other_writers_devices_and_fields_stay(void **state)
 {
 	const char *foreign = "{'metadata':{'labels':{'node.koordinator.sh/"
-	                      "gpu-vendor':'amd'}},'spec':{'devices':[{'type':'gpu','id':'a'}]}}";
+			      "gpu-vendor':'amd'}},'spec':{'devices':[{'type':'gpu','id':'a'}]}}";
 	json_t *device = json_of("{'spec':{'devices':[{'type':'rdma'},{'type':'gpu','id':'gone'},"
 	                         "{'type':'gpu','id':'1','moduleID':4},{'type':'fpga'}]}}");
 	struct gpu_set set = { 0 };
@@ -129,7 +129,7 @@ static void a_fault_keeps_its_time_outlives_the_agent_and_clears(void **state)
 {
 	const char *condition =
 		"[{'type':'Healthy','status':'False','reason':'Xid79','lastTransitionTime':'1970-01-01T00:01:"
-	        "00Z',"
+		"00Z',"
 		"'message':'the driver reported XID 79, and the card has not recovered yet'}]";
 	struct gpu gpu = gpu_of("1", 0, 8000, "A100");
 	struct gpu_scan scan = {

@@ -54,7 +54,7 @@ static void add_pod(const char *uid, const char *name, const char *qos, const ch
 	AUTO_JV_PARSER struct jv_parser *parser = jv_parser_new();
 	AUTO_FREE char *text = xasprintf(
 		"{'metadata':{'namespace':'default','name':'%s','uid':'%s','labels':{'koordinator.sh/"
-	        "qosClass':'%s'},"
+		"qosClass':'%s'},"
 		"'annotations':{'scheduling.koordinator.sh/resource-status':'{\\'cpuset\\':\\'%s\\'}'}}}",
 		name, uid, qos, scheduled_cpus);
 	struct node_pod *pod = xcalloc(1, sizeof(*pod));
@@ -273,7 +273,7 @@ static void zones_keep_what_others_wrote(void **state)
 	                                                                      "3k") "," AMOUNT("memory",
 	                                                                                       "6Gi",
 	                                                                                       "5632Mi") "]"
-	                                                                                                 "}");
+													 "}");
 	assert_string_equal(report_text(json_array_get(zones, 2), "name"), "socket-0");
 
 	json_t *once = json_deep_copy(rig.object);

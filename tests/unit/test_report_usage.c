@@ -113,7 +113,7 @@ static void means_of_the_node_the_system_and_each_sampled_pod(void **state)
 		"[{'namespace':'default','name':'etl','priority':'koord-batch','qos':'BE','podUsage':" USAGE(
 			"750m", "400Mi") "},"
 					 "{'namespace':'default','name':'web','priority':'koord-prod','qos':'"
-	                                 "LS','podUsage':" USAGE("750m", "400Mi") "}]");
+					 "LS','podUsage':" USAGE("750m", "400Mi") "}]");
 }
 
 static void unknown_usage_is_not_reported_as_zero(void **state)
