@@ -38,33 +38,6 @@ struct report_object {
 	char error[256];
 };
 
-const char *report_text(const json_t *parent, const char *key)
-{
-	return json_string_value(json_object_get(parent, key)) ?: "";
-}
-
-json_t *report_member_object(json_t *parent, const char *key)
-{
-	if (!json_is_object(json_object_get(parent, key)))
-		json_object_set_new(parent, key, json_object());
-	return json_object_get(parent, key);
-}
-
-json_t *report_member_array(json_t *parent, const char *key)
-{
-	if (!json_is_array(json_object_get(parent, key)))
-		json_object_set_new(parent, key, json_array());
-	return json_object_get(parent, key);
-}
-
-json_t *report_find(const json_t *array, const char *key, const char *value)
-{
-	for (size_t i = 0; i < json_array_size(array); i++)
-		if (strcmp(report_text(json_array_get(array, i), key), value) == 0)
-			return json_array_get(array, i);
-	return NULL;
-}
-
 static const char *version_of(const json_t *object)
 {
 	return report_text(json_object_get(object, "metadata"), "resourceVersion");
@@ -245,26 +218,6 @@ static void agree(struct report_object *object)
 	object->agreed_version = xstrdup(version_of(object->current));
 }
 
-/* The Node may have been deleted and made again. An object has one controller at most. */
-static void set_owner(json_t *metadata, const char *node_name, const char *node_uid)
-{
-	json_t *owners = report_member_array(metadata, "ownerReferences"), *owner;
-	bool controlled = false;
-	size_t i;
-
-	json_array_foreach (owners, i, owner) {
-		if (strcmp(report_text(owner, "kind"), "Node") == 0 &&
-		    strcmp(report_text(owner, "name"), node_name) == 0) {
-			json_object_set_new(owner, "uid", json_string(node_uid));
-			return;
-		}
-		controlled |= json_is_true(json_object_get(owner, "controller"));
-	}
-	json_array_append_new(owners, json_pack("{sssssssssbsb}", "apiVersion", "v1", "kind", "Node", "name",
-	                                        node_name, "uid", node_uid, "controller", !controlled,
-	                                        "blockOwnerDeletion", true));
-}
-
 json_t *report_object_draft(const struct report_object *object, const char *node_uid)
 {
 	json_t *draft = object->current
@@ -272,7 +225,7 @@ json_t *report_object_draft(const struct report_object *object, const char *node
 	                        : json_pack("{sssss{ss}}", "apiVersion", object->kind->api_version, "kind",
 	                                    object->kind->kind, "metadata", "name", object->name);
 
-	set_owner(report_member_object(draft, "metadata"), object->name, node_uid);
+	report_set_owner(report_member_object(draft, "metadata"), object->name, node_uid);
 	return draft;
 }
 

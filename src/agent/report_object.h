@@ -8,6 +8,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "agent/report_json.h"
+
 struct kube_client;
 
 struct report_kind {
@@ -64,13 +66,3 @@ struct report_state {
 };
 
 struct report_state report_object_state(const struct report_object *object);
-
-/* The object or array under `key`, put there first if there is none. Borrowed. */
-json_t *report_member_object(json_t *parent, const char *key);
-json_t *report_member_array(json_t *parent, const char *key);
-
-/* The element whose `key` is the string `value`, or NULL. Borrowed. */
-json_t *report_find(const json_t *array, const char *key, const char *value);
-
-/* The string under `key`, or "". */
-const char *report_text(const json_t *parent, const char *key);

@@ -274,12 +274,6 @@ void reports_metrics(const struct reports *reports, struct buf *out, bool extern
 		gpu_view_metrics(out, &reports->gpus.set, reports->agent);
 }
 
-/* Null for no text, and for text that is not UTF-8. */
-static json_t *text_json(const char *text)
-{
-	return (text[0] ? json_string(text) : NULL) ?: json_null();
-}
-
 json_t *reports_status(const struct reports *reports)
 {
 	const struct kubelet_cpus *cpus = &reports->agent->kubelet_cpus;
@@ -294,11 +288,11 @@ json_t *reports_status(const struct reports *reports)
 		json_array_append_new(objects,
 		                      json_pack("{sssssIso}", "kind", table[report].kind->kind, "state",
 		                                state.name, "writes", (json_int_t)state.writes, "error",
-		                                text_json(state.error)));
+		                                report_optional_text(state.error)));
 	}
 	return json_pack("{sos{soss?soso}so?}", "objects", objects, "kubelet", "cpuManagerPolicy",
-	                 text_json(kubelet.config ? kubelet.config->cpu_policy : cpus->policy), "pinnedCPUs",
-	                 pinned, "configRoute", text_json(kubelet.route), "configError",
-	                 text_json(kubelet.error), "gpus",
+	                 report_optional_text(kubelet.config ? kubelet.config->cpu_policy : cpus->policy),
+	                 "pinnedCPUs", pinned, "configRoute", report_optional_text(kubelet.route),
+	                 "configError", report_optional_text(kubelet.error), "gpus",
 	                 reports->objects[REPORT_DEVICE] ? gpu_view_json(&reports->gpus.set) : NULL);
 }

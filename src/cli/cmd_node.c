@@ -1,4 +1,5 @@
 #include "agent/gpu_view.h"
+#include "cli/agent_flags.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/gpu_table.h"
@@ -198,18 +199,11 @@ static void print_machine(const struct machine *machine)
 
 int cmd_node(int argc, char **argv)
 {
-	struct machine_paths paths = { "/sys", "/proc", "/sys/fs/cgroup", "/var/lib/kubelet" };
+	struct agent_options paths = agent_default_options();
 	enum output_format format = OUTPUT_TABLE;
 	const struct flag flags[] = {
 		OUTPUT_FLAG(&format),
-		{ "kubelet-cgroup-root", 0, "/NAME", "the kubelet's cgroupRoot (default: discovered)",
-		  .text = &paths.kubelet_cgroup_root },
-		{ "kubelet-dir", 0, "DIR", "the kubelet's directory (default /var/lib/kubelet)",
-		  .text = &paths.kubelet_dir },
-		{ "cgroupfs", 0, "DIR", "where cgroups are mounted (default /sys/fs/cgroup)",
-		  .text = &paths.cgroupfs },
-		{ "sysfs", 0, "DIR", "where sysfs is mounted (default /sys)", .text = &paths.sysfs },
-		{ "procfs", 0, "DIR", "where procfs is mounted (default /proc)", .text = &paths.procfs },
+		AGENT_HOST_FLAGS(&paths),
 		{ 0 },
 	};
 	const struct usage usage = {

@@ -1,6 +1,8 @@
 #include "cli/machine.h"
 
+#include "agent/agent.h"
 #include "agent/gpu_view.h"
+#include "agent/report_json.h"
 #include "base/timestamp.h"
 #include "host/gpu_monitor.h"
 #include "host/topology.h"
@@ -13,7 +15,7 @@ const char *const machine_controller_names[CTRL_COUNT] = {
 	[CTRL_MEMORY] = "memory", [CTRL_PRESSURE] = "pressure",
 };
 
-static int read_gpus(const struct machine_paths *paths, struct gpu_set *gpus, struct err *err)
+static int read_gpus(const struct agent_options *paths, struct gpu_set *gpus, struct err *err)
 {
 	struct gpu_timing timing = { .scan_ns = NVML_PATIENCE_NS, .hang_ns = NVML_PATIENCE_NS };
 	struct gpu_monitor *monitor;
@@ -30,7 +32,7 @@ static int read_gpus(const struct machine_paths *paths, struct gpu_set *gpus, st
 	return 0;
 }
 
-static void read_cgroups(const struct machine_paths *paths, const struct procfs *proc,
+static void read_cgroups(const struct agent_options *paths, const struct procfs *proc,
                          struct machine *machine)
 {
 	struct err err;
@@ -44,7 +46,7 @@ static void read_cgroups(const struct machine_paths *paths, const struct procfs 
 	machine->support = kernel_probe(&machine->cgroupfs, machine->kubepods.path[QOS_GUARANTEED], proc);
 }
 
-int machine_read(const struct machine_paths *paths, struct machine *out, struct err *err)
+int machine_read(const struct agent_options *paths, struct machine *out, struct err *err)
 {
 	struct procfs proc;
 	struct str release = { 0 };
@@ -104,16 +106,6 @@ void machine_protections(const struct machine *machine, struct protection out[PR
 	memcpy(out, all, sizeof(all));
 }
 
-/* Null for no text. Paths may be any bytes, and JSON must be UTF-8. */
-static json_t *text_json(const char *text)
-{
-	if (!text || !text[0])
-		return json_null();
-	AUTO_FREE char *plain = xstrdup(text);
-	firmware_text_clean(plain);
-	return json_string(text) ?: json_string(plain);
-}
-
 static json_t *list_json(struct cpuset cpus)
 {
 	AUTO_FREE char *list = cpuset_format(&cpus);
@@ -130,9 +122,9 @@ static json_t *cpu_json(const struct topology *topology)
 		                                        "socket", cpu->socket, "node", cpu->node));
 	}
 	return json_pack(
-		"{sosososisisbsoso}", "model", text_json(topology->model), "vendor",
-		text_json(topology->vendor), "online", list_json(topology_online(topology)), "sockets",
-		topology->n_sockets, "cores", topology->n_cores, "smt", topology->smt, "turbo",
+		"{sosososisisbsoso}", "model", report_optional_text(topology->model), "vendor",
+		report_optional_text(topology->vendor), "online", list_json(topology_online(topology)),
+		"sockets", topology->n_sockets, "cores", topology->n_cores, "smt", topology->smt, "turbo",
 		topology->turbo == TURBO_UNKNOWN ? json_null() : json_boolean(topology->turbo == TURBO_ON),
 		"detail", detail);
 }
@@ -161,9 +153,9 @@ static json_t *kubelet_json(const struct machine *machine)
 	for (size_t i = 0; i < cpus->n_pods; i++)
 		json_array_append_new(
 			pods, json_pack("{ssss}", "uid", cpus->pods[i].uid, "cpus", cpus->pods[i].cpus));
-	return json_pack("{sosososo}", "cpuManagerPolicy", text_json(cpus->policy), "pinnedCPUs",
+	return json_pack("{sosososo}", "cpuManagerPolicy", report_optional_text(cpus->policy), "pinnedCPUs",
 	                 cpus->known ? list_json(cpus->pinned) : json_null(), "pinnedPods", pods, "error",
-	                 text_json(machine->kubelet_error.text));
+	                 report_optional_text(machine->kubelet_error.text));
 }
 
 static json_t *cgroups_json(const struct machine *machine)
@@ -174,13 +166,14 @@ static json_t *cgroups_json(const struct machine *machine)
 
 	for (enum cgroup_ctrl ctrl = 0; known && ctrl < CTRL_COUNT; ctrl++)
 		json_object_set_new(mounts, machine_controller_names[ctrl],
-		                    text_json(machine->cgroupfs.mount[ctrl]));
+		                    report_optional_text(machine->cgroupfs.mount[ctrl]));
 	const char *driver = machine->kubepods_error.code ? NULL : pods->systemd ? "systemd" : "cgroupfs";
-	return json_pack(
-		"{ss?soss?sosososo}", "mode", known ? cgroup_mode_name(machine->cgroupfs.mode) : NULL,
-		"mounts", mounts, "driver", driver, "kubepods", text_json(pods->path[QOS_GUARANTEED]),
-		"burstable", text_json(pods->path[QOS_BURSTABLE]), "bestEffort",
-		text_json(pods->path[QOS_BEST_EFFORT]), "error", text_json(machine->kubepods_error.text));
+	return json_pack("{ss?soss?sosososo}", "mode",
+	                 known ? cgroup_mode_name(machine->cgroupfs.mode) : NULL, "mounts", mounts, "driver",
+	                 driver, "kubepods", report_optional_text(pods->path[QOS_GUARANTEED]), "burstable",
+	                 report_optional_text(pods->path[QOS_BURSTABLE]), "bestEffort",
+	                 report_optional_text(pods->path[QOS_BEST_EFFORT]), "error",
+	                 report_optional_text(machine->kubepods_error.text));
 }
 
 static json_t *protections_json(const struct machine *machine)
@@ -198,7 +191,7 @@ static json_t *protections_json(const struct machine *machine)
 
 json_t *machine_json(const struct machine *machine)
 {
-	return json_pack("{sososososososo}", "kernel", text_json(machine->kernel_release), "cpu",
+	return json_pack("{sososososososo}", "kernel", report_optional_text(machine->kernel_release), "cpu",
 	                 cpu_json(&machine->topology), "numaNodes", numa_json(&machine->topology), "kubelet",
 	                 kubelet_json(machine), "gpus", gpu_view_json(&machine->gpus), "cgroups",
 	                 cgroups_json(machine), "protections", protections_json(machine));

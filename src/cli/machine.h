@@ -10,6 +10,8 @@
 #include "model/gpu.h"
 #include "model/topology.h"
 
+struct agent_options;
+
 struct machine {
 	char kernel_release[72];
 	struct topology topology;
@@ -23,12 +25,8 @@ struct machine {
 	struct err kubepods_error;
 };
 
-struct machine_paths {
-	const char *sysfs, *procfs, *cgroupfs, *kubelet_dir;
-	const char *kubelet_cgroup_root; /* NULL: discovered */
-};
-
-int machine_read(const struct machine_paths *paths, struct machine *out, struct err *err);
+/* Of the options, only the paths count. */
+int machine_read(const struct agent_options *paths, struct machine *out, struct err *err);
 void machine_clear(struct machine *machine);
 
 struct protection {

@@ -42,11 +42,12 @@ static void assert_ignored(const char *expected)
 
 static void the_charts_command_line(void **state)
 {
+	char *gates =
+		"-feature-gates=BECPUEvict=true,BEMemoryEvict=true,CgroupReconcile=true,Accelerators=true";
+
 	assert_int_equal(parse(true, "-addr=:9316", "-cgroup-root-dir=/host-cgroup/",
 	                       "-runtime-hooks-host-endpoint=/var/run/koordlet/koordlet.sock",
-	                       "--logtostderr=true", "--v=4",
-	                       "-feature-gates=BECPUEvict=true,BEMemoryEvict=true,CgroupReconcile=true,"
-	                       "Accelerators=true"),
+	                       "--logtostderr=true", "--v=4", gates),
 	                 0);
 	assert_string_equal(options.listen, ":9316");
 	assert_string_equal(options.cgroupfs, "/host-cgroup/");

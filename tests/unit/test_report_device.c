@@ -175,6 +175,19 @@ static void cards_that_nothing_shows_any_more_stay_listed_as_lost(void **state)
 	json_decref(device);
 }
 
+static void the_owner_follows_a_node_that_was_made_again(void **state)
+{
+	json_t *metadata = json_of("{'ownerReferences':[{'kind':'DaemonSet','name':'n','controller':true}]}");
+
+	report_set_owner(metadata, "n", "old");
+	report_set_owner(metadata, "n", "new");
+	assert_json_is(
+		metadata,
+		"{'ownerReferences':[{'kind':'DaemonSet','name':'n','controller':true},{'apiVersion':'v1',"
+		"'kind':'Node','name':'n','uid':'new','controller':false,'blockOwnerDeletion':true}]}");
+	json_decref(metadata);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -184,6 +197,7 @@ int main(void)
 		cmocka_unit_test(a_partitioned_card_offers_nothing),
 		cmocka_unit_test(a_fault_keeps_its_time_outlives_the_agent_and_clears),
 		cmocka_unit_test(cards_that_nothing_shows_any_more_stay_listed_as_lost),
+		cmocka_unit_test(the_owner_follows_a_node_that_was_made_again),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
