@@ -4,6 +4,7 @@
 import argparse
 import contextlib
 import random
+import re
 import signal
 import socket
 import statistics
@@ -16,9 +17,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import latency_chart
-from labkit import Json, Lab, Pod, SimulatedNode, batch_pod, plain_pod, require_tool, wait_until
-from labkit.measure import (ALONE, AWAKE, CPUS, LOAD, Latency, cpus_awake, lab_in_background, machine, print_table,
-                            probe, spread, yardstick)
+from labkit import REPO, Cgroup, Json, Lab, Pod, SimulatedNode, batch_pod, plain_pod, require_tool, wait_until
+from labkit.measure import (ALONE, AWAKE, CPUS, LOAD, Latency, cpus_awake, lab_in_background, machine, probe, spread,
+                            table, yardstick)
+from labkit.simulated import set_shares
 
 # The agent's config for each way to run batch work. Stock Kubernetes has no agent.
 MODES: dict[str, Json | None] = {
@@ -118,8 +120,8 @@ def measure_mode(node: SimulatedNode, serve: Service, mode: str, loads: list[str
             serve(0.2)
             results[load] = batch.measure(serve, seconds)
     if agent:
-        if cuts := agent.metrics().total("gleaner_adaptive_cuts_total"):
-            print(f"{mode}: {cuts:.0f} cuts", file=sys.stderr)
+        for decision in re.findall(r"suppress: (batch CPU.*)", agent.log()):
+            print(f"{mode}: {decision}", file=sys.stderr)
         agent.stop()
     for pod in batch.pods:
         pod.delete()
@@ -127,10 +129,23 @@ def measure_mode(node: SimulatedNode, serve: Service, mode: str, loads: list[str
     return results
 
 
+@contextlib.contextmanager
+def shield(node: SimulatedNode) -> Iterator[None]:
+    """Makes the node outweigh all else on this machine. This process and its agents become its only daemons."""
+    path = re.findall(r"^(?:0:|\d+:(?:.*,)?cpu(?:,.*)?):(.*)", Path("/proc/self/cgroup").read_text(), re.MULTILINE)[0]
+    daemons = (node.top / "system").make()
+    set_shares(node.top, 100_000)
+    daemons.write("cgroup.procs", 0)
+    try:
+        yield
+    finally:
+        Cgroup(path).write("cgroup.procs", 0)
+
+
 def measure_service(lab: Lab, name: str, args: argparse.Namespace, results: Results) -> None:
     loads = ["stream"] if name == "cache" else args.loads
     order = random.Random(1)
-    with SimulatedNode(lab) as node:
+    with SimulatedNode(lab) as node, shield(node) if args.shield else contextlib.nullcontext():
         serve = start_service(node, name)
         for number in range(args.rounds):
             print(f"{name}: round {number + 1} of {args.rounds}", file=sys.stderr)
@@ -143,10 +158,29 @@ def measure_service(lab: Lab, name: str, args: argparse.Namespace, results: Resu
                     results[name, load, mode].append(result)
 
 
-def report(results: Results, service: str) -> list[latency_chart.Bar]:
+def targets(bars: list[latency_chart.Bar]) -> list[list[str]]:
+    """What `adaptive` is meant to reach, for the loads and modes that were measured."""
+    p99 = {(bar.load, bar.mode): statistics.median(bar.ratios) for bar in bars}
+    cores = {(bar.load, bar.mode): statistics.median(bar.cores) for bar in bars}
+    rows = []
+
+    def check(load: str, figures: dict[tuple[str, str], float], other: str | None, limit: float) -> None:
+        if (load, "adaptive") in figures and (other is None or (load, other) in figures):
+            ratio = figures[load, "adaptive"] / (figures[load, other] if other else 1)
+            what, met = ("p99 at most", ratio <= limit) if figures is p99 else ("cores at least", ratio >= limit)
+            rows.append([f"{load}: {what} {limit:.2f} × {other or ALONE}", f"{ratio:.2f}", "met" if met else "missed"])
+
+    for load in ("steady", "bursty"):
+        check(load, p99, None, 1.1)
+        check(load, cores, "stock", 0.9)
+    check("steady", cores, "cfsQuota", 2)
+    check("stream", p99, "stock", 1)
+    return rows
+
+
+def report(results: Results, service: str, args: argparse.Namespace) -> tuple[str, list[latency_chart.Bar]]:
     _, p99_us, p999_us, _ = yardstick(*([each.latency for each in results[service, "none", mode]]
                                         for mode in (ALONE, AWAKE)))
-    print(f"\nService: {service}. Alone at its best, p99 is {p99_us:.0f} us and p99.9 is {p999_us:.0f} us.\n")
     rows, bars = [], []
     for load in ("none", *LOADS):
         for mode in (ALONE, AWAKE, *MODES):
@@ -155,8 +189,21 @@ def report(results: Results, service: str) -> list[latency_chart.Bar]:
                 rows.append([load, mode, spread(ratios), spread((each.latency.p999_us / p999_us for each in rounds), 1),
                              spread(cores), f"{statistics.median(each.latency.stolen_pct for each in rounds):.1f}"])
                 bars.append(latency_chart.Bar(load, mode, ratios, cores))
-    print_table(["Batch", "Under", "p99 / alone", "p99.9 / alone", "Batch cores", "Stolen, %"], rows)
-    return bars
+    return "\n\n".join([
+        f"`bench/latency.py --services {service} --rounds {args.rounds} --seconds {args.seconds:g}"
+        f"{' --shield' if args.shield else ''}` on {machine()}.\n"
+        f"Alone at its best, p99 is {p99_us:.0f} us and p99.9 is {p999_us:.0f} us.",
+        table(["Batch", "Under", "p99 / alone", "p99.9 / alone", "Batch cores", "Stolen, %"], rows),
+        table(["Target for `adaptive`", "Measured", ""], targets(bars))]), bars
+
+
+def record(service: str, text: str, bars: list[latency_chart.Bar]) -> None:
+    page = REPO / "docs/benchmarks.md"
+    before, start, rest = page.read_text().partition(f"<!-- {service} -->\n")
+    if start:
+        page.write_text(f"{before}{start}{text}\n\n{rest[rest.index('<!-- end -->'):]}")
+    if service == "cpu":
+        (REPO / "docs/latency.svg").write_text(latency_chart.draw(bars, CPUS))
 
 
 def main() -> None:
@@ -166,16 +213,17 @@ def main() -> None:
     parser.add_argument("--modes", nargs="+", choices=MODES, default=list(MODES))
     parser.add_argument("--rounds", type=int, default=6)
     parser.add_argument("--seconds", type=float, default=1.5)
-    parser.add_argument("--chart", type=Path, help="draw the cpu service's results in this SVG file")
+    parser.add_argument("--record", action="store_true", help="put the results in docs/, the chart too")
+    parser.add_argument("--shield", action="store_true", help="keep this machine's other processes off the CPUs")
     args = parser.parse_args()
-    print(f"{machine()}. Median (least to most) of {args.rounds} rounds of {args.seconds:g} s.")
     results: Results = defaultdict(list)
     with lab_in_background() as lab:
         for name in args.services:
             measure_service(lab, name, args, results)
-            bars = report(results, name)
-            if args.chart and name == "cpu":
-                args.chart.write_text(latency_chart.draw(bars, CPUS))
+            text, bars = report(results, name, args)
+            print(f"\n{text}", flush=True)
+            if args.record:
+                record(name, text, bars)
 
 
 if __name__ == "__main__":
