@@ -28,7 +28,7 @@ CLUSTER = "lab"  # the name of the lab's context
 CALLS = 500
 CHURN_PER_SECOND = 40
 PARTS = ("replicas", "sets", "snapshots")
-SET = [estimator.component(1, {"cpu": "1", "memory": "2Gi"}), estimator.component(2, {"cpu": "1500m", "memory": "4Gi"})]
+SET = [estimator.component(1, {"cpu": "600m", "memory": "1Gi"}), estimator.component(2, {"cpu": "1", "memory": "2Gi"})]
 
 
 @dataclasses.dataclass
@@ -43,7 +43,8 @@ class Server:
     def call(self, method: str, requests: Sequence[bytes], pause_s: float = 0) -> tuple[list[float], list[int]]:
         """The seconds that each call took, and its answer."""
         frames = b"".join(b"\0" + len(request).to_bytes(4, "big") + request for request in requests)
-        argv = [str(REPO / "build/bench/grpc_client"), str(self.port), estimator.SERVICE + method, f"{pause_s * 1e9:.0f}"]
+        argv = [str(REPO / "build/bench/grpc_client"), str(self.port), estimator.SERVICE + method,
+                f"{pause_s * 1e9:.0f}"]
         with self.lab.network():
             output = subprocess.run(argv, input=frames, stdout=subprocess.PIPE, check=True).stdout
         rows = [line.split() for line in output.decode().splitlines()]
@@ -92,7 +93,8 @@ def start_karmada(lab: Lab, binary: Path) -> Iterator[Server]:
 
     try:
         wait_until(listening, "Karmada's estimator to sync", timeout=600)
-        yield Server(lab, process.pid, port, metrics, "karmada_scheduler_estimator_estimating_algorithm_duration_seconds",
+        yield Server(lab, process.pid, port, metrics,
+                     "karmada_scheduler_estimator_estimating_algorithm_duration_seconds",
                      {"type": estimator.REPLICAS, "step": "Total"})
     finally:
         process.kill()
@@ -115,10 +117,12 @@ def varied_request(rng: random.Random) -> bytes:
         tolerations.append({"key": GPU, "operator": "Equal", "value": "true", "effect": "NoSchedule"})
     if rng.random() < 0.2:
         requests["ephemeral-storage"] = f"{rng.randint(1, 40)}Gi"
-    return estimator.replicas_request(CLUSTER, requests, estimator.claim(selector, terms or None, tolerations), "team-0")
+    return estimator.replicas_request(CLUSTER, requests, estimator.claim(selector, terms or None, tolerations),
+                                      "team-0")
 
 
-def latencies(server: Server, label: str, requests: Sequence[bytes], pause_s: float) -> tuple[dict[str, float], list[int]]:
+def latencies(server: Server, label: str, requests: Sequence[bytes], pause_s: float) -> tuple[dict[str, float],
+                                                                                              list[int]]:
     before = server.seconds_answering()
     seconds, answers = server.call(estimator.REPLICAS, requests, pause_s)
     own = (server.seconds_answering() - before) / len(requests)
@@ -183,8 +187,9 @@ def snapshots(clusters: int = 100, pods: int = 20_000) -> None:
                 seconds.append(time.monotonic() - began)
                 counts = [each["additionalReplicas"] for each in json.loads(text)["workloads"][0]["clusters"]]
                 assert len(counts) == clusters and min(counts) > 0, text
-            print(f"{clusters} snapshots of {NODES} nodes and {pods} pods: {memory_mib(fleet.process.pid, 'VmHWM'):.0f} "
-                  f"MiB at the peak; POST /fit over all: median {statistics.median(seconds) * 1e3:.1f} ms, "
+            peak_mib = memory_mib(fleet.process.pid, "VmHWM")
+            print(f"{clusters} snapshots of {NODES} nodes and {pods} pods: {peak_mib:.0f} MiB at the peak; "
+                  f"POST /fit over all: median {statistics.median(seconds) * 1e3:.1f} ms, "
                   f"slowest of {len(seconds)} {max(seconds) * 1e3:.1f} ms")
 
 

@@ -24,7 +24,8 @@ POOLS = (("small", 8, 32, 0, ""), ("general", 16, 64, 0, ""), ("general", 16, 64
 
 def node(index: int) -> Json:
     pool, cpus, gib, gpus, taint = POOLS[index % len(POOLS)]
-    labels = {"pool": pool, "topology.kubernetes.io/zone": ZONES[index % 3], "topology.kubernetes.io/region": "region-1",
+    labels = {"pool": pool, "topology.kubernetes.io/zone": ZONES[index % 3],
+              "topology.kubernetes.io/region": "region-1",
               "node.kubernetes.io/instance-type": f"{pool}.{cpus}x", "kubernetes.io/os": "linux",
               "kubernetes.io/arch": "arm64" if index % 5 == 0 else "amd64", "generation": str(3 + index % 4)}
     resources = {"cpu": f"{cpus * 1000 - 110}m", "memory": f"{gib * 1010 * 1024}Ki", "ephemeral-storage": "95491281146",
@@ -49,7 +50,8 @@ def pod(index: int) -> Json:
     common: Json = {"env": [{"name": f"SETTING_{i}", "value": f"{app}-value-{i}"} for i in range(12)],
                     "volumeMounts": [{"name": "config", "mountPath": "/etc/app"}, {"name": "tmp", "mountPath": "/tmp"}],
                     "securityContext": {"runAsNonRoot": True, "capabilities": {"drop": ["ALL"]}}}
-    requests = {"cpu": rng.choice(("100m", "250m", "500m", "1")), "memory": rng.choice(("256Mi", "512Mi", "1Gi", "2Gi"))}
+    requests = {"cpu": rng.choice(("100m", "250m", "500m", "1")),
+                "memory": rng.choice(("256Mi", "512Mi", "1Gi", "2Gi"))}
     small = {"cpu": "50m", "memory": "64Mi"}
     made = plain_pod(
         f"{app}-{index:07}", nodeName=f"node-{rng.randrange(NODES):05}", automountServiceAccountToken=True,

@@ -19,7 +19,8 @@ CPU = {"cpu": 1}
 def pools():
     """Five nodes of 1, 2, 4, 8 and 16 CPUs, so that a count of 1-CPU replicas names the nodes that were used."""
     def pool(index, **spec):
-        return node_object(f"n{index}", {"cpu": 2**index, BATCH_CPU: 1500}, {"pool": f"p{index}", "rank": str(index)}, **spec)
+        return node_object(f"n{index}", {"cpu": 2**index, BATCH_CPU: 1500}, {"pool": f"p{index}", "rank": str(index)},
+                           **spec)
 
     def taint(value, effect):
         return [{"key": "team", "value": value, "effect": effect}]
@@ -60,7 +61,8 @@ def rollout():
               ("ReplicaSet", "web-2", 2, "web"), ("ReplicaSet", "other-2", 2, "other")]
     return [pod("long", "web-2", 7200), pod("short", "web-2", 60), pod("old", "web-1", 7200),
             pod("foreign", "other-2", 7200), pod("gated", "web-2", 7200, "SchedulingGated"), *gpu_nodes(1, 0),
-            *({"apiVersion": "apps/v1", "kind": kind, "metadata": owned("Deployment", *rest)} for kind, *rest in owners)]
+            *({"apiVersion": "apps/v1", "kind": kind, "metadata": owned("Deployment", *rest)}
+              for kind, *rest in owners)]
 
 
 @pytest.fixture(scope="module")
@@ -96,7 +98,9 @@ def test_the_bytes_that_karmada_sends(client):
 
 @pytest.mark.parametrize("requests, expected", [
     ({}, 330), ({"cpu": 0}, 330), ({"cpu": ""}, 330), ({"pods": 2, "unqualified": 1}, 330), ({"cpu": "1e3"}, 0),
-    ({"memory": "100m"}, 330), ({"memory": "7.9Gi"}, 3), ({"memory": 2**63 - 1}, 0), ({"example.com/absent": 1}, 0)])
+    ({"memory": "100m"}, 330), ({"memory": "7.9Gi"}, 3), ({"memory": 2**63 - 1}, 0),
+    ({"memory": "16393060Ki"}, 3), ({"memory": 16393060 * 1024 + 1}, 0), ({"memory": 16393060 * 512 + 1}, 3),
+    ({"example.com/absent": 1}, 0)])
 def test_requests(client, requests, expected):
     assert client.replicas("member1", requests) == expected
     assert client.sets("member1", [component(1, requests)]) == expected
@@ -138,7 +142,8 @@ def test_node_claims_in_old_and_new_fields(client, version, node_claim, expected
 def test_new_fields_replace_old_ones(client):
     old = claim(terms=terms(("pool", "In", "p0")), tolerations=ANY, client=OLD)
     new = claim(terms=terms(("pool", "NotIn", "p0")), tolerations=[{"key": "team", "value": "a"}], client=NEW)
-    requests = field(2, field(1, "memory") + field(2, field(1, "1Ti"))) + field(5, field(1, "cpu") + field(2, field(1, "1")))
+    requests = b"".join(field(number, field(1, name) + field(2, field(1, amount)))
+                        for number, name, amount in ((2, "memory", "1Ti"), (5, "cpu", "1")))
     assert client.call(REPLICAS, field(1, "pools") + field(2, field(1, old + new) + requests)) == 2 + 4
 
 
@@ -199,9 +204,11 @@ def test_unschedulable_replicas(client):
     (Code.RESOURCE_EXHAUSTED, "too many fields", lambda c: c.call(SETS, field(2, b"") * 1_000_000)),
     (Code.RESOURCE_EXHAUSTED, "64 components", lambda c: c.sets("pools", [component(1, CPU)] * 65)),
     (Code.RESOURCE_EXHAUSTED, "4096 components", lambda c: c.replicas("pools", CPU, in_flight=[assumed(b"")] * 4096)),
-    (Code.RESOURCE_EXHAUSTED, "selectors", lambda c: c.replicas("pools", CPU, claim(terms=terms(("a", "In", *"v" * 50000))))),
+    (Code.RESOURCE_EXHAUSTED, "selectors",
+     lambda c: c.replicas("pools", CPU, claim(terms=terms(("a", "In", *"v" * 50000))))),
     (Code.UNIMPLEMENTED, "unknown method", lambda c: c.call("Guess", b"")),
-    (Code.UNIMPLEMENTED, "compressed", lambda c: c.call(REPLICAS, field(1, "x" * 999), compression=grpc.Compression.Gzip)),
+    (Code.UNIMPLEMENTED, "compressed",
+     lambda c: c.call(REPLICAS, field(1, "x" * 999), compression=grpc.Compression.Gzip)),
 ])
 def test_bad_input_fails_that_call_alone(client, code, cause, call):
     states = []
@@ -280,8 +287,9 @@ def test_mutual_tls_serves_all_three_calls_and_refuses_strangers(clusters, pki):
 
         old = ssl.create_default_context(cafile=pki / "ca.crt")
         old.maximum_version = ssl.TLSVersion.TLSv1_2
-        with socket.create_connection(fleet.grpc_address.split(":")) as link, pytest.raises(ssl.SSLError, match="VERSION"):
-            old.wrap_socket(link, server_hostname="127.0.0.1")
+        host, port = fleet.grpc_address.split(":")
+        with socket.create_connection((host, port)) as link, pytest.raises(ssl.SSLError, match="VERSION"):
+            old.wrap_socket(link, server_hostname=host)
 
 
 @pytest.mark.parametrize("client_ca, more", [(None, []), ("ca", ["--insecure-skip-grpc-client-verify"])])
@@ -307,5 +315,6 @@ def test_certificates_rotate(clusters, pki):
 
 def test_wrong_tls_settings_stop_the_start(clusters, pki):
     for flags, cause in ((tls_flags(pki)[:1], "go together"), (tls_flags(pki, "ca")[2:], "needs --grpc-auth-cert-file"),
-                         (tls_flags(pki, key="client"), "client.key"), (tls_flags(pki, "none"), "none.crt: No such file")):
+                         (tls_flags(pki, key="client"), "client.key"),
+                         (tls_flags(pki, "none"), "none.crt: No such file")):
         assert cause in gleaner("fleet", clusters[0], *flags, status=2).stderr

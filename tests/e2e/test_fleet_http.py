@@ -41,7 +41,8 @@ def test_one_cluster_and_yaml(fleet):
     documents = "".join(f"---\r\n# part\r\n{json.dumps(plain_pod(name, requests={'cpu': 1}))}\r\n" for name in "ab")
     status, text = fleet.http("/fit?cluster=member2", documents.encode("utf-16"))
     assert status == 200
-    assert [[each["additionalReplicas"] for each in one["clusters"]] for one in json.loads(text)["workloads"]] == [[4], [4]]
+    assert [[each["additionalReplicas"] for each in one["clusters"]]
+            for one in json.loads(text)["workloads"]] == [[4], [4]]
 
 
 @pytest.mark.parametrize("path, body, status, cause", [

@@ -79,7 +79,8 @@ def troubled(member2, tmp_path):
         contexts = {name: through(f"127.0.0.1:{each.getsockname()[1]}", member2)
                     for name, each in (("silent", silent), ("closed", closed))}
         contexts |= {"rejected": admin(member2) | {"user": {"token": "wrong"}},
-                     "unusable": admin(member2) | {"user": {"client-certificate": "gone.crt", "client-key": "gone.key"}}}
+                     "unusable": admin(member2) | {"user": {"client-certificate": "gone.crt",
+                                                            "client-key": "gone.key"}}}
         yield write_kubeconfig(tmp_path / "config", contexts | {"member2": admin(member2)})
 
 
@@ -156,7 +157,8 @@ def test_a_cluster_past_its_age_is_unknown_not_stale(member2, tmp_path):
                 assert not metrics.select("gleaner_fleet_free")
                 assert fleet.report("/model")["clusters"][0]["resourceSummary"] is None
                 assert fleet.http("/readyz")[0] == 503
-            wait_until(lambda: answers(fleet.report("/fit", plain_pod("a", requests=CPU)))["far"]["additionalReplicas"] == 3,
+            pod = plain_pod("a", requests=CPU)
+            wait_until(lambda: answers(fleet.report("/fit", pod))["far"]["additionalReplicas"] == 3,
                        "the change that was missed")
 
 
@@ -194,7 +196,8 @@ def karmada(member2, tmp_path):
                             "versions": [{"name": "v1alpha1", "served": True, "storage": True, "schema": schema,
                                           "subresources": {"status": {}}}]}})
     wait_until(lambda: member2.create({"apiVersion": "cluster.karmada.io/v1alpha1", "kind": "Cluster",
-                                       "metadata": {"name": "member2"}, "spec": {"resourceModels": grades(cpu=[0, 1, 4])}}))
+                                       "metadata": {"name": "member2"},
+                                       "spec": {"resourceModels": grades(cpu=[0, 1, 4])}}))
     member2.patch(f"{CLUSTERS}/member2/status", {"status": {
         "kubernetesVersion": "v1.34", "resourceSummary": {"allocatable": {"example.com/gone": "1"}}}})
     kubeconfig = write_kubeconfig(tmp_path / "config", {
@@ -207,7 +210,8 @@ def karmada(member2, tmp_path):
 
 
 def counts(lab):
-    return [each["count"] for each in lab.get(f"{CLUSTERS}/member2")["status"]["resourceSummary"]["allocatableModelings"]]
+    return [each["count"]
+            for each in lab.get(f"{CLUSTERS}/member2")["status"]["resourceSummary"]["allocatableModelings"]]
 
 
 def test_status_follows_the_model_and_the_cluster(member2, karmada):
@@ -251,12 +255,14 @@ class Changes:
         return {"zone": self.rng.choice("abc"), "app": self.rng.choice("xyz")}
 
     def resources(self):
-        return {"cpu": str(self.rng.randint(4, 32)), "memory": f"{self.rng.randint(8, 64)}Gi", GPU: str(self.rng.randint(0, 8))}
+        return {"cpu": str(self.rng.randint(4, 32)), "memory": f"{self.rng.randint(8, 64)}Gi",
+                GPU: str(self.rng.randint(0, 8))}
 
     def new_pod(self, name, node):
         rng = self.rng
         gpus = {GPU: 1} if rng.random() < 0.2 else {}
-        pod = plain_pod(name, requests={"cpu": f"{rng.randint(1, 2000)}m", "memory": f"{rng.randint(1, 2048)}Mi", **gpus},
+        pod = plain_pod(name,
+                        requests={"cpu": f"{rng.randint(1, 2000)}m", "memory": f"{rng.randint(1, 2048)}Mi", **gpus},
                         limits=gpus, labels=self.labels(), schedulerName="none", nodeName=rng.choice((node, node, "")))
         if rng.random() < 0.1:
             pod["spec"]["containers"][0]["ports"] = [{"containerPort": 80, "hostPort": 80}]
@@ -306,7 +312,8 @@ def varied_workloads():
     port["spec"]["containers"][0]["ports"] = [{"containerPort": 80, "hostPort": 80}]
     return {"apiVersion": "v1", "kind": "List", "items": [
         plain_pod("cpu", requests=CPU), gpu_pod(2), port,
-        plain_pod("zoned", requests={"memory": "1Gi"}, nodeSelector={"zone": "a"}, tolerations=[{"operator": "Exists"}]),
+        plain_pod("zoned", requests={"memory": "1Gi"}, nodeSelector={"zone": "a"},
+                  tolerations=[{"operator": "Exists"}]),
         plain_pod("avoided", requests=CPU, labels={"app": "x"}),
         plain_pod("avoiding", requests=CPU, affinity=avoid("z", "kubernetes.io/hostname")),
         plain_pod("spread", requests=CPU, labels={"app": "y"}, topologySpreadConstraints=[spread])]}
