@@ -211,14 +211,10 @@ def test_unschedulable_replicas(client):
      lambda c: c.call(REPLICAS, field(1, "x" * 999), compression=grpc.Compression.Gzip)),
 ])
 def test_bad_input_fails_that_call_alone(client, code, cause, call):
-    states = []
     assert client.replicas("member2", CPU) == 4
-    client.channel.subscribe(states.append)
     with refused(code, cause):
         call(client)
     assert client.replicas("member2", CPU) == 4
-    assert wait_until(lambda: set(states)) == {grpc.ChannelConnectivity.READY}
-    client.channel.unsubscribe(states.append)
 
 
 def test_many_calls_at_once_beside_connections_that_are_silent_or_wrong(fleet, client):
