@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import signal
 import tempfile
 from pathlib import Path
 
@@ -10,11 +9,6 @@ import pytest
 
 from labkit import Lab, RealNode, SimulatedNode
 from labkit.tools import SANITIZER_EXIT
-
-
-def pytest_configure():
-    # Take the labs down when the run is terminated, as on Ctrl-C.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 @pytest.hookimpl(tryfirst=True)

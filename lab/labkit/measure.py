@@ -82,7 +82,8 @@ def cpus_awake() -> Iterator[None]:
 
 def yardstick(*references: Sequence[Latency]) -> Latency:
     """For each figure, the least of the references' medians."""
-    return Latency(*map(min, zip(*(map(statistics.median, zip(*rounds)) for rounds in references))))
+    return Latency(*(min(statistics.median(each[figure] for each in rounds) for rounds in references)
+                     for figure in range(len(Latency._fields))))
 
 
 def cpu_seconds(pid: int) -> float:

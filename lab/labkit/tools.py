@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import time
 import unittest
@@ -19,6 +20,9 @@ GLEANER = Path(os.environ.get("GLEANER", RELEASE)).resolve()  # the binary under
 IN_GUEST = "GLEANER_GUEST" in os.environ
 PATIENCE = 4 if IN_GUEST else 1  # every deadline is this many times longer
 SANITIZER_EXIT = 99
+
+# A test or benchmark that is terminated takes its labs and cgroups down, as on Ctrl-C.
+signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 def unavailable(reason: str) -> NoReturn:
