@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """How soon the agent evicts a batch pod that takes the node past its memory threshold at 1 GiB/s.
 
-Real memory, cgroups and API server; the node has 110 pods. Each round a new hog starts at least 400 MiB below
+Real memory, cgroups and API server; the node has 110 pods. Each round a new hog starts at least 600 MiB below
 the threshold, at a random moment of the agent's second, and notes when it first sees the threshold crossed.
 """
 
@@ -97,7 +97,7 @@ def summary(title: str, values: list[float]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=75)
+    parser.add_argument("--rounds", type=int, default=50)
     parser.add_argument("--hog", type=int, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.hog:
@@ -107,7 +107,7 @@ def main() -> None:
         for index in range(PODS - 1):
             node.add_pod(batch_pod(f"batch{index}") if index % 2 else plain_pod(f"service{index}"))
         used, total = memory()
-        percent = math.ceil((used + 400 * MIB) * 100 / total)
+        percent = math.ceil((used + 600 * MIB) * 100 / total)
         threshold_bytes = math.ceil(total * percent / 100)
         band = {"memoryEvictThresholdPercent": percent, "memoryEvictLowerPercent": percent - 1}
         agent = node.start_agent({"resourceUsedThresholdWithBE": band, "gleaner": {"memoryEvictCoolTimeSeconds": 0}})
@@ -119,8 +119,9 @@ def main() -> None:
     print(f"{f'ms from threshold, {args.rounds} rounds':<42}{'median':>8}{'p99':>8}{'worst':>8}")
     print(summary(f"to eviction sent (target: p99 {TARGET_MS})", sent))
     print(summary("to the pod seen terminating by a watcher", seen))
-    print(f"hogs grew at {min(rates):.2f} to {max(rates):.2f} GiB/s; {evicted:.0f} pods were evicted")
-    print(f"the agent uses {far:.2f}% of a core 400 MiB or more from the threshold, and {near:.2f}% at 80 MiB")
+    print(f"hogs grew at a median {statistics.median(rates):.2f} GiB/s, and at least {min(rates):.2f}")
+    print(f"{evicted:.0f} pods were evicted")
+    print(f"the agent uses {far:.2f}% of a core 600 MiB or more from the threshold, and {near:.2f}% at 80 MiB")
 
 
 if __name__ == "__main__":

@@ -71,7 +71,8 @@ static int64_t kill_first(struct agent *agent, struct evict_record *record, cons
 	return AFTER_KILL_NS;
 }
 
-int64_t evict_kill_largest(struct agent *agent, struct evict_record *record)
+int64_t evict_kill_largest(struct agent *agent, struct evict_record *record, struct exit_lag *lag,
+                           int64_t now_ns)
 {
 	pod_list pods = list_candidates(agent);
 	struct host_memory memory;
@@ -81,9 +82,14 @@ int64_t evict_kill_largest(struct agent *agent, struct evict_record *record)
 	/* Looked at once more, just before acting. */
 	if (proc_memory(&agent->proc, &memory, &err) == 0) {
 		int64_t line_bytes = evict_kill_line_bytes(agent, memory.total_bytes);
+		int64_t lag_bytes = exit_lag_bytes(lag, &agent->proc, now_ns);
 
-		if (line_bytes != UNSET && memory.used_bytes >= line_bytes)
+		if (lag_bytes > 0)
+			wait_ns = AFTER_KILL_NS; /* or each look until the lists drain would come here */
+		if (line_bytes != UNSET && memory.used_bytes - lag_bytes >= line_bytes) {
+			exit_lag_expect(lag, &agent->proc, now_ns);
 			wait_ns = kill_first(agent, record, &pods, &memory);
+		}
 	}
 	free((void *)pods.at);
 	return wait_ns;

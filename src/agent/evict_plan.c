@@ -7,8 +7,6 @@
 #include "agent/evict_roster.h"
 #include "base/timestamp.h"
 
-/* MemAvailable trails a big exit: freed pages sit on per-CPU lists, uncounted, for a moment. */
-#define CREDIT_LINGERS_NS (3 * NS_PER_S)
 #define WARN_EVERY_NS (300 * NS_PER_S)
 
 const char *rule_state_name(enum rule_state state)
@@ -32,10 +30,22 @@ struct round {
 
 static void read_memory(struct round *round)
 {
+	struct evict_plan *plan = round->plan;
+	const struct agent *agent = plan->api.agent;
+	struct host_memory *memory = &round->memory;
 	struct err err;
 
-	round->has_memory = round->resource == BATCH_MEMORY &&
-	                    proc_memory(&round->plan->api.agent->proc, &round->memory, &err) == 0;
+	if (round->resource != BATCH_MEMORY)
+		return;
+	round->has_memory = proc_memory(&agent->proc, memory, &err) == 0;
+	plan->judged_pct =
+		round->has_memory ? mul_saturating(memory->used_bytes, 100) / MAX(memory->total_bytes, 1) : 0;
+	if (!round->has_memory)
+		return;
+	if (plan->judged_pct < band_lower_pct(agent->config->threshold.used[BATCH_MEMORY]))
+		plan->lag = (struct exit_lag){ 0 }; /* that shortage is over */
+	else if (plan->judged_pct >= agent->config->threshold.used[BATCH_MEMORY].upper_pct && !round->cooling)
+		memory->used_bytes -= exit_lag_bytes(&plan->lag, &agent->proc, round->now_ns);
 }
 
 static struct finding find(const struct round *round, enum evict_rule rule, enum tier tier)
@@ -46,18 +56,10 @@ static struct finding find(const struct round *round, enum evict_rule rule, enum
 	                         round->has_memory ? &round->memory : NULL);
 }
 
-static int64_t credit_for(struct round *round, const struct evict_need *need)
+static void expect_exit(struct round *round)
 {
-	struct evict_plan *plan = round->plan;
-	int64_t credit = victims_credit(need, round->roster.pods.at, round->roster.pods.len);
-
-	if (credit == UNSET || (need->rule != EVICT_BE_MEMORY && need->rule != EVICT_MEMORY_USED))
-		return credit;
-	if (credit >= plan->recent_credit.bytes || round->now_ns >= plan->recent_credit.until_ns) {
-		plan->recent_credit.bytes = credit;
-		plan->recent_credit.until_ns = round->now_ns + CREDIT_LINGERS_NS;
-	}
-	return plan->recent_credit.bytes;
+	if (round->resource == BATCH_MEMORY)
+		exit_lag_expect(&round->plan->lag, &round->plan->api.agent->proc, round->now_ns);
 }
 
 /* Returns how much of the need is left uncovered. */
@@ -79,6 +81,7 @@ static int64_t evict_victims(struct round *round, const struct finding *finding,
 		                                AMOUNT_TEXT(round->resource, need.amount),
 		                                AMOUNT_TEXT(round->resource, worth));
 		evict_api_send(&plan->api, victims[i]->owner, (int)need.rule, why);
+		expect_exit(round);
 		victims[i]->leaving = true;
 		need.amount -= worth;
 	}
@@ -105,10 +108,12 @@ static enum rule_state meet_need(struct round *round, const struct finding *find
 {
 	struct evict_api *api = &round->plan->api;
 	struct evict_need need = finding->need;
-	int64_t credit = credit_for(round, &need);
+	int64_t credit = victims_credit(&need, round->roster.pods.at, round->roster.pods.len);
 
 	if (credit == UNSET)
 		return RULE_UNKNOWN;
+	if (credit > 0)
+		expect_exit(round);
 	if (credit >= need.amount)
 		return RULE_WAITING;
 	if (!api->agent->pods_live || round->now_ns < api->paused_until_ns)
@@ -177,8 +182,6 @@ void evict_plan_run(struct evict_plan *plan, enum batch_resource resource, int64
 	for (enum evict_rule rule = 0; rule < EVICT_RULES; rule++)
 		if (evict_rule_resource(rule) == resource)
 			run_and_report(&round, rule);
-	if (resource == BATCH_MEMORY && !round.has_roster && !round.cooling)
-		plan->recent_credit.bytes = 0; /* the shortage is over */
 	roster_free(&round.roster);
 }
 

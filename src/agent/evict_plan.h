@@ -3,6 +3,7 @@
 
 #include "agent/evict_api.h"
 #include "agent/evict_gauges.h"
+#include "agent/evict_lag.h"
 
 enum rule_state {
 	RULE_OFF,
@@ -24,9 +25,8 @@ struct evict_plan {
 		int64_t evicted_ns; /* when the cooldown began */
 		bool open;          /* the last round left work, which need not wait for the cooldown */
 	} rounds[BATCH_RESOURCES];
-	struct {
-		int64_t bytes, until_ns;
-	} recent_credit;
+	struct exit_lag lag;
+	int64_t judged_pct; /* the node's memory use when its rules last ran, or 0 if that was unknown */
 	struct rule_report {
 		enum rule_state state;
 		char text[EVICT_WHY_SIZE];

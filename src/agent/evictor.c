@@ -16,9 +16,6 @@ struct evictor {
 	struct evict_record record;
 	struct evict_plan plan;
 	struct event *look, *resume;
-	/* Memory use, in whole percent, when the rules last ran. Only a higher one is news before the next
-	 * tick. */
-	int64_t judged_pct;
 	int64_t next_kill_ns;
 };
 
@@ -28,7 +25,7 @@ static bool in_charge(const struct agent *agent)
 	return agent->acting || agent->options->dry_run;
 }
 
-/* The usage at which the memory rules would decide something new, or UNSET. */
+/* The usage at which the memory rules would decide something new, or UNSET. They judge whole percents. */
 static int64_t evict_line_bytes(const struct evictor *evictor, int64_t total_bytes)
 {
 	const struct agent *agent = evictor->agent;
@@ -36,13 +33,7 @@ static int64_t evict_line_bytes(const struct evictor *evictor, int64_t total_byt
 	if (!evict_rule_armed(agent, EVICT_BE_MEMORY) && !evict_rule_armed(agent, EVICT_MEMORY_USED))
 		return UNSET;
 	return memory_threshold_bytes(total_bytes, MAX(agent->config->threshold.used[BATCH_MEMORY].upper_pct,
-	                                               evictor->judged_pct + 1));
-}
-
-static void judge_memory(struct evictor *evictor, const struct host_memory *memory, int64_t now_ns)
-{
-	evictor->judged_pct = mul_saturating(memory->used_bytes, 100) / MAX(memory->total_bytes, 1);
-	evict_plan_run(&evictor->plan, BATCH_MEMORY, now_ns);
+	                                               evictor->plan.judged_pct + 1));
 }
 
 /* Kills if it has come to that, and sets the next look by the nearer of the two lines. */
@@ -53,7 +44,8 @@ static void watch_memory(struct evictor *evictor, const struct host_memory *memo
 
 	if (kill_bytes != UNSET) {
 		if (memory->used_bytes >= kill_bytes && now_ns >= evictor->next_kill_ns)
-			evictor->next_kill_ns = now_ns + evict_kill_largest(evictor->agent, &evictor->record);
+			evictor->next_kill_ns = now_ns + evict_kill_largest(evictor->agent, &evictor->record,
+			                                                    &evictor->plan.lag, now_ns);
 		line_bytes = line_bytes == UNSET ? kill_bytes : MIN(line_bytes, kill_bytes);
 	}
 	if (line_bytes == UNSET)
@@ -76,7 +68,7 @@ static void on_look(evutil_socket_t fd, short events, void *arg)
 		return;
 	int64_t line_bytes = evict_line_bytes(evictor, memory.total_bytes);
 	if (line_bytes != UNSET && memory.used_bytes >= line_bytes)
-		judge_memory(evictor, &memory, now_ns);
+		evict_plan_run(&evictor->plan, BATCH_MEMORY, now_ns);
 	watch_memory(evictor, &memory, now_ns);
 }
 
@@ -98,12 +90,10 @@ static void on_answered(void *arg, int cause, bool leaving)
 	if (cause < EVICT_RULES) {
 		enum batch_resource resource = evict_rule_resource((enum evict_rule)cause);
 
-		if (leaving) {
+		if (leaving)
 			evictor->plan.rounds[resource].evicted_ns = clock_mono_ns();
-		} else {
+		else
 			evictor->plan.rounds[resource].open = true;
-			evictor->plan.recent_credit.bytes = 0; /* it may count this pod */
-		}
 	}
 	event_active(evictor->resume, EV_TIMEOUT, 0);
 }
@@ -157,7 +147,7 @@ void evictor_tick(struct evictor *evictor)
 		return;
 	evict_plan_over_limit(&evictor->plan, now_ns);
 	evict_plan_run(&evictor->plan, BATCH_CPU, now_ns);
-	judge_memory(evictor, &memory, now_ns);
+	evict_plan_run(&evictor->plan, BATCH_MEMORY, now_ns);
 	if (memory.used_bytes != UNSET && has_candidates(agent))
 		watch_memory(evictor, &memory, now_ns);
 }

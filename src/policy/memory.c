@@ -8,7 +8,7 @@
 
 /* About 4 GiB/s. Faster growth is seen later, in proportion. */
 #define FAST_FILL_BYTES_PER_MS (4 * MIB)
-#define MIN_LOOK_MS 25
+#define MIN_LOOK_MS 50
 #define MAX_LOOK_MS 1000
 
 /* Covers what a pod can allocate between our reading of its charge and our write. */

@@ -8,7 +8,7 @@ int64_t memory_threshold_bytes(int64_t capacity_bytes, int64_t pct);
 
 /*
  * How long a watcher may sleep when usage is headroom_bytes short of its threshold (negative:
- * past it): from 25 ms when close, to 1 s when several GiB away.
+ * past it): from 50 ms when close, to 1 s when several GiB away.
  */
 int64_t memory_look_again_ms(int64_t headroom_bytes);
 

@@ -1,6 +1,7 @@
 """What the eviction and status tests share."""
 
 import json
+import mmap
 import sys
 from pathlib import Path
 
@@ -32,6 +33,15 @@ class PressedNode(SimulatedNode):
         self.meminfo = self.dir / "meminfo"
         self.meminfo.touch()
         self.use(10)
+        self.zoneinfo = self.dir / "zoneinfo"
+        self.zoneinfo.touch()
+        self.hide_free(5)
+
+    def hide_free(self, mib):
+        """Puts this much on each of two per-CPU lists of free pages."""
+        pageset = f"    cpu: 0\n              count:    {mib * MIB // mmap.PAGESIZE:<12}\n              high:     99\n"
+        with self.zoneinfo.open("r+") as file:
+            file.write(2 * pageset)
 
     def write_meminfo(self, text):
         with self.meminfo.open("r+") as file:  # in one write and without truncating, as the agent may be reading
@@ -42,8 +52,8 @@ class PressedNode(SimulatedNode):
         self.write_meminfo(f"MemTotal: 1024000 kB\nMemFree: {free_kib} kB\nMemAvailable: {free_kib} kB\n")
 
     def _command(self, *argv):
-        script = 'mount --bind "$0" /proc/meminfo && exec "$@"'
-        prefix = ["unshare", "--mount", "sh", "-c", script, self.meminfo] if argv[0] == GLEANER else []
+        script = 'mount --bind "$0/meminfo" /proc/meminfo && mount --bind "$0/zoneinfo" /proc/zoneinfo && exec "$@"'
+        prefix = ["unshare", "--mount", "sh", "-c", script, self.dir] if argv[0] == GLEANER else []
         return super()._command(*prefix, *argv)
 
     def add_holder(self, name, mib, make=batch_pod, **options):

@@ -47,8 +47,13 @@ def test_a_slow_victim_is_the_only_one_also_across_a_restart(pressed_node):
     wait_state(agent, "BEMemoryEvict", "waiting")
     assert leaving(node) == {"big"}
 
-    node.use(80)  # more than the leaving pod will give back
-    wait_until(lambda: leaving(node) == {"big", "small"}, "the second victim")
+    node.hide_free(35)  # where its 60 MiB go, unseen by MemAvailable
+    big.delete()
+    wait_state(agent, "BEMemoryEvict", "watching")
+    holds(lambda: not leaving(node), "the shortage is not paid for twice", 1.2)
+
+    node.hide_free(5)  # something else has taken them
+    wait_until(lambda: leaving(node) == {"small"}, "the second victim")
 
 
 def test_refusals_move_on_to_the_next_victim_despite_the_cooldown(pressed_node):

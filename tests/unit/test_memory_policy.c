@@ -26,8 +26,8 @@ static void looks_sooner_as_headroom_shrinks(void **state)
 {
 	assert_int_equal(memory_look_again_ms(INT64_MAX), 1000);
 	assert_int_equal(memory_look_again_ms(GIB), 256);
-	assert_int_equal(memory_look_again_ms(0), 25);
-	assert_int_equal(memory_look_again_ms(-GIB), 25);
+	assert_int_equal(memory_look_again_ms(0), 50);
+	assert_int_equal(memory_look_again_ms(-GIB), 50);
 }
 
 static struct memory_cap_input half_full_node(void)
