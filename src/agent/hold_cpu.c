@@ -76,8 +76,7 @@ static struct quota_plan plan_quotas(const struct pass *pass)
 	plan.children_mcpu = plan.pod_mcpu;
 	if (pass->self.demand)
 		VEC_EACH (container, &pass->pod->spec->containers)
-			if (container->demand.limit[AMOUNT_CPU] != NO_LIMIT)
-				plan.pod_mcpu = MAX(plan.pod_mcpu, container->demand.limit[AMOUNT_CPU]);
+			plan.pod_mcpu = MAX(plan.pod_mcpu, container->highest_limit_mcpu);
 	plan.children_bind = plan.pod_mcpu > plan.children_mcpu;
 	return plan;
 }

@@ -34,9 +34,7 @@ void pass_wrote(struct pass *pass, int r, const struct err *err, int64_t *settle
  */
 static inline int64_t limit_to_settle_on(int64_t current, int64_t ours, int64_t kubelets)
 {
-	int64_t tighter = MIN(ours, kubelets);
-
-	return current > ours || current < tighter ? tighter : current;
+	return current > ours ? ours : MAX(current, MIN(ours, kubelets));
 }
 
 void hold_cpu(struct pass *pass);

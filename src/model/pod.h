@@ -79,6 +79,8 @@ struct container {
 	char id[CONTAINER_ID_SIZE]; /* likewise */
 	bool init;                  /* runs to its end before the others; a sidecar does not */
 	struct demand demand;
+	int64_t highest_limit_mcpu; /* the most that the runtime may write: in a resize, old or new; 0 if none
+	                             */
 	int64_t mid_request[AMOUNTS], mid_limit[AMOUNTS]; /* the limit may be NO_LIMIT */
 };
 

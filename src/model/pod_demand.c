@@ -29,13 +29,18 @@ static struct jv find_status(struct jv object, const struct container_resources 
 	return (struct jv){ 0 };
 }
 
-/* A resize that raises a limit may be refused for good, so the old one counts until it is done. */
-static void keep_enacted_limits(struct arena *arena, struct jv status, struct container_resources *container)
+/*
+ * A resize that raises a limit may be refused for good, so the old one counts until it is done. Returns the
+ * higher of the two CPU limits.
+ */
+static int64_t keep_enacted_limits(struct arena *arena, struct jv status,
+                                   struct container_resources *container)
 {
+	int64_t wanted_mcpu = resources_amount(&container->limits, "cpu");
 	struct resources enacted;
 
 	if (resources_parse(arena, jv_get(status, "resources"), "limits", &enacted, &(struct err){ 0 }) < 0)
-		return;
+		return wanted_mcpu;
 	for (int i = 0; i < AMOUNTS; i++) {
 		struct resource *wanted = resources_find(&container->limits, native_resource_names[i]);
 		const struct resource *now = resources_find(&enacted, native_resource_names[i]);
@@ -43,6 +48,7 @@ static void keep_enacted_limits(struct arena *arena, struct jv status, struct co
 		if (wanted && now && now->milli > 0)
 			wanted->milli = MIN(wanted->milli, now->milli);
 	}
+	return MAX(wanted_mcpu, resources_amount(&enacted, "cpu"));
 }
 
 static void add_container(struct pod *pod, const struct container_resources *from, struct jv status)
@@ -127,9 +133,10 @@ int pod_demand_parse(struct jv object, struct pod *pod, struct err *err)
 		return r;
 	for (size_t i = 0; i < parts.container_count; i++) {
 		struct jv status = find_status(object, &parts.containers[i]);
+		int64_t highest_mcpu = keep_enacted_limits(&arena, status, &parts.containers[i]);
 
-		keep_enacted_limits(&arena, status, &parts.containers[i]);
 		add_container(pod, &parts.containers[i], status);
+		pod->containers.at[i].highest_limit_mcpu = highest_mcpu;
 	}
 	struct resources requests = pod_total_requests(&arena, &parts);
 	for (int i = 0; i < AMOUNTS; i++) {

@@ -99,3 +99,14 @@ def test_prometheus_scrapes_koordlets_series(node, tmp_path):
     assert "koordlet_node_resource_allocatable" in external - internal
     assert "koordlet_node_used_cpu_cores" in internal - external
     assert all(name.startswith(("koordlet_", "gleaner_")) for name in external | internal)
+
+
+def test_a_batch_pods_sidecar_can_be_resized_past_the_pods_quota(node):
+    """On v1 the runtime's write fails unless the pod's quota has been raised first."""
+    node.start_agent(ROOMY)
+    pod = node.add_pod(batch_pod("meshed", mcpu=100, initContainers=[sidecar({"cpu": "10m"}, {"cpu": "100m"})]))
+    wait_limits(pod.cgroup, 20_000, 64 * MIB)
+    node.lab.request("PATCH", f"{pod.path}/resize", {"spec": {"initContainers": [
+        {"name": "proxy", "resources": {"limits": {"cpu": "700m"}}}]}}, "application/strategic-merge-patch+json")
+    wait_limits(pod.container_cgroup("proxy"), 70_000, None)
+    wait_until(lambda: pod.cgroup.quota_us() >= 70_000 and pod.container_cgroup().quota_us() == 10_000, "the pod's")

@@ -116,10 +116,11 @@ static void a_raised_limit_counts_once_the_kubelet_has_enacted_it(void **state)
 		"",
 		"'containers': [{'name': 'main', 'resources': {'limits': {'cpu': '64', 'memory': '1Mi'}}}]",
 		"'containerStatuses': [{'name': 'main', 'containerID': 'cri-o://abc', 'resources': "
-	        "{'limits': {'cpu': '1', 'memory': '2Mi'}}}]");
+		"{'limits': {'cpu': '1', 'memory': '2Mi'}}}]");
 
 	assert_int_equal(pod->demand.limit[AMOUNT_CPU], 1000);
 	assert_int_equal(pod->demand.limit[AMOUNT_MEMORY], MIB);
+	assert_int_equal(pod->containers.at[0].highest_limit_mcpu, 64000);
 	assert_string_equal(pod->containers.at[0].runtime, "cri-o");
 	assert_string_equal(pod->containers.at[0].id, "abc");
 	pod_free(pod);
