@@ -16,7 +16,8 @@
 
 enum {
 	/* The kernel reports writes, but not a thread that changes its own class or is born into a cgroup. */
-	SWEEP_TICKS = 10
+	SWEEP_TICKS = 10,
+	IDLE_SWEEP_TICKS = 60, /* neither happens in a pod that has not run */
 };
 
 enum need {
@@ -30,6 +31,7 @@ struct held_pod {
 	watch_list watches;
 	enum need need;
 	unsigned sweep_slot;
+	int64_t swept_cpu_ns;
 	bool announced, unwatched;
 	struct complaint complaint;
 };
@@ -238,6 +240,17 @@ static bool cap_is_due(const struct limits *limits, const struct node_pod *pod)
 	return memory_cap_bytes(&input) != input.current_bytes;
 }
 
+static bool sweep_is_due(const struct limits *limits, const struct node_pod *pod)
+{
+	unsigned ticks = limits->ticks + pod->held->sweep_slot;
+	bool idle = pod->cpu_at_ns && pod->cpu_ns == pod->held->swept_cpu_ns;
+
+	if (ticks % (idle ? IDLE_SWEEP_TICKS : SWEEP_TICKS))
+		return false;
+	pod->held->swept_cpu_ns = pod->cpu_ns;
+	return true;
+}
+
 void limits_tick(struct limits *limits)
 {
 	struct node_pod *pod;
@@ -253,8 +266,7 @@ void limits_tick(struct limits *limits)
 		if (!held)
 			continue;
 		limits->counts.failing_pods += held->complaint.hash != 0;
-		if (held->unwatched || held->complaint.hash ||
-		    held->sweep_slot == limits->ticks % SWEEP_TICKS)
+		if (held->unwatched || held->complaint.hash || sweep_is_due(limits, pod))
 			require(limits, pod, NEED_ALL);
 		else if (pod->over_limit || (held->hold.capped && cap_is_due(limits, pod)))
 			require(limits, pod, NEED_VALUES);
@@ -267,7 +279,7 @@ void limits_pod_changed(struct limits *limits, struct node_pod *pod)
 		return;
 	if (!pod->held) {
 		pod->held = xcalloc(1, sizeof(*pod->held));
-		pod->held->sweep_slot = limits->pods_seen++ % SWEEP_TICKS;
+		pod->held->sweep_slot = limits->pods_seen++;
 	}
 	require(limits, pod, NEED_ALL);
 }

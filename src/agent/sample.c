@@ -7,7 +7,7 @@
 #define INTERVAL_MIN_NS (200 * NS_PER_MS)
 #define INTERVAL_MAX_NS (10 * NS_PER_S)
 /* A pod that has not run has not grown, but reclaim may have shrunk it. */
-#define IDLE_MEMORY_AGE_NS (10 * NS_PER_S)
+#define IDLE_MEMORY_AGE_NS (30 * NS_PER_S)
 
 int64_t rate_mcpu(int64_t before_ns, int64_t after_ns, int64_t interval_ns)
 {

@@ -154,10 +154,22 @@ static int hold_as_koordinator(struct suppressor *suppressor, struct err *err)
 	return r;
 }
 
-static int64_t left_by_services_mcpu(const struct node_sample *sample)
+/* A pinned CPU is out of batch work's reach even while it is idle. */
+static int64_t left_by_services_mcpu(const struct agent *agent)
 {
-	return MAX(sample->capacity[AMOUNT_CPU] - sample->services[AMOUNT_CPU] - sample->system[AMOUNT_CPU],
-	           0);
+	const struct kubelet_cpus *cpus = &agent->kubelet_cpus;
+	const struct node_sample *sample = &agent->sample;
+	int64_t pinned_idle_mcpu = INT64_C(1000) * cpuset_count(&cpus->pinned);
+
+	for (size_t i = 0; i < cpus->n_pods; i++) {
+		const struct node_pod *pod = pods_find(agent, cpus->pods[i].uid);
+
+		pinned_idle_mcpu -= pod ? MAX(pod->used[AMOUNT_CPU], 0) : 0;
+	}
+	int64_t taken_mcpu =
+		sample->services[AMOUNT_CPU] + sample->system[AMOUNT_CPU] + MAX(pinned_idle_mcpu, 0);
+	/* What batch work has just used, it can evidently have. */
+	return MAX(sample->capacity[AMOUNT_CPU] - taken_mcpu, sample->batch[AMOUNT_CPU]);
 }
 
 static void hold_adaptively(struct suppressor *suppressor)
@@ -171,7 +183,7 @@ static void hold_adaptively(struct suppressor *suppressor)
 		suppressor->pacer = pacer_new(agent);
 	pacer_tick(suppressor->pacer, budget->terms.floor_mcpu,
 	           siblings || blind ? MAX(budget->terms.budget_mcpu, 0) : NO_LIMIT);
-	budget->real_limit_mcpu = MIN(budget->limit_mcpu, left_by_services_mcpu(&agent->sample));
+	budget->real_limit_mcpu = MIN(budget->limit_mcpu, left_by_services_mcpu(agent));
 }
 
 static void switch_policy(struct suppressor *suppressor, int policy)

@@ -4,6 +4,8 @@
 #include "agent/thread_waits.h"
 #include "base/timestamp.h"
 
+#define DORMANT_READ_NS (450 * NS_PER_MS)
+
 enum {
 	WATCHED_MAX = 8,
 	NEAR_LIMIT_PCT = 10, /* a pod that uses less of its limit is seldom throttled */
@@ -15,6 +17,7 @@ struct gauge {
 	struct cgroup_meter meter;
 	int64_t used_mcpu; /* by that cgroup, in the newest sample */
 	int64_t rank;
+	bool dormant; /* a single pod that used no CPU in that sample */
 	int64_t ns, at_ns;
 	int64_t mcpu; /* the newest rate */
 };
@@ -33,6 +36,7 @@ struct waits {
 struct candidate {
 	const char *path;
 	int64_t used_mcpu, rank;
+	bool dormant;
 };
 
 typedef VEC(struct candidate) candidates;
@@ -69,6 +73,7 @@ static void gauges_set(struct gauges *gauges, const candidates *chosen)
 		}
 		gauge->used_mcpu = candidate->used_mcpu;
 		gauge->rank = candidate->rank;
+		gauge->dormant = candidate->dormant;
 	}
 	for (size_t i = 0; i < gauges->len; i++)
 		cgroup_meter_close(&gauges->at[i].meter);
@@ -120,7 +125,8 @@ void waits_choose(struct waits *waits)
 		if (as_one && pod->qos == QOS_BURSTABLE)
 			burstable.used_mcpu += used_mcpu;
 		else
-			*VEC_PUSH(&busiest) = (struct candidate){ pod->cgroup_path, used_mcpu, used_mcpu };
+			*VEC_PUSH(&busiest) = (struct candidate){ pod->cgroup_path, used_mcpu, used_mcpu,
+				                                  pod->used[AMOUNT_CPU] == 0 };
 		if (limit_mcpu != NO_LIMIT)
 			*VEC_PUSH(&nearest_limit) = (struct candidate){ pod->cgroup_path, used_mcpu,
 				                                        used_mcpu * 100 / limit_mcpu };
@@ -208,9 +214,12 @@ static int64_t read_pressure(struct waits *waits, int64_t now_ns)
 	     gauge++) {
 		struct cgroup cg = { &waits->agent->cgroupfs, gauge->path };
 		int64_t ns = 0;
-		bool read = cgroup_wait_ns(cg, &gauge->meter, &ns, NULL) == 0;
 
-		sum_mcpu += advance(gauge, read, ns, now_ns, INT64_MAX) * MAX(gauge->used_mcpu, 1000) / 1000;
+		if (gauge->dormant && !gauge->mcpu && now_ns - gauge->at_ns < DORMANT_READ_NS)
+			continue;
+		bool read = cgroup_wait_ns(cg, &gauge->meter, &ns, NULL) == 0;
+		gauge->mcpu = advance(gauge, read, ns, now_ns, INT64_MAX);
+		sum_mcpu += gauge->mcpu * MAX(gauge->used_mcpu, 1000) / 1000;
 	}
 	return sum_mcpu;
 }

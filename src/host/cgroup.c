@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -103,6 +104,14 @@ struct cgroup cgroup_child(struct cgroup parent, const char *name, char space[CG
 	if (str_skip(&path, "./"))
 		str_copy(space, CGROUP_PATH_SIZE, path);
 	return (struct cgroup){ parent.fs, space };
+}
+
+bool cgroup_is_leaf(struct cgroup cg)
+{
+	struct stat info;
+
+	/* A directory has two links of its own, and one from each child. */
+	return fstatat(cg.fs->fd[CTRL_CPU], cg.path, &info, 0) == 0 && info.st_nlink == 2;
 }
 
 DIR *cgroup_list(struct cgroup cg, enum cgroup_ctrl ctrl)

@@ -44,6 +44,8 @@ struct cgroup {
 
 /* The child `name`, with its path in `space`. If that is too long, it is a cgroup that does not exist. */
 struct cgroup cgroup_child(struct cgroup parent, const char *name, char space[CGROUP_PATH_SIZE]);
+/* Far cheaper than a listing, which has to pass over every control file. */
+bool cgroup_is_leaf(struct cgroup cg);
 /* For dir_next_dir. NULL, with errno set, on failure. */
 DIR *cgroup_list(struct cgroup cg, enum cgroup_ctrl ctrl);
 /* Whether a result says that the cgroup has been removed, which is routine. */

@@ -51,7 +51,7 @@ static int add_members(struct cgroup cg, enum knob knob, int depth, pid_list *ou
 {
 	int r = add_own_members(cg, knob, out, err);
 
-	if (r < 0 || depth == DEPTH_MAX)
+	if (r < 0 || depth == DEPTH_MAX || cgroup_is_leaf(cg))
 		return r;
 	AUTO_DIR DIR *children = cgroup_list(cg, CTRL_CPU);
 	for (const char *name; children && out->len < MEMBERS_MAX && (name = dir_next_dir(children));) {

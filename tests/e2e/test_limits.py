@@ -60,7 +60,7 @@ def test_threads_yield_and_so_do_later_ones(sim_node):
 
 def test_a_thread_cannot_leave_its_class_for_good(sim_node):
     sim_node.start_agent(NO_SUPPRESSION)
-    pod = sim_node.add_pod(batch_pod("work"))
+    pod = sim_node.add_pod(batch_pod("work", SPIN, mcpu=20))
     [tid] = pod.cgroup.tids()
     wait_until(lambda: yields(tid), "the thread to yield")
     os.sched_setscheduler(tid, os.SCHED_OTHER, os.sched_param(0))

@@ -2,7 +2,7 @@
 
 import os
 
-from e2e.holding import MIB, notes, sidecar, wait_limits
+from e2e.holding import MIB, notes, sidecar, wait_limits, wait_ticks
 from labkit import UNIFIED, batch_pod, plain_pod, wait_until
 
 CPUS = os.sysconf("SC_NPROCESSORS_ONLN")
@@ -82,3 +82,11 @@ def test_cpuset_narrows_only_containers_and_stays_off_pinned_cpus(sim_node):
     (sim_node.kubelet_dir / "cpu_manager_state").write_text('{"policyName": "none", "defaultCpuSet": "", "checksum": 1}')
     sim_node.start_agent()
     wait_until(lambda: sim_node.top.settings() == before and not notes(sim_node.top), "the next agent to undo it")
+
+
+def test_an_idle_pinned_cpu_is_not_left_for_batch_work(sim_node):
+    (sim_node.kubelet_dir / "cpu_manager_state").write_text(
+        '{"policyName": "static", "entries": {"pinned": {"c": "0-%d"}}, "checksum": 1}' % (CPUS - 1))
+    agent = sim_node.start_agent()
+    wait_ticks(agent, 1)
+    assert agent.metrics().value("koordlet_be_suppress_cpu_cores", type="adaptive") == 0
