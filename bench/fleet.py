@@ -84,7 +84,7 @@ def start_karmada(lab: Lab, binary: Path) -> Iterator[Server]:
         process = subprocess.Popen(
             [binary, f"--kubeconfig={lab.kubeconfig}", f"--cluster-name={CLUSTER}", f"--server-port={port}",
              f"--metrics-bind-address={metrics}", f"--health-probe-bind-address={free_address(lab)}"],
-            stderr=subprocess.DEVNULL, env={})
+            stderr=subprocess.DEVNULL, env={"HOME": str(lab.dir)})
 
     def listening() -> bool:
         assert process.poll() is None, f"{binary} exited {process.returncode}"

@@ -6,7 +6,7 @@ import json
 import re
 import subprocess
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from .cluster import Lab
@@ -35,17 +35,20 @@ class Fleet(contextlib.AbstractContextManager["Fleet"]):
     """Listens on free loopback ports, of the lab's network if there is a lab. Must exit 0 when its with block ends."""
 
     def __init__(self, *args: Arg, lab: Lab | None = None) -> None:
-        self.network = lab.network if lab else contextlib.nullcontext
+        self.network: Callable[[], contextlib.AbstractContextManager[None]] = contextlib.nullcontext
+        if lab:
+            self.network = lab.network
         self._log = tempfile.NamedTemporaryFile(prefix="fleet.")
         argv = [GLEANER, "fleet", "--grpc-listen=127.0.0.1:0", "--listen=127.0.0.1:0", *args]
         with self.network():
             self.process = subprocess.Popen([str(word) for word in argv], stdin=subprocess.DEVNULL, stderr=self._log)
         try:
-            self.grpc_address, self.address = wait_until(
-                lambda: re.findall(r"gRPC on (\S+) .*HTTP on (\S+)", self.log())[0], "the fleet's ports", timeout=600)
+            ports: re.Match[str] = wait_until(lambda: re.search(r"gRPC on (\S+) .*HTTP on (\S+)", self.log()),
+                                              "the fleet's ports", timeout=600)
         except BaseException:
             self.process.kill()
             raise
+        self.grpc_address, self.address = str(ports[1]), str(ports[2])
 
     def log(self) -> str:
         text = Path(self._log.name).read_text(errors="replace")

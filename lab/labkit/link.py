@@ -22,7 +22,7 @@ class Link(http.client.HTTPSConnection):
 
     def call(self, method: str, path: str, body: Json | None = None, tolerated: Container[int] = ()) -> bool:
         """Whether it succeeded. It may fail only with a tolerated status."""
-        self.request(method, path, body and json.dumps(body),
+        self.request(method, path, json.dumps(body) if body else None,
                      {"Content-Type": MERGE_PATCH if method == "PATCH" else "application/json",
                       "Accept": "application/vnd.kubernetes.protobuf"})
         reply = self.getresponse()

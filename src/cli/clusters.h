@@ -36,4 +36,4 @@ int clusters_read(const struct cluster_flags *flags, struct sources *out, struct
 /* Reads the snapshots, and starts to follow the other clusters on out->base. --all-contexts leaves
  * out `except_context`, which may be NULL. */
 int clusters_follow(const struct cluster_flags *flags, const char *except_context, int64_t max_age_ns,
-		    struct sources *out, struct err *err);
+                    struct sources *out, struct err *err);

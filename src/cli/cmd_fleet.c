@@ -176,17 +176,12 @@ int cmd_fleet(int argc, char **argv)
 	const struct usage usage = {
 		.synopsis =
 			"gleaner fleet [--context NAME | --all-contexts | --snapshot NAME=FILE]... [flags]",
-		.description = "Follows every cluster, and answers from its live state: as Karmada's "
-		               "scheduler estimator over\n"
-			       "gRPC, and with the JSON of \"gleaner model\" and \"gleaner fit\" over HTTP. "
-		               "To Karmada, a cluster\n"
-			       "has the name of its context.",
+		.description = "Follows every cluster and answers from its live state: as Karmada's\n"
+			       "scheduler estimator over gRPC, and with the JSON of \"gleaner model\" and\n"
+			       "\"gleaner fit\" over HTTP. To Karmada, a cluster has its context's name.",
 		.examples = "  gleaner fleet --all-contexts\n"
 			    "  curl --data-binary @job.yaml http://127.0.0.1:10351/fit\n"
-			    "  gleaner fleet --all-contexts --karmada-context karmada --write-status "
-		            "--grpc-listen :10352 \\\n"
-			    "    --grpc-auth-cert-file tls.crt --grpc-auth-key-file tls.key "
-		            "--grpc-client-ca-file ca.crt",
+			    "  gleaner fleet --all-contexts --karmada-context karmada --write-status",
 		.flags = { cluster_flags_table(&where), flags },
 	};
 	__attribute__((cleanup(fleet_stop))) struct fleet fleet = { 0 };

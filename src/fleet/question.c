@@ -2,7 +2,7 @@
 
 #include "base/buf.h"
 #include "base/mem.h"
-#include "src/fleet/estimator.pb-c.h"
+#include "estimator.pb-c.h"
 
 /* A field of two bytes can decode into a hundred, so the size of the message is not limit enough. */
 static void *decoder_alloc(void *ctx, size_t size)
