@@ -264,7 +264,7 @@ static size_t set_quota_lines(struct arena *arena, const struct cluster *cluster
 	return count;
 }
 
-/* --- The questions. --- */
+/* --- The two questions. --- */
 
 void room_assume(struct room *room, const struct component_set *set)
 {
@@ -297,49 +297,4 @@ int32_t room_count_sets(struct room *room, const struct component_set *set)
 		if (set->components[i].wanted > 0)
 			placers[count++] = placer_new(&room->arena, room, &set->components[i]);
 	return (int32_t)place_sets(room->order, placers, count, most);
-}
-
-/* Lowers each node's count to what its free amount holds. */
-static void limit_counts(const struct cluster *cluster, const char *resource, uint64_t amount,
-                         uint32_t *counts)
-{
-	const struct cluster_column *column = cluster_column(cluster, resource);
-	const size_t slots = cluster_node_slots(cluster);
-	/* Multiplying by this is several times faster than dividing, and falls short by one at most. */
-	const uint64_t inverse = UINT64_MAX / amount;
-
-	if (!column) {
-		memset(counts, 0, slots * sizeof(*counts));
-		return;
-	}
-	const int64_t *amounts = column->free;
-	for (size_t slot = 0; slot < slots; slot++) {
-		uint64_t left = MAX(amounts[slot], 0), count = (unsigned __int128)left * inverse >> 64;
-
-		count += left - count * amount >= amount;
-		counts[slot] = MIN(counts[slot], count);
-	}
-}
-
-int64_t room_count_replicas(const struct cluster *cluster, const struct workload *workload)
-{
-	const struct resources *requests = &workload->resources.overhead;
-	const size_t slots = cluster_node_slots(cluster);
-	AUTO_ARENA struct arena arena = { 0 };
-	uint8_t *suitable = ARENA_NEW(&arena, uint8_t, slots);
-	uint32_t *counts = memset(ARENA_NEW(&arena, uint32_t, slots), 0xff, slots * sizeof(*counts));
-	struct quota_line *lines;
-	int64_t total = 0;
-
-	fit_suitable_nodes(cluster, workload, suitable);
-	limit_counts(cluster, "pods", 1, counts);
-	for (size_t i = 0; i < requests->count; i++)
-		if (requests->items[i].milli > 0)
-			limit_counts(cluster, requests->items[i].name, resource_amount(&requests->items[i]),
-			             counts);
-	for (size_t slot = 0; slot < slots; slot++)
-		total += (int64_t)suitable[slot] * MIN(counts[slot], INT32_MAX);
-	for (size_t i = fit_quota_lines(&arena, cluster, workload, &lines); i-- > 0;)
-		total = (int64_t)CLAMP(lines[i].room / lines[i].charge, 0, total);
-	return total;
 }

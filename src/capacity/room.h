@@ -34,7 +34,3 @@ void room_assume(struct room *room, const struct component_set *set);
 
 /* How many whole sets fit, at most INT32_MAX. Uses the room up. */
 int32_t room_count_sets(struct room *room, const struct component_set *set);
-
-/* The count of fit_count() for a summed workload, only sooner: it does not work out what limits it.
- * Needs no room, since the order of nodes cannot matter. */
-int64_t room_count_replicas(const struct cluster *cluster, const struct workload *workload);

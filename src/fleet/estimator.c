@@ -55,7 +55,12 @@ static int64_t count_replicas(const struct question *question, struct source *so
 		return count_sets(question, source, deadline_ns, err);
 
 	const struct cluster *cluster = known_cluster(source, err);
-	return cluster ? room_count_replicas(cluster, question->set.components) : -EAGAIN;
+	AUTO_FIT struct fit fit = { 0 };
+
+	if (!cluster)
+		return -EAGAIN;
+	fit_count(cluster, question->set.components, &fit);
+	return fit.accuracy == FIT_UNKNOWN ? unknown(source, fit.error, err) : fit.replicas;
 }
 
 static int64_t count_unschedulable(const struct question *question, struct source *source,

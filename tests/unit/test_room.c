@@ -119,9 +119,6 @@ static void sets_equal_those_placed_pod_by_pod(void **state)
 			place_plainly(left, parts, set.count);
 		}
 		struct component_set set = random_set(&arena, parts, &seed);
-		AUTO_FIT struct fit fit = { 0 };
-		fit_count(cluster, set.components, &fit);
-		assert_int_equal(room_count_replicas(cluster, set.components), fit.replicas);
 		while (place_plainly(left, parts, set.count))
 			sets++;
 		assert_int_equal(room_count_sets(room, &set), sets);
