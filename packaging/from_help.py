@@ -55,7 +55,8 @@ def output(*argv: str) -> str:
 def read_command(binary: str, name: str, summary: str) -> Command:
     if name == "version":
         return Command(name, summary, summary + ".", "  gleaner version", "", [])
-    description, synopsis, examples, flags = re.split(r"\n\n(?:Usage|Examples|Flags):\n", output(binary, name, "--help"))
+    text = output(binary, name, "--help")
+    description, synopsis, examples, flags = re.split(r"\n\n(?:Usage|Examples|Flags):\n", text)
     return Command(name, summary, description, synopsis, examples, [Flag(*parts) for parts in FLAG.findall(flags)])
 
 

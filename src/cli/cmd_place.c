@@ -81,6 +81,17 @@ static void note_uncounted(const struct manifest *manifest)
 	}
 }
 
+static void note_stuck(const struct plan *plan)
+{
+	for (const struct plan_item *item = plan->items; item < plan->items + plan->count; item++)
+		for (size_t i = 0; i < plan->sources->count; i++)
+			if (item->shares[i].stuck > 0)
+				output_note("%s: %s %s holds %" PRId64
+				            " with neither a node nor room; they are not moved",
+				            plan->sources->items[i]->name, item->workload->object->kind,
+				            item->workload->object->name, item->shares[i].stuck);
+}
+
 static void complain(const struct step *step)
 {
 	output_note("%s: %s: %s %s: %s", step->source->name, step->object->origin, step->object->kind,
@@ -94,16 +105,23 @@ static bool is_pending(int signal_number)
 	return sigpending(&pending) == 0 && sigismember(&pending, signal_number);
 }
 
-/* An interrupt waits for the step in flight, so that what stands is still known and told. */
-static bool take_steps(struct apply *apply, bool print)
+static void mask_interrupts(int how)
 {
-	sigset_t interrupts, before;
-	size_t done = 0;
+	sigset_t interrupts;
 
 	sigemptyset(&interrupts);
 	sigaddset(&interrupts, SIGINT);
 	sigaddset(&interrupts, SIGTERM);
-	sigprocmask(SIG_BLOCK, &interrupts, &before);
+	sigprocmask(how, &interrupts, NULL);
+}
+
+/* From here until the report is out, an interrupt only stops further steps, so that what stands is still
+ * told. */
+static bool take_steps(struct apply *apply, bool print)
+{
+	size_t done = 0;
+
+	mask_interrupts(SIG_BLOCK);
 	for (size_t i = 0; i < apply->steps.len; i++) {
 		struct step *step = &apply->steps.at[i];
 
@@ -114,13 +132,10 @@ static bool take_steps(struct apply *apply, bool print)
 		if (step->error)
 			complain(step);
 	}
-	if (done < apply->steps.len) {
+	if (done < apply->steps.len)
 		output_note("stopped after %zu of %zu steps, which stand; run it again to finish", done,
 		            apply->steps.len);
-		return false;
-	}
-	sigprocmask(SIG_SETMASK, &before, NULL);
-	return true;
+	return done == apply->steps.len;
 }
 
 static void await_pods(const struct plan *plan, int64_t wait_ns)
@@ -173,11 +188,7 @@ static int carry_out(struct apply *apply, const struct plan *plan, const struct 
 	}
 	if (options->format == OUTPUT_TABLE)
 		putchar('\n');
-	if (!take_steps(apply, options->format == OUTPUT_TABLE))
-		return EXIT_ERROR;
-	if (options->wait_ns > 0)
-		await_pods(plan, options->wait_ns);
-	return EXIT_YES;
+	return take_steps(apply, options->format == OUTPUT_TABLE) ? EXIT_YES : EXIT_ERROR;
 }
 
 static int place(struct workloads *workloads, const struct sources *sources, const struct options *options)
@@ -190,15 +201,20 @@ static int place(struct workloads *workloads, const struct sources *sources, con
 	if (decide(&plan, options, &err) < 0)
 		return output_error("%s", err.text);
 	note_uncounted(&workloads->manifest);
+	note_stuck(&plan);
 	if (options->format == OUTPUT_TABLE)
 		place_print_plan(&plan);
 
 	int status = options->apply ? carry_out(&apply, &plan, workloads, options) : verdict_status(&plan);
-	if (options->format == OUTPUT_TABLE)
-		return status;
-
 	json_auto_t *report = place_report_json(&plan, options->strategy, options->apply ? &apply : NULL);
-	return output_document(options->format, report, &err) < 0 ? output_error("%s", err.text) : status;
+	if (options->format != OUTPUT_TABLE && output_document(options->format, report, &err) < 0)
+		return output_error("%s", err.text);
+	if (options->apply && status == EXIT_YES && options->wait_ns > 0) {
+		fflush(stdout);
+		mask_interrupts(SIG_UNBLOCK);
+		await_pods(&plan, options->wait_ns);
+	}
+	return status;
 }
 
 int cmd_place(int argc, char **argv)

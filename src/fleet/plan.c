@@ -81,8 +81,10 @@ static void count_held(const struct plan_item *item, struct plan_share *share, s
 	share->held = replicas_portion(object->kind, share->live).replicas;
 
 	int64_t unbound = replicas_outstanding(object->kind, share->live) - bound;
-	if (unbound > 0)
-		fit_reserve(cluster, workload, unbound);
+	int64_t reserved = unbound > 0 ? fit_reserve(cluster, workload, unbound) : 0;
+
+	/* Without a selector, pods that run cannot be told from those that wait. */
+	share->stuck = selector.absent ? 0 : MAX(unbound - reserved, 0);
 }
 
 static void count_room(const struct plan_item *item, struct plan_share *share, struct source *source)
@@ -252,7 +254,9 @@ static void take_room(struct plan_item *item, const struct plan_share *share, st
 		return;
 	if (share->fit.accuracy == FIT_UPPER_BOUND)
 		rule(item, VERDICT_UNDETERMINED,
-		     xasprintf("the room in %s is only an upper bound", source->name));
+		     xasprintf("the room in %s is only an upper bound (uncounted: %s%s)", source->name,
+		               share->fit.uncounted.items[0],
+		               share->fit.uncounted.count > 1 ? " and more" : ""));
 	fit_reserve(cluster, workload, added);
 }
 

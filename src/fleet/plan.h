@@ -21,6 +21,7 @@ struct plan_share {
 
 	struct fit fit; /* the room beyond what is held here, and beyond what earlier workloads take */
 	int32_t held;
+	int64_t stuck;           /* of those held, how many have neither a node nor room */
 	struct portion assigned; /* what is held included */
 };
 

@@ -33,6 +33,11 @@ def test_the_agents_rights_are_those_of_the_plain_manifests():
                                                                                          "rbac-nodes-proxy.yaml")
 
 
+def test_the_fleets_rights_are_those_of_the_example_for_members():
+    chart = render("fleet.enabled=true")["ClusterRole", "gleaner-fleet"]["rules"]
+    assert sorted(chart, key=str) == sorted(rules_of("../examples/karmada/member-rbac.yaml"), key=str)
+
+
 def test_a_dry_run_could_change_nothing_if_it_tried():
     objects = render("agent.dryRun=true")
     assert {verb for rule in objects["ClusterRole", "gleaner"]["rules"] for verb in rule["verbs"]} == {
@@ -134,7 +139,8 @@ class Release:
         return wait_until(ready, f"a ready {component} pod", timeout=120, interval=0.2)
 
     def objects(self):
-        paths = ["/apis/rbac.authorization.k8s.io/v1/clusterroles", "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings",
+        paths = ["/apis/rbac.authorization.k8s.io/v1/clusterroles",
+                 "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings",
                  "/apis/apiextensions.k8s.io/v1/customresourcedefinitions",
                  "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies",
                  "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings"]
@@ -182,7 +188,8 @@ def test_install_upgrade_and_uninstall(node, release):
     assert "batch" in lab.kubectl("-n", release.namespace, "exec", "daemonset/gleaner", "--", "gleaner", "status")
     assert release.marks() == marks
 
-    active = ["fleet.enabled=true", "crds.install=" + str(not any("customresource" in each for each in objects)).lower()]
+    has_crds = any("customresourcedefinitions" in each for each in objects)
+    active = ["fleet.enabled=true", f"crds.install={json.dumps(not has_crds)}"]
     assert "EVICT the batch pods" in release.deploy(*active)
     agent = release.ready_pod("agent", other_than=watcher)
     wait_until(lambda: node.offer(BATCH_CPU) and node.offer(BATCH_MEMORY), "the offer")

@@ -73,7 +73,7 @@ def test_init_containers_count_for_each_pod(model):
 
 
 def test_a_full_node_hides_no_other_in_any_order(model):
-    pods = [running(f"{node}-{i}", node, {}) for node, count in (("a", 110), ("b", 20), ("c", 10)) for i in range(count)]
+    pods = [running(f"{node}-{i}", node, {}) for node, count in zip("abc", (110, 20, 10)) for i in range(count)]
     for order in itertools.permutations("abc"):
         assert graded(model(*(machine(name) for name in order), *pods)) == {2: 2}
 

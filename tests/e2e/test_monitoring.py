@@ -23,7 +23,8 @@ class Prometheus(contextlib.AbstractContextManager):
     def __init__(self, lab, directory, jobs):
         self.lab, self.address = lab, free_address(lab)
         (directory / "prometheus.yml").write_text(json.dumps({
-            "global": {"scrape_interval": "1s", "evaluation_interval": "1s"}, "rule_files": [str(FILES / "alerts.yaml")],
+            "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
+            "rule_files": [str(FILES / "alerts.yaml")],
             "scrape_configs": [{"job_name": job, "static_configs": [{"targets": [at]}]} for job, at in jobs.items()]}))
         with lab.network():
             self.process = subprocess.Popen([require_tool("prometheus"), f"--config.file={directory}/prometheus.yml",

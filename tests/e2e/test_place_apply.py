@@ -1,13 +1,17 @@
 """`gleaner place --apply` on two real clusters, each with its scheduler and controllers."""
 
 import json
+import signal
+import socket
+import subprocess
+import uuid
 
 import pytest
 import yaml
 
-from labkit import wait_until
+from labkit import GLEANER, wait_until
 from labkit.fleet import admin, write_kubeconfig
-from placing import GPU, TWO_CLUSTERS, as_list, column, deployment, graded, job, machine
+from placing import GPU, TWO_CLUSTERS, as_list, column, deployment, graded, job, machine, running
 
 
 class Members:
@@ -124,6 +128,8 @@ def test_replicas_that_have_no_pod_yet_hold_their_room(members):
     assert members.bound() == [0, 0]
     report = members.apply([deployment("web", 2), paused], status=1)
     assert column(report, "additionalReplicas") == [1, 0]
+    members.labs[0].create(running("squatter", "n", {"cpu": 3}))
+    assert "Job later holds 2 with neither a node nor room" in members.refusal([paused], status=0)
 
 
 def test_nothing_is_applied_unless_everything_fits_and_passes_its_dry_run(members):
@@ -157,6 +163,49 @@ def test_a_failure_midway_says_what_stands_and_a_second_run_finishes(members):
     wait_until(lambda: members.run("place", "-f-", "--apply", "--wait=60s", input=as_list(*objects),
                                    status=None).returncode == 0, "the server to forget the quota")
     assert members.bound() == [3, 2]
+
+
+@pytest.fixture
+def webhook(members):
+    """In member2, a ConfigMap "broken" meets a server error, and "slow" waits on this socket. Not in a dry run."""
+    lab = members.labs[1]
+    with lab.network():
+        listener = socket.create_server(("127.0.0.1", 0))
+    hooks = [{"name": f"{name}.example.com", "clientConfig": {"url": f"https://127.0.0.1:{port}"},
+              "failurePolicy": policy, "timeoutSeconds": 30, "sideEffects": "None", "admissionReviewVersions": ["v1"],
+              "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"],
+                         "resources": ["configmaps"]}],
+              "matchConditions": [{"name": "real",
+                                   "expression": f"!request.dryRun && request.name.startsWith('{name}')"}]}
+             for name, port, policy in (("broken", 1, "Fail"), ("slow", listener.getsockname()[1], "Ignore"))]
+    config = lab.create({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration",
+                         "metadata": {"name": "faults"}, "webhooks": hooks})
+    wait_until(lambda: "broken.example.com" in lab.run("kubectl", "-n", members.namespace, "create", "configmap",
+                                                       f"broken-{uuid.uuid4()}", status=None).stderr, "the webhooks")
+    with listener:
+        listener.settimeout(120)
+        yield listener
+    lab.delete(f"{lab.collection(config)}/faults")
+
+
+def test_a_server_error_or_an_interrupt_also_says_what_stands(members, webhook, tmp_path):
+    members.add_nodes(1, 1)
+    web = deployment("web", 2)
+    report = members.apply([config_map("broken"), web], status=2)
+    assert [result for *_, result in results(report)] == ["created", "unknown", "not-applied", "not-applied"]
+
+    (tmp_path / "app.json").write_text(as_list(config_map("slow"), web))
+    with members.labs[0].network():
+        place = subprocess.Popen([GLEANER, "place", "-f", tmp_path / "app.json", "--apply", "--context=member1",
+                                  "--context=member2", "--kubeconfig", members.kubeconfig],
+                                 stdout=subprocess.PIPE, text=True)
+    with webhook.accept()[0]:
+        place.send_signal(signal.SIGINT)
+    webhook.close()
+    assert place.communicate(timeout=120)[0].splitlines()[-3:] == [
+        f"member2: ConfigMap {members.namespace}/slow created",
+        *(f"member{i}: Deployment {members.namespace}/web not-applied (has 0, not 1)" for i in (1, 2))]
+    assert place.returncode == 2 and members.field(web) == [None, None]
 
 
 def test_an_unknown_cluster_may_hold_replicas_already(members):
@@ -195,7 +244,8 @@ def test_a_jobs_completions_are_done_once(members):
 def test_a_cronjob_that_leaves_a_cluster_is_suspended_there(members):
     members.add_nodes(3, 2)
     nightly = {"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": "nightly"},
-               "spec": {"schedule": "0 0 30 2 *", "jobTemplate": {"spec": job("x", parallelism=5, completions=10)["spec"]}}}
+               "spec": {"schedule": "0 0 30 2 *",
+                        "jobTemplate": {"spec": job("x", parallelism=5, completions=10)["spec"]}}}
     members.apply([nightly])
     assert members.field(nightly, "spec", "jobTemplate", "spec", "completions") == [6, 4]
     members.apply([nightly], "--replicas=2")

@@ -78,6 +78,7 @@ def test_an_indexed_job_stays_in_one_cluster(clusters):
 def test_an_upper_bound_says_no_but_never_yes(clusters):
     report = plan([deployment("db", 2, volumes=CLAIM)], *clusters, status=3)
     assert (report["workloads"][0]["verdict"], column(report, "assigned")) == ("undetermined", [0, 2, 0])
+    assert "uncounted: volumes" in report["workloads"][0]["message"]
     plan([deployment("db", 27, volumes=CLAIM)], *clusters, status=1)
 
 
