@@ -71,7 +71,7 @@ def fit(workload_file: Path, snapshot: Path | str, piped: Iterable[bytes] = ()) 
 def read_files(directory: Path, workload_file: Path, rounds: int) -> None:
     print(f"{NODES:,} nodes and {NODES * PODS_PER_NODE:,} pods; median of {rounds} (YAML: one run). "
           f"Target for JSON: {TARGET_MB_PER_S} MB/s within {TARGET_MIB} MiB.")
-    print(f"{'form':8} {'MB':>6} {'s':>7} {'MB/s':>6} {'peak MiB':>9}")
+    print(f"{'form':8} {'MB':>6} {'s':>7} {'CPU s':>7} {'MB/s':>6} {'peak MiB':>9}")
     snapshot, answers = directory / "snapshot", []
     for form in ("yaml", "json", "compact"):
         with snapshot.open("wb") as file:
@@ -81,7 +81,9 @@ def read_files(directory: Path, workload_file: Path, rounds: int) -> None:
         peak_mib = max(cost.peak_mib for cost in costs)
         verdict = "" if form == "yaml" else (
             "met" if megabytes / wall_s >= TARGET_MB_PER_S and peak_mib <= TARGET_MIB else "MISSED")
-        print(f"{form:8} {megabytes:6.0f} {wall_s:7.2f} {megabytes / wall_s:6.0f} {peak_mib:9.1f} {verdict}", flush=True)
+        cpu_s = statistics.median(cost.cpu_s for cost in costs)
+        print(f"{form:8} {megabytes:6.0f} {wall_s:7.2f} {cpu_s:7.2f} {megabytes / wall_s:6.0f} {peak_mib:9.1f}",
+              verdict, flush=True)
         answers.append(costs[0].answer)
     if any(answer != answers[0] for answer in answers):
         raise SystemExit(f"the forms disagree: {answers}")

@@ -16,7 +16,7 @@ void *arena_array(struct arena *arena, size_t count, size_t size);
 /* Returns `items` with room for one more, zeroed. Use it for every element, starting from NULL. */
 void *arena_grow(struct arena *arena, void *items, size_t count, size_t size);
 /* Appends a zeroed element to such an array, and points to it. */
-#define ARENA_PUSH(arena, items, count)                                                            \
+#define ARENA_PUSH(arena, items, count)                                                                      \
 	((items) = arena_grow((arena), (items), (count), sizeof(*(items))), &(items)[(count)++])
 
 char *arena_strdup(struct arena *arena, const char *text);

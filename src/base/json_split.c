@@ -27,9 +27,10 @@ struct json_split {
 
 	char *data; /* cap bytes, and padding */
 	size_t len, cap;
-	size_t start;           /* of the current piece; what precedes it may be dropped */
-	size_t at;              /* how far the scan has come */
-	uint64_t dropped_lines; /* newlines before data[0] */
+	size_t start;   /* of the current piece; what precedes it may be dropped */
+	size_t at;      /* how far the scan has come */
+	size_t counted; /* how far lines have been counted */
+	uint64_t lines;
 
 	enum state state;
 	size_t depth;
@@ -151,9 +152,11 @@ static uint64_t count_lines(const char *text, size_t len)
 	size_t at = 0;
 
 	while (len - at >= LANES) {
+		size_t run = MIN((len - at) / LANES, UINT8_MAX); /* so that no lane overflows */
 		lanes counts = { 0 };
 
-		for (int i = 0; i < UINT8_MAX && len - at >= LANES; i++, at += LANES)
+#pragma GCC unroll 8
+		for (size_t i = 0; i < run; i++, at += LANES)
 			counts -= (lanes)(load_lanes(text + at) == '\n');
 		for (int i = 0; i < LANES; i++)
 			lines += counts[i];
@@ -313,11 +316,11 @@ int json_split_finish(const struct json_split *split, struct err *err)
 char *json_split_space(struct json_split *split, size_t len)
 {
 	if (split->start) {
-		split->dropped_lines += count_lines(split->data, split->start);
+		json_split_line(split);
 		split->len -= split->start;
 		split->at -= split->start;
 		memmove(split->data, split->data + split->start, split->len);
-		split->start = 0;
+		split->start = split->counted = 0;
 	}
 	if (!split->data || split->cap - split->len < len) {
 		split->cap = split->len * 2 + len;
@@ -340,9 +343,12 @@ void json_split_feed(struct json_split *split, const void *data, size_t len)
 	json_split_commit(split, len);
 }
 
-uint64_t json_split_line(const struct json_split *split)
+uint64_t json_split_line(struct json_split *split)
 {
-	return split->dropped_lines + count_lines(split->data, split->start) + 1;
+	if (split->start > split->counted)
+		split->lines += count_lines(split->data + split->counted, split->start - split->counted);
+	split->counted = split->start;
+	return split->lines + 1;
 }
 
 struct json_split *json_split_new(enum json_split_mode mode, size_t max_bytes)

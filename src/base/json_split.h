@@ -52,8 +52,8 @@ int json_split_next(struct json_split *split, struct json_piece *ret, struct err
 /* Call once json_split_next has returned 0 for the last time. Fails if the stream was cut short. */
 int json_split_finish(const struct json_split *split, struct err *err);
 
-/* The line, from 1, on which the latest piece began or the splitter failed. For messages: slow. */
-uint64_t json_split_line(const struct json_split *split);
+/* The line, from 1, on which the latest piece began or the splitter failed. */
+uint64_t json_split_line(struct json_split *split);
 
 static inline void json_split_drop(struct json_split **split)
 {

@@ -89,7 +89,8 @@ void fit_count(const struct cluster *cluster, const struct workload *workload, s
 	query_begin(&query, cluster, workload);
 	size_t line_count = quota_lines(&query, &lines);
 
-	*ret = (struct fit){ .pending_pods = (int64_t)cluster_pending_pods(cluster) };
+	*ret = (struct fit){ .pending_pods = (int64_t)cluster_pending_pods(cluster),
+		             .pending_known = !cluster_forbidden(cluster, KIND_POD) };
 	if (query.refusal.reason) {
 		for (size_t slot = 0; slot < query.slots; slot++)
 			query.refusal.nodes += cluster->node_flags[slot] & NODE_PRESENT;

@@ -42,10 +42,11 @@ struct fit {
 	enum fit_accuracy accuracy;
 	int64_t replicas; /* 0 when unknown */
 	int64_t pending_pods;
+	bool pending_known;
 	struct fit_limit *limits; /* most nodes first */
 	size_t limit_count;
 	struct strings uncounted; /* why it is an upper bound */
-	const char *error;	  /* why it is unknown */
+	const char *error;        /* why it is unknown */
 };
 
 void fit_count(const struct cluster *cluster, const struct workload *workload, struct fit *ret);
@@ -63,16 +64,15 @@ int64_t fit_reserve(struct cluster *cluster, const struct workload *workload, in
 
 /* Sets ret[slot] to 1 where the node suits the workload if resources, quota and the workload's
  * own replicas are left aside, else to 0. `ret` has cluster_node_slots() elements. */
-void fit_suitable_nodes(const struct cluster *cluster, const struct workload *workload,
-			uint8_t *ret);
+void fit_suitable_nodes(const struct cluster *cluster, const struct workload *workload, uint8_t *ret);
 
 /* One line of one ResourceQuota that the workload's pods are charged to. */
 struct quota_line {
 	const void *id; /* the same for the same line, whichever workload asks */
 	const char *quota, *key;
-	milli_t room;	/* hard less used; may be negative */
+	milli_t room;   /* hard less used; may be negative */
 	milli_t charge; /* for each replica; positive */
 };
 
-size_t fit_quota_lines(struct arena *arena, const struct cluster *cluster,
-		       const struct workload *workload, struct quota_line **ret);
+size_t fit_quota_lines(struct arena *arena, const struct cluster *cluster, const struct workload *workload,
+                       struct quota_line **ret);

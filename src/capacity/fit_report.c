@@ -83,8 +83,8 @@ json_t *fit_cluster_json(const char *cluster_name, const struct fit *fit)
 	return json_pack("{so so ss so so so so}", "name", text_json(cluster_name), "additionalReplicas",
 	                 known ? json_integer(fit->replicas) : json_null(), "accuracy",
 	                 fit_accuracy_name(fit->accuracy), "pendingPods",
-	                 known ? json_integer(fit->pending_pods) : json_null(), "limitedBy", limits,
-	                 "uncounted", uncounted, "error", text_json(fit->error));
+	                 fit->pending_known ? json_integer(fit->pending_pods) : json_null(), "limitedBy",
+	                 limits, "uncounted", uncounted, "error", text_json(fit->error));
 }
 
 const char *fit_explain(struct arena *arena, const struct fit *fit)

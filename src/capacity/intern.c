@@ -86,6 +86,14 @@ uint32_t intern_hold(struct intern *intern, struct str text)
 	return bucket->id;
 }
 
+uint32_t intern_hold_guessed(struct intern *intern, struct str text, uint32_t guess)
+{
+	if (!intern_holders(intern, guess) || !str_equal(intern_text(intern, guess), text))
+		return intern_hold(intern, text);
+	intern_hold_id(intern, guess);
+	return guess;
+}
+
 void intern_hold_id(struct intern *intern, uint32_t id)
 {
 	intern->texts[id]->holders++;

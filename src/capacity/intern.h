@@ -20,6 +20,8 @@ struct intern {
 uint32_t intern_find(const struct intern *intern, struct str text);
 /* A new id starts with one holder and a zeroed row. Rows may move. */
 uint32_t intern_hold(struct intern *intern, struct str text);
+/* The same, but quicker when `guess`, which may be any id of the past or 0, is right. */
+uint32_t intern_hold_guessed(struct intern *intern, struct str text, uint32_t guess);
 void intern_hold_id(struct intern *intern, uint32_t id);
 void intern_release(struct intern *intern, uint32_t id);
 /* 0 for a free id. */

@@ -41,8 +41,12 @@ struct label_pair *label_index_hold(struct arena *arena, struct label_index *ind
 	struct label_pair *pairs = ARENA_NEW(arena, struct label_pair, labels->count);
 
 	for (size_t i = 0; i < labels->count; i++) {
-		pairs[i].key = intern_hold(&index->keys, str_of(labels->items[i].key));
-		pairs[i].value = intern_hold(&index->values, str_of(labels->items[i].value));
+		struct label_pair *latest = &index->latest[i % ARRAY_LEN(index->latest)];
+
+		latest->key = intern_hold_guessed(&index->keys, str_of(labels->items[i].key), latest->key);
+		latest->value =
+			intern_hold_guessed(&index->values, str_of(labels->items[i].value), latest->value);
+		pairs[i] = *latest;
 	}
 	return pairs;
 }
@@ -66,7 +70,7 @@ static void remove_posting(struct label_index *index, uint32_t key, uint32_t pos
 	struct owned_labels *moved = index->owners.at[last.owner];
 
 	postings->at[position] = last;
-	for (uint32_t i = moved->count; i-- > 0;) {
+	for (uint32_t i = moved->count; position != postings->len && i-- > 0;) {
 		if (moved->at[i].key == key && moved->at[i].position == postings->len) {
 			moved->at[i].position = position;
 			break;
@@ -145,8 +149,14 @@ static void keep_accepted(struct postings postings, const uint8_t *verdicts, uin
 
 		*bits |= (uint8_t)((*bits & verdicts[postings.at[i].value]) << 1);
 	}
-	for (size_t i = 0; i < owners; i++)
-		mask[i] >>= 1;
+	size_t at = 0;
+	for (uint64_t eight; at + sizeof(eight) <= owners; at += sizeof(eight)) {
+		memcpy(&eight, mask + at, sizeof(eight));
+		eight = eight >> 1 & 0x0101010101010101;
+		memcpy(mask + at, &eight, sizeof(eight));
+	}
+	for (; at < owners; at++)
+		mask[at] >>= 1;
 }
 
 void label_index_filter(const struct label_index *index, const char *key,

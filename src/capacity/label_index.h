@@ -22,6 +22,8 @@ struct label_index {
 	struct intern keys; /* rows: struct postings */
 	struct intern values;
 	VEC(struct owned_labels *) owners;
+	struct label_pair
+		latest[32]; /* lists are sorted by name, so neighbours have nearly the same labels */
 };
 
 void label_index_init(struct label_index *index);

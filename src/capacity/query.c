@@ -53,7 +53,7 @@ void query_narrow(struct query *query, const uint8_t *mask, uint8_t cause)
 
 	/* Without a branch: which nodes match is as good as random. */
 	for (size_t slot = 0, slots = query->slots; slot < slots; slot++) {
-		int32_t dropped = -((room[slot] > 0) & !mask[slot]);
+		int32_t dropped = -((room[slot] > 0) & !(mask[slot] | blame[slot]));
 
 		blame[slot] |= cause & dropped;
 		room[slot] &= ~dropped;

@@ -2,11 +2,6 @@
 #include "capacity/policies.h"
 #include "capacity/query.h"
 
-static bool is_cpu_or_memory(const char *name)
-{
-	return strcmp(name, "cpu") == 0 || strcmp(name, "memory") == 0;
-}
-
 static bool has_cpu_or_memory(const struct resources *list)
 {
 	return resources_amount(list, "cpu") || resources_amount(list, "memory");

@@ -46,7 +46,7 @@ static void add_row(struct table *table, const char *cluster, const struct fit *
 	table_cell(table, "%s", accuracy);
 	table_colour(table, fit->accuracy == FIT_EXACT ? COLOUR_NONE : COLOUR_YELLOW);
 	table_cell(table, "%s",
-	           fit->accuracy == FIT_UNKNOWN ? "?" : arena_printf(&arena, "%" PRId64, fit->pending_pods));
+	           fit->pending_known ? arena_printf(&arena, "%" PRId64, fit->pending_pods) : "?");
 	table_cell(table, "%s", fit_explain(&arena, fit));
 	table_end_row(table);
 }
@@ -148,7 +148,7 @@ int cmd_fit(int argc, char **argv)
 		.description =
 			"Count how many more replicas of each workload kube-scheduler would bind in each\n"
 			"cluster, and say what limits them. Exits 0 if the clusters together hold the "
-		        "wanted\n"
+			"wanted\n"
 			"replicas, 1 if not, and 3 if a cluster is unknown or only an upper bound says yes.",
 		.examples = "  gleaner fit -f deployment.yaml --all-contexts\n"
 			    "  helm template ./chart | gleaner fit -f - --snapshot prod=prod.json -o json",

@@ -1,15 +1,12 @@
 #include "fleet/snapshot.h"
 
-#include <inttypes.h>
-
-#include "base/json_split.h"
+#include "base/json_stream.h"
 #include "base/mem.h"
 #include "base/yaml.h"
 
 #define HOW_TO_TAKE "take one with: kubectl get nodes,pods,... -A -o json"
 
 enum {
-	CHUNK_BYTES = 128 << 10, /* stays in the cache between being read, split and parsed */
 	SNIFF_BYTES = 4096,
 };
 
@@ -65,10 +62,11 @@ static int take_object(struct reader *reader, struct jv object, const char *kind
 static int take(struct reader *reader, struct jv object, const char *default_kind, struct err *err)
 {
 	struct str kind = jv_str(jv_get(object, "kind"));
-	struct jv items = jv_get(object, "items"), item;
+	bool bare = jv_type(object) == JV_ARRAY;
+	struct jv items = bare ? object : jv_get(object, "items"), item;
 	char item_kind[sizeof(reader->item_kind)];
 
-	if (!str_chop(&kind, "List") || jv_type(items) == JV_MISSING)
+	if (!bare && (!str_chop(&kind, "List") || jv_type(items) == JV_MISSING))
 		return take_object(reader, object, *kind.at ? kind.at : default_kind, err);
 	if (jv_present(items) && jv_type(items) != JV_ARRAY)
 		return err_set(err, EINVAL, "items: expected a list");
@@ -87,62 +85,33 @@ static void begin_list(struct reader *reader, struct str kind)
 	str_copy(reader->item_kind, sizeof(reader->item_kind), str_chop(&kind, "List") ? kind : STR(""));
 }
 
-static int take_piece(struct reader *reader, const struct json_piece *piece, struct err *err)
+static int take_json(void *context, enum json_piece_type type, struct jv object, struct err *err)
 {
-	struct jv object;
+	struct reader *reader = context;
 
-	if (jv_parse_padded(reader->parser, (struct str){ piece->text, piece->len }, &object, err) < 0)
-		return -EINVAL;
-	if (piece->type == JSON_PIECE_HEAD) {
+	if (type == JSON_PIECE_HEAD) {
 		begin_list(reader, jv_str(jv_get(object, "kind")));
 		return 0;
 	}
-	if (piece->type == JSON_PIECE_LIST && !jv_present(jv_get(object, "kind"))) {
+	if (type == JSON_PIECE_LIST && !jv_present(jv_get(object, "kind"))) {
 		reader->lists++; /* its closing bracket shows that it is whole */
 		return 0;
 	}
-	return take(reader, object, piece->type == JSON_PIECE_ITEM ? reader->item_kind : "", err);
-}
-
-/* simdjson does not say where a fault is, so a slower parser looks for it. */
-static uint64_t lines_before_fault(const struct json_piece *piece)
-{
-	json_error_t error;
-
-	if (piece->type == JSON_PIECE_LIST)
-		return 0;
-	json_auto_t *parsed = json_loadb(piece->text, piece->len, JSON_ALLOW_NUL, &error);
-	return !parsed && error.line > 1 ? (uint64_t)error.line - 1 : 0;
-}
-
-static int drain(struct reader *reader, struct json_split *split, struct err *err)
-{
-	struct json_piece piece;
-	int rc;
-
-	while ((rc = json_split_next(split, &piece, err)) > 0)
-		if (take_piece(reader, &piece, err) < 0)
-			return err_wrap(err, "%s:%" PRIu64, reader->name,
-			                json_split_line(split) + lines_before_fault(&piece));
-	return rc < 0 ? err_wrap(err, "%s:%" PRIu64, reader->name, json_split_line(split)) : 0;
+	return take(reader, object, type == JSON_PIECE_ITEM ? reader->item_kind : "", err);
 }
 
 static int read_json(struct reader *reader, struct err *err)
 {
-	AUTO_JSON_SPLIT struct json_split *split = json_split_new(JSON_SPLIT_LISTS, SNAPSHOT_MAX_ITEM_BYTES);
+	const struct json_stream stream = {
+		.in = reader->in,
+		.start = reader->unread,
+		.name = reader->name,
+		.max_item_bytes = SNAPSHOT_MAX_ITEM_BYTES,
+		.take = take_json,
+		.context = reader,
+	};
 
-	json_split_feed(split, reader->unread.at, reader->unread.len);
-	for (size_t len = reader->unread.len; len;) {
-		if (drain(reader, split, err) < 0)
-			return -EINVAL;
-		len = fread(json_split_space(split, CHUNK_BYTES), 1, CHUNK_BYTES, reader->in);
-		json_split_commit(split, len);
-		if (ferror(reader->in))
-			return err_sys(err, "read %s", reader->name);
-	}
-	if (json_split_finish(split, err) < 0)
-		return err_wrap(err, "%s:%" PRIu64, reader->name, json_split_line(split));
-	return 0;
+	return json_stream_read(&stream, err);
 }
 
 /* kubectl writes a list's `kind` after its items, so YAML that is cut short lacks it. */

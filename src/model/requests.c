@@ -1,5 +1,6 @@
 #include "model/requests.h"
 
+#include "base/mem.h"
 #include "model/field.h"
 
 /* Reads object.resources. */
@@ -126,15 +127,18 @@ static struct resources containers_peak(struct arena *arena, const struct pod_re
 	for (size_t i = 0; i < pod->container_count; i++) {
 		const struct container_resources *container = &pod->containers[i];
 		const struct resources *own = limits ? &container->limits : &container->requests;
-		struct resources moment = { 0 };
 
 		if (container->role != CONTAINER_INIT) {
 			resources_add(arena, &running, own);
 			continue;
 		}
-		resources_add(arena, &moment, &running);
-		resources_add(arena, &moment, own);
-		resources_max(arena, &peak, &moment);
+		for (size_t j = 0; j < own->count; j++) {
+			const struct resource *beside = resources_find(&running, own->items[j].name);
+			struct resource *most = resources_entry(arena, &peak, own->items[j].name);
+			milli_t moment = own->items[j].milli + (beside ? beside->milli : 0);
+
+			most->milli = MAX(most->milli, moment);
+		}
 	}
 	resources_max(arena, &running, &peak);
 	return running;
@@ -143,11 +147,6 @@ static struct resources containers_peak(struct arena *arena, const struct pod_re
 struct resources pod_container_requests(struct arena *arena, const struct pod_resources *pod)
 {
 	return containers_peak(arena, pod, false);
-}
-
-static bool is_cpu_or_memory(const char *name)
-{
-	return strcmp(name, "cpu") == 0 || strcmp(name, "memory") == 0;
 }
 
 static void override_by_pod(struct arena *arena, struct resources *total, const struct resources *pod_level)

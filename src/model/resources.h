@@ -47,3 +47,8 @@ void resources_fill(struct arena *arena, struct resources *list, const struct re
 int64_t resource_amount(const struct resource *resource);
 /* The same by name; 0 if it is absent. */
 int64_t resources_amount(const struct resources *list, const char *name);
+
+static inline bool is_cpu_or_memory(const char *name)
+{
+	return strcmp(name, "cpu") == 0 || strcmp(name, "memory") == 0;
+}

@@ -108,7 +108,7 @@ def add_policies(api, scenario):
         api.create(policy)
         if policy["kind"] == "ResourceQuota":
             path = f"{api.lab.collection(policy)}/{policy['metadata']['name']}"
-            wait_until(lambda: api.lab.get(path)["status"].get("used"), "the quota's usage", timeout=300)
+            wait_until(lambda: api.lab.get(path)["status"].get("hard"), "the quota controller", timeout=300)
 
 
 def catch_up(api, name):

@@ -98,8 +98,8 @@ static inline char *answer_for(const struct cluster *cluster, const struct workl
 #define ONE_CPU ASKING("cpu: 1")
 #define RUNNING(name, node, labels, spec)                                                                    \
 	"{kind: Pod, metadata: {name: " name ", labels: {" labels "}}, spec: {nodeName: " node ", " spec "}" \
-	                                                                                                 "}" \
-	                                                                                                 ","
+	"}"                                                                                                  \
+	","
 /* A workload whose pods have the label app=web. */
 #define POD(spec) "{kind: Pod, metadata: {name: new, labels: {app: web}}, spec: {" spec "}}"
 #define TERM(key, app, more) "{topologyKey: " key ", labelSelector: {matchLabels: {app: " app "}}, " more "},"

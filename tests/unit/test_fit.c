@@ -125,6 +125,14 @@ static void host_ports_clash_by_protocol_and_address(void **state)
 	              "1 | 3 nodes: host port taken (80/TCP)");
 }
 
+static void a_node_is_blamed_once_where_a_port_and_a_spread_meet(void **state)
+{
+	AUTO_CLUSTER struct cluster *cluster = cluster_of(ZONES NODE("d", "zone: x", 1));
+
+	assert_answer(cluster, POD(PORT("") SPREAD(SKEW("zone", 1, ""))),
+	              "3 | 3 nodes: topology spread (zone); 1 node: host port taken (80/TCP)");
+}
+
 static void anti_affinity_works_both_ways(void **state)
 {
 	AUTO_CLUSTER struct cluster *cluster =
@@ -231,6 +239,12 @@ static void a_kind_that_may_not_be_listed_never_lowers_the_count(void **state)
 	cluster_forbid(cluster, KIND_POD);
 	assert_answer(cluster, POD(ONE_CPU NEAR(TERM("host", "db", ""))),
 	              "2 pods | 1 node: insufficient cpu");
+
+	AUTO_WORKLOAD struct workload workload = workload_of(POD(ONE_CPU));
+	AUTO_FIT struct fit fit = { 0 };
+	fit_count(cluster, &workload, &fit);
+	json_auto_t *report = fit_cluster_json("c", &fit);
+	assert_true(json_is_null(json_object_get(report, "pendingPods")));
 	cluster_forbid(cluster, KIND_NODE);
 	assert_answer(cluster, POD(ONE_CPU), "unknown | may not list nodes");
 }
@@ -270,6 +284,7 @@ int main(void)
 		cmocka_unit_test(causes_beyond_counting_lose_only_their_detail),
 		cmocka_unit_test(selectors_pick_nodes),
 		cmocka_unit_test(host_ports_clash_by_protocol_and_address),
+		cmocka_unit_test(a_node_is_blamed_once_where_a_port_and_a_spread_meet),
 		cmocka_unit_test(anti_affinity_works_both_ways),
 		cmocka_unit_test(replicas_that_gather_depend_on_the_first),
 		cmocka_unit_test(the_emptiest_domain_holds_a_spread_back),
