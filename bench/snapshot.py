@@ -69,14 +69,14 @@ def fit(workload_file: Path, snapshot: Path | str, piped: Iterable[bytes] = ()) 
 
 
 def read_files(directory: Path, workload_file: Path, rounds: int) -> None:
-    print(f"{NODES:,} nodes and {NODES * PODS_PER_NODE:,} pods; median of {rounds} (YAML: one run). "
+    print(f"{NODES:,} nodes and {NODES * PODS_PER_NODE:,} pods; median of {rounds} (YAML: a tenth of that). "
           f"Target for JSON: {TARGET_MB_PER_S} MB/s within {TARGET_MIB} MiB.")
     print(f"{'form':8} {'MB':>6} {'s':>7} {'CPU s':>7} {'MB/s':>6} {'peak MiB':>9}")
     snapshot, answers = directory / "snapshot", []
     for form in ("yaml", "json", "compact"):
         with snapshot.open("wb") as file:
-            file.writelines(chunks(NODES, form))
-        costs = [fit(workload_file, snapshot) for _ in range(1 if form == "yaml" else rounds)]
+            file.writelines(chunks(NODES // 10 if form == "yaml" else NODES, form))
+        costs = [fit(workload_file, snapshot) for _ in range(rounds)]
         megabytes, wall_s = snapshot.stat().st_size / 1e6, statistics.median(cost.wall_s for cost in costs)
         peak_mib = max(cost.peak_mib for cost in costs)
         verdict = "" if form == "yaml" else (
@@ -85,8 +85,8 @@ def read_files(directory: Path, workload_file: Path, rounds: int) -> None:
         print(f"{form:8} {megabytes:6.0f} {wall_s:7.2f} {cpu_s:7.2f} {megabytes / wall_s:6.0f} {peak_mib:9.1f}",
               verdict, flush=True)
         answers.append(costs[0].answer)
-    if any(answer != answers[0] for answer in answers):
-        raise SystemExit(f"the forms disagree: {answers}")
+    if answers[-1] != answers[-2]:
+        raise SystemExit(f"the two forms of JSON disagree: {answers}")
 
     print(f"\n{'one answer for':30} {'replicas':>9} {'accuracy':12} {'us':>6}")
     lines = subprocess.check_output([RELEASE.parent / "bench/fit_query", snapshot, workload_file], text=True)
