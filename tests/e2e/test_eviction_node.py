@@ -93,7 +93,8 @@ def test_a_memory_hog_goes_and_the_rest_live(node):
     assert "disruption budget" in wait_event(survivors[2], "evictPodFail")["message"]
     wait_until(lambda: node.lab.get(hog.path) is None, "the hog to be gone")
     for pod in survivors:
-        assert pod.running() and pod.get()["status"]["containerStatuses"][0]["restartCount"] == 0
+        state = pod.get()["status"]["containerStatuses"][0]
+        assert pod.running() and state["restartCount"] == 0, f"{pod.name}: {state['lastState']}"
 
 
 def test_protection_carries_on_without_the_api_server(node):
