@@ -17,7 +17,7 @@ struct workloads {
 	size_t count;
 };
 
-int workloads_parse_replicas(const char *value, void *workloads, struct err *err);
+int workloads_parse_replicas(const char *value, void *target, struct err *err);
 
 /* Rows for a table of flags. */
 /* clang-format off */
