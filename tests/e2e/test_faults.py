@@ -1,6 +1,6 @@
 """Each fault once; or, with GLEANER_FAULT_MINUTES set, all of them again and again: see docs/reliability.md."""
 
-import collections
+import contextlib
 import os
 import statistics
 import time
@@ -59,23 +59,35 @@ def shuffled_rounds(random):
         yield from random.sample(kinds.ALL, len(kinds.ALL))
 
 
-def endure(scene):
-    random, recoveries, failures = Random(SEED), collections.defaultdict(list), []
-    rounds, began = shuffled_rounds(random), time.monotonic()
-    while time.monotonic() - began < MINUTES * 60:
-        fault, seconds = next(rounds), random.choice([0.5, 2, 5, 15])
-        try:
-            recoveries[fault.__name__].append(inflict(scene, fault, random, seconds))
-            outcome = f"well after {recoveries[fault.__name__][-1]:.1f} s"
-        except Exception as error:  # the rest of the run is still worth having
-            failures.append(f"{fault.__name__}: {error}")
-            outcome = f"FAILED: {error!r}"
-        print(f"{time.monotonic() - began:6.0f} s  {fault.__name__}, for {seconds} s: {outcome}", flush=True)
-    print("| Fault | Passed | Recovery, median | worst |\n|---|---|---|---|")
+def summarise(scene, recoveries, failures, minutes):
+    print("\n| Fault | Passed | Recovery, median | worst |\n|---|---|---|---|")
     for name, times in sorted(recoveries.items()):
-        if times:
-            print(f"| {name} | {len(times)} | {statistics.median(times):.1f} s | {max(times):.1f} s |")
-    print(f"seed {SEED}; {len(scene.node.agents)} agents; rounds of checks: {dict(scene.referee.rounds)}")
+        print(f"| `{name}` | {len(times)} | {statistics.median(times):.1f} s | {max(times):.1f} s |")
+    print(f"{minutes:.0f} minutes, seed {SEED}: {sum(map(len, recoveries.values()))} faults passed and "
+          f"{len(failures)} failed; {len(scene.node.agents)} agents; rounds of checks: {dict(scene.referee.rounds)}",
+          flush=True)
+
+
+def endure(scene):
+    random, recoveries, failures = Random(SEED), {}, []
+    rounds, began = shuffled_rounds(random), time.monotonic()
+    try:
+        while time.monotonic() - began < MINUTES * 60:
+            fault, seconds = next(rounds), random.choice([0.5, 2, 5, 15])
+            heading = f"{time.monotonic() - began:6.0f} s  {fault.__name__}, for {seconds} s"
+            try:
+                recovery_s = inflict(scene, fault, random, seconds)
+            except Exception as error:  # the rest of the run is still worth having
+                failures.append(f"{heading}: FAILED: {error!r}")
+                print(failures[-1], flush=True)
+                with contextlib.suppress(AssertionError, OSError):
+                    scene.replace_holders()
+                scene.referee.start_afresh()
+            else:
+                recoveries.setdefault(fault.__name__, []).append(recovery_s)
+                print(f"{heading}: well after {recovery_s:.1f} s", flush=True)
+    finally:
+        summarise(scene, recoveries, failures, (time.monotonic() - began) / 60)
     assert not failures
 
 

@@ -1,22 +1,23 @@
-"""The agent over time and under hostile clients. GLEANER_SOAK_PODS sets the length: see docs/reliability.md."""
+"""The agent over time and under hostile clients."""
 
 import contextlib
-import http.client
 import json
 import os
 import secrets
 import socket
-import ssl
 import threading
 import time
+import uuid
 from pathlib import Path
 
+from kube_driver import write_kubeconfig
 from labkit import RELEASE, UNIFIED, Agent, batch_pod, plain_pod, wait_until
+from scripted_server import ScriptedServer
 
-PODS = int(os.environ.get("GLEANER_SOAK_PODS", 400))
-WAVE = 50  # pods that live at once
-WARM_UP_WAVES = 3
-SLACK_KIB = 256  # for the allocator; 10,000 pods that each left 27 bytes would pass it
+PODS = 10_000
+WAVE = 100  # pods that live at once
+WARM_UP_WAVES = 5
+SLACK_KIB = 512  # for the allocator and more connections; 53 bytes left by each pod would exceed it
 TICKS = "koordlet_collect_node_cpu_info_status"
 CONFIG = {"resourceUsedThresholdWithBE": {"memoryEvictThresholdPercent": 99}, "gleaner": {"smtCeiling": False}}
 
@@ -39,63 +40,67 @@ def footprint(agent):
             "series": len(agent.metrics().samples)}
 
 
-def admin_connection(lab):
-    tls = ssl.create_default_context(cafile=lab.dir / "pki/ca.crt")
-    tls.load_cert_chain(lab.dir / "pki/admin.crt", lab.dir / "pki/admin.key")
-    return http.client.HTTPSConnection(lab.address, context=tls, timeout=120)
-
-
 class Churn:
-    """Pods with API objects and cgroups but no processes, over one connection, for speed."""
+    """Pods with real cgroups but no processes, told of by a stand-in: a real API server would take many minutes."""
 
-    def __init__(self, node, link):
-        self.node, self.link = node, link
-        self.pods = f"/api/v1/namespaces/{node.namespace}/pods"
+    def __init__(self, node):
+        self.node, self.node_object = node, node.get()
+        self.watch = None
 
-    def call(self, method, path, body):
-        kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
-        self.link.request(method, path, json.dumps(body), {"Content-Type": kind})
-        reply = self.link.getresponse()
-        text = reply.read()
-        assert reply.status < 300, text
-        return json.loads(text)
+    def answer(self, request):
+        kind = request.path.partition("?")[0].removeprefix("/api/v1/")
+        if request.command != "GET" or kind not in ("nodes", "pods"):
+            request.reply(404 if request.command == "GET" else 200)
+        elif "watch" not in request.query:
+            items = [self.node_object] if kind == "nodes" else []
+            request.reply(200, {"kind": "List", "metadata": {"resourceVersion": "1"}, "items": items})
+        elif request.begin() and kind == "pods":
+            self.watch = request
 
-    def add(self, name, batch):
-        manifest = batch_pod(name, mcpu=10) if batch else plain_pod(name, requests={"cpu": "10m"})
-        manifest["spec"]["nodeName"] = self.node.name
-        made, container_id = self.call("POST", self.pods, manifest), secrets.token_hex(32)
-        cgroup = self.node.pod_cgroup(made["status"]["qosClass"], made["metadata"]["uid"]).make()
-        (cgroup / container_id).make()
-        self.call("PATCH", f"{self.pods}/{name}/status", {"status": {"phase": "Running", "containerStatuses": [
-            {"name": "main", "containerID": f"containerd://{container_id}", "state": {"running": {}}}]}})
-        return cgroup
+    def tell(self, kind, pods):
+        self.watch.write(b"".join(json.dumps({"type": kind, "object": pod}).encode() for pod in pods))
+
+    def new_pod(self, name, batch):
+        """The object, and the directories of its cgroup and its container's."""
+        pod = batch_pod(name, mcpu=10) if batch else plain_pod(name, requests={"cpu": "10m"})
+        uid, container_id, qos = str(uuid.uuid4()), secrets.token_hex(32), "BestEffort" if batch else "Burstable"
+        pod["metadata"] |= {"namespace": "soak", "uid": uid, "resourceVersion": "1"}
+        pod["status"] = {"phase": "Running", "qosClass": qos, "containerStatuses": [
+            {"name": "main", "containerID": f"containerd://{container_id}", "state": {"running": {}}}]}
+        cgroup = self.node.pod_cgroup(qos, uid)
+        tops = dict.fromkeys(os.path.realpath(cgroup.directory(name)) for name in ("memory", "cpuacct", "cpu"))
+        return pod, cgroup, [path for top in tops for path in (top, f"{top}/{container_id}")]
 
     def wave(self, agent, number):
         """Every other wave loses its cgroups first, and the rest their objects."""
-        cgroups = [self.add(f"pod-{number}-{i}", batch=i % 5 != 0) for i in range(WAVE)]
-        wait_until(lambda: agent.metrics().total("gleaner_pods") == WAVE and cgroups[-1].quota_us() == 1000)
-        steps = [lambda: self.call("DELETE", self.pods, {"gracePeriodSeconds": 0}),
-                 lambda: [cgroup.destroy() for cgroup in cgroups]]
+        pods, cgroups, paths = zip(*(self.new_pod(f"pod-{number}-{i}", batch=i % 5 != 0) for i in range(WAVE)))
+        directories = [directory for each in paths for directory in each]
+        self.tell("ADDED", pods)
+        for directory in directories:
+            os.mkdir(directory)
+        wait_until(lambda: cgroups[-1].quota_us() == 1000 and f"pod-{number}-{WAVE - 1}" in agent.http("/metrics")[1],
+                   "the wave to be held", interval=0.01)
+        steps = [lambda: self.tell("DELETED", pods), lambda: [os.rmdir(each) for each in reversed(directories)]]
         for step in steps[::-1] if number % 2 else steps:
             step()
-        wait_until(lambda: agent.metrics().total("gleaner_pods") == 0 and f"pod-{number}-" not in agent.metrics().text)
+        wait_until(lambda: f"pod-{number}-" not in agent.http("/metrics")[1], "the wave to be gone", interval=0.01)
 
 
 def test_pods_come_and_go_and_nothing_grows(sim_node):
-    agent = start_release_agent(sim_node)
-    waves = WARM_UP_WAVES + PODS // WAVE
-    with sim_node.lab.network(), contextlib.closing(admin_connection(sim_node.lab)) as link:
-        churn = Churn(sim_node, link)
-        for number in range(waves):
+    churn = Churn(sim_node)
+    with sim_node.lab.network(), ScriptedServer(answer=churn.answer) as server:
+        write_kubeconfig(sim_node.dir / "kubeconfig", {"server": server.url})
+        agent = start_release_agent(sim_node)
+        wait_until(lambda: churn.watch, "the watch on pods")
+        for number in range(WARM_UP_WAVES):
             churn.wave(agent, number)
-            if number + 1 == WARM_UP_WAVES:
-                first = wait_until(lambda: settled(agent))
-            elif number % 20 == 2:
-                print(f"after {(number + 1 - WARM_UP_WAVES) * WAVE} pods: {footprint(agent)}", flush=True)
-    last = wait_until(lambda: settled(agent))
+        first = settled(agent)
+        for number in range(PODS // WAVE):
+            churn.wave(agent, WARM_UP_WAVES + number)
+        last = settled(agent)
     print(f"before: {first}\nafter {PODS} pods: {last}")
     assert last.pop("anonymous_kib") <= first.pop("anonymous_kib") + SLACK_KIB
-    assert last.pop("sockets") <= first.pop("sockets") + 2  # a scrape may still be closing
+    assert last.pop("sockets") <= first.pop("sockets") + 8  # over HTTP/1.1, each call in flight has its own
     assert last == first
 
 

@@ -129,14 +129,20 @@ def token_expired(scene, random, seconds):
 
 
 def node_recreated(scene, random, seconds):
-    """Not for long: Kubernetes itself deletes the pods of a Node that stays away."""
-    old_uid = scene.node.get()["metadata"]["uid"]
+    """The kubelet restarts only once the offer is back. One that registers the Node itself admits its pods at once,
+    and the agent can only race it: see docs/reliability.md."""
+    old = scene.node.get()
+    metadata = {key: old["metadata"][key] for key in ("name", "labels", "annotations")}
+    for field in ("capacity", "allocatable"):
+        del old["status"][field][BATCH_CPU], old["status"][field][BATCH_MEMORY]
     with scene.referee.waiving(OFFER_RULE):
         scene.lab.delete(scene.node.path)
-        wait_unready(scene, "no such Node")
-        scene.lab.restart("kubelet")
-        wait_until(lambda: scene.node.get()["metadata"]["uid"] != old_uid, "the kubelet to register again")
+        try:
+            wait_unready(scene, "no such Node")
+        finally:
+            scene.lab.create({**old, "metadata": metadata})
         scene.wait_offer(above_held=True)
+    scene.lab.restart("kubelet")
     scene.run_newcomer()
 
 
@@ -144,7 +150,8 @@ def cgroups_vanishing(scene, random, seconds):
     """Batch pods' and containers' cgroups that last from no time to a few of the agent's passes."""
     writes = scene.agent.metrics().value("gleaner_cgroup_writes_total")
     end = time.monotonic() + max(seconds, 1.5)
-    while time.monotonic() < end:
+    while time.monotonic() < end or scene.agent.metrics().value("gleaner_cgroup_writes_total") == writes:
+        assert time.monotonic() < end + RECOVERY_S, "the agent never caught one of them"
         pod = scene.node.pod_cgroup("BestEffort", uuid.uuid4())
         stray = scene.worker.cgroup / secrets.token_hex(32)
         with contextlib.suppress(OSError):  # the kubelet removes such orphans too
@@ -154,7 +161,6 @@ def cgroups_vanishing(scene, random, seconds):
             time.sleep(random.choice([0, 0.001, 0.005, 0.05]))
         for cgroup in (pod, stray):
             wait_until(lambda: cgroup.destroy() or True, "a stray cgroup to go")
-    assert scene.agent.metrics().value("gleaner_cgroup_writes_total") > writes
 
 
 def values_overwritten(scene, random, seconds):

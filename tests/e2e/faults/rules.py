@@ -43,7 +43,7 @@ class Referee:
 
     def __init__(self, node, services, batch, held):
         self.node, self.held = node, held
-        self.residents = {pod: processes(pod) for pod in services + batch}
+        self.residents = {pod: processes(pod) for pod in services + batch}  # replaced, never changed in place
         self.services = {pod: treatment(pod, self.residents[pod]) for pod in services}
         self.rounds = collections.Counter()
         self._broken = {}
@@ -62,6 +62,12 @@ class Referee:
         self._over.set()
         for thread in self._threads:
             thread.join()
+
+    def follow(self, pods):
+        self.residents = self.residents | {pod: processes(pod) for pod in pods}
+
+    def release(self, pods):
+        self.residents = {pod: born for pod, born in self.residents.items() if pod not in pods}
 
     @contextlib.contextmanager
     def waiving(self, rule):
@@ -116,6 +122,7 @@ class Referee:
         self.rounds["host"] += 1
 
     def _api(self):
+        residents = self.residents
         try:
             pods = self.node.lab.items(f"/api/v1/namespaces/{self.node.namespace}/pods")
             node = self.node.lab.get(self.node.path)
@@ -123,7 +130,7 @@ class Referee:
             return  # an outage of our own making
         staying = {pod["metadata"]["uid"] for pod in pods
                    if "deletionTimestamp" not in pod["metadata"] and pod["status"]["phase"] == "Running"}
-        for pod in self.residents:
+        for pod in residents:
             if pod.uid not in staying:
                 yield "no pod is evicted", pod.name
         for name, held in self.held.items():

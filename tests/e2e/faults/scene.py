@@ -77,16 +77,29 @@ class Scene(contextlib.ExitStack):
                          create(plain_pod("database", limits={"cpu": "200m", "memory": "64Mi"})),
                          create(plain_pod("proxy"))]
         self.wait_offer(above_held=True)
-        sidecar = container("mesh", requests={"cpu": "10m"}, restartPolicy="Always")
-        self.worker = create(batch_pod("worker", SPIN))
         self.unlimited = create(plain_pod("unlimited", labels={"koordinator.sh/qosClass": "BE"}))
-        meshed = create(batch_pod("meshed", mcpu=100, initContainers=[sidecar]))
+        self._add_holders()
         for pod in self.node.pods:
             pod.wait_running()
+
+    def _add_holders(self):
+        """The batch pods that request batch resources."""
+        number, sidecar = next(self._numbers), container("mesh", requests={"cpu": "10m"}, restartPolicy="Always")
+        self.holders = [self.node.create_pod(batch_pod(f"worker-{number}", SPIN)),
+                        self.node.create_pod(batch_pod(f"meshed-{number}", mcpu=100, initContainers=[sidecar]))]
+        self.worker, meshed = (pod.wait_running() for pod in self.holders)
         # The pod, one of its cgroups, and the quota and memory limit that belong there.
         self.batch = [(self.worker, self.worker.cgroup, 20_000, 64 << 20),
                       (meshed, meshed.container_cgroup(), 10_000, 64 << 20),
                       (self.unlimited, self.unlimited.cgroup, None, None)]
+
+    def replace_holders(self):
+        old = self.holders
+        self.referee.release(old)
+        self._add_holders()
+        for pod in old:
+            self.lab.delete(pod.path)
+        self.referee.follow(self.holders)
 
     def issue_token(self, valid_s=86400):
         """Signs the agent's token anew with the cluster's key, since the API grants none for under ten minutes."""
