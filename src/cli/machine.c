@@ -1,5 +1,7 @@
 #include "cli/machine.h"
 
+#include <unistd.h>
+
 #include "agent/agent.h"
 #include "agent/gpu_view.h"
 #include "agent/report_json.h"
@@ -32,6 +34,23 @@ static int read_gpus(const struct agent_options *paths, struct gpu_set *gpus, st
 	return 0;
 }
 
+/* On v2 no cgroup has the cpu controller's files until someone enables it, as a kubelet or `run` would. */
+static void infer_cpu_support(const struct procfs *proc, struct machine *machine)
+{
+	struct str names = { 0 };
+	char space[256];
+
+	(void)file_peek(machine->cgroupfs.fd[CTRL_CPU], "cgroup.controllers", space, sizeof(space), &names,
+	                NULL);
+	for (struct str name; str_word(&names, &name);) {
+		if (!str_is(name, "cpu"))
+			continue;
+		machine->support.cpu_idle = strverscmp(machine->kernel_release, "5.15") >= 0;
+		machine->support.cpu_quota =
+			faccessat(proc->dir, "sys/kernel/sched_cfs_bandwidth_slice_us", F_OK, 0) == 0;
+	}
+}
+
 static void read_cgroups(const struct agent_options *paths, const struct procfs *proc,
                          struct machine *machine)
 {
@@ -44,6 +63,8 @@ static void read_cgroups(const struct agent_options *paths, const struct procfs 
 	if (kubepods_find(&machine->cgroupfs, paths->kubelet_cgroup_root, &machine->kubepods, &err) < 0)
 		machine->kubepods_error = err;
 	machine->support = kernel_probe(&machine->cgroupfs, machine->kubepods.path[QOS_GUARANTEED], proc);
+	if (machine->cgroupfs.mode == CGROUP_V2 && !machine->support.cpu_idle && !machine->support.cpu_quota)
+		infer_cpu_support(proc, machine);
 }
 
 int machine_read(const struct agent_options *paths, struct machine *out, struct err *err)

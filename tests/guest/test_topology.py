@@ -17,4 +17,4 @@ def test_topology_matches_lscpu():
         directory = Path(f"/sys/devices/system/node/node{node['id']}")
         assert node["cpus"] == (directory / "cpulist").read_text().strip()
         assert node["memoryBytes"] == int((directory / "meminfo").read_text().split()[3]) * 1024
-    assert found["cgroups"]["mode"] == "v2" and found["protections"]["cpuIdle"]
+    assert found["cgroups"]["mode"] == "v2" and found["protections"]["cpuIdle"] and found["protections"]["cpuQuota"]
