@@ -18,6 +18,7 @@ struct hold_rules {
 /* What the last pass left in a cgroup; 0 before the first. Having to write it again is a repair. */
 struct settled {
 	int64_t quota_us, memory_bytes, weight, idle;
+	int64_t weight_lost_ns; /* when it was found overwritten, or 0 */
 };
 
 struct held_child {

@@ -1,34 +1,53 @@
 /* A batch pod's cpu.idle, weights and quotas. */
 #include "agent/hold_pass.h"
 
+#include "base/clock.h"
 #include "host/cgroup_limits.h"
+
+/*
+ * runc and the kubelet write a weight and read it back. If it differs, or cpu.idle makes the kernel refuse
+ * it, the container or pod fails to start. So ours wait until theirs is safely done.
+ */
+#define READ_BACK_NS (250 * NS_PER_MS)
+#define POD_SET_UP_NS NS_PER_S
 
 static void set_weight(struct pass *pass, const struct held_cgroup *held, int64_t request_mcpu)
 {
 	int64_t weight = cgroup_weight_for(held->cg.fs, pass->rules->batch_limits ? request_mcpu : 0);
+	struct settled *settled = held->settled;
 	int64_t current = 0;
 	struct err err;
 
 	if (!pass_check(pass, knob_read_int(held->cg, KNOB_CPU_WEIGHT, &current, &err), &err))
 		return;
+	if (current != weight && settled->weight == weight) {
+		settled->weight_lost_ns = settled->weight_lost_ns ?: clock_mono_ns();
+		if (clock_mono_ns() - settled->weight_lost_ns < READ_BACK_NS) {
+			pass->result.unfinished = true;
+			return;
+		}
+	}
+	settled->weight_lost_ns = 0;
 	if (current != weight)
 		pass_wrote(pass, knob_write_int(held->cg, KNOB_CPU_WEIGHT, weight, &err), &err,
-		           &held->settled->weight, weight);
+		           &settled->weight, weight);
 	else
-		held->settled->weight = weight;
+		settled->weight = weight;
 }
 
-/*
- * The kubelet makes a pod's cgroup and then writes its weight, which the kernel refuses once cpu.idle is set:
- * the pod's start would fail. A container, or the weight itself, shows that the kubelet is done.
- */
-static bool kubelet_is_done(const struct pass *pass)
+/* With the pod's cgroup. A container shows that it is; so does its weight, after a while. */
+static bool kubelet_is_done(struct pass *pass)
 {
 	int64_t weight = 0;
 
-	return pass->hold->children.len ||
-	       (knob_read_int(pass->self.cg, KNOB_CPU_WEIGHT, &weight, NULL) == 0 &&
-	        weight == cgroup_weight_for(pass->self.cg.fs, 0));
+	if (pass->hold->children.len || pass->hold->settled.weight)
+		return true;
+	if (clock_mono_ns() - pass->hold->seen_ns < POD_SET_UP_NS) {
+		pass->result.unfinished = true;
+		return false;
+	}
+	return knob_read_int(pass->self.cg, KNOB_CPU_WEIGHT, &weight, NULL) == 0 &&
+	       weight == cgroup_weight_for(pass->self.cg.fs, 0);
 }
 
 /* Only for BestEffort pods: the weight of any other is the kubelet's, which writes it on a resize. */
@@ -42,9 +61,11 @@ static void hold_pod_priority(struct pass *pass)
 	if (pass->agent->kernel.cpu_idle &&
 	    !pass_check(pass, knob_read_int(self->cg, KNOB_CPU_IDLE, &idle, &err), &err))
 		return;
+	if (!idle && (wanted || pass->rules->batch_limits) && !kubelet_is_done(pass))
+		return;
 	if (idle == wanted)
 		self->settled->idle = wanted;
-	else if (!wanted || kubelet_is_done(pass))
+	else
 		pass_wrote(pass, knob_write_int(self->cg, KNOB_CPU_IDLE, wanted, &err), &err,
 		           &self->settled->idle, wanted);
 
@@ -154,8 +175,9 @@ void hold_cpu(struct pass *pass)
 		struct held_cgroup child;
 
 		pass_child(pass, each, &child);
-		if (child.demand && child.demand->batch_request[AMOUNT_CPU] &&
-		    !child.demand->request[AMOUNT_CPU])
+		/* The status names a container only once the runtime has finished starting it. */
+		if (pod_container_of(pass->pod, each->cgroup_name) &&
+		    child.demand->batch_request[AMOUNT_CPU] && !child.demand->request[AMOUNT_CPU])
 			set_weight(pass, &child, child.demand->batch_request[AMOUNT_CPU]);
 	}
 	/* Without the spec, only a BestEffort pod is sure to have no quota of the kubelet's. */

@@ -7,8 +7,9 @@ import time
 
 import pytest
 
-from e2e.holding import (BE_LABEL, BURST_FILE, CHARGED_FILE, MEMORY_FILE, MIB, NO_SUPPRESSION, QUOTA_FILE, batch, hog,
-                         limits_of, notes, oom_scores, policies, sidecar, wait_limits, wait_ticks, weight_for, yields)
+from e2e.holding import (BE_LABEL, BURST_FILE, CHARGED_FILE, MEMORY_FILE, MIB, NO_SUPPRESSION, QUOTA_FILE, WEIGHT_FILE,
+                         batch, hog, limits_of, notes, oom_scores, policies, sidecar, wait_limits, wait_ticks,
+                         weight_for, yields)
 from labkit import BATCH_CPU, GLEANER, SLEEP, SPIN, UNIFIED, batch_pod, container, plain_pod, wait_until
 
 THREADS = [sys.executable, "-S", "-c", "import threading, time\n"
@@ -30,7 +31,7 @@ def test_limits_follow_the_batch_resources(sim_node):
     for name, quota_us, mebibytes, request in [("main", 30_000, 64, 300), ("proxy", 10_000, 32, 100),
                                                ("second", 100_000, 128, 500)]:
         wait_limits(two.container_cgroup(name), quota_us, mebibytes * MIB)
-        assert two.container_cgroup(name).weight() == weight_for(request)
+        wait_until(lambda: two.container_cgroup(name).weight() == weight_for(request), "its weight")
         assert not two.container_cgroup(name).idle()
     wait_limits(tiny.container_cgroup(), 1000, 64 * MIB)
     wait_until(lambda: unlimited.container_cgroup().weight() == weight_for(700), "the weight")
@@ -195,8 +196,32 @@ def test_cpu_idle_waits_until_the_kubelet_has_written_the_weight(sim_node):
     pod = sim_node.bind_pod(batch_pod("slow"))
     pod.cgroup.make()
     wait_limits(pod.cgroup, 20_000, 64 * MIB)
-    pod.cgroup.write("cpu.weight" if UNIFIED else "cpu.shares", weight_for(0))
+    pod.cgroup.write(WEIGHT_FILE, weight_for(0))
     wait_until(pod.cgroup.idle, "cpu.idle")
+
+
+@pytest.mark.parametrize("isolation", ["auto", "schedIdle"])
+def test_a_weight_that_was_just_written_reads_back(sim_node, isolation):
+    """As runc and the kubelet check. The agent's prompt repair of the quota shows that it has made a pass."""
+    sim_node.start_agent({"gleaner": {"isolation": isolation, "features": {"BECPUSuppress": False}}})
+    running = sim_node.add_pod(batch_pod("running", mcpu=200)).container_cgroup()
+    wait_until(lambda: running.weight() == weight_for(200), "its weight")
+
+    def reads_back(cgroup):
+        """Or None, if this test was held up for so long that the agent was right not to wait."""
+        start = time.monotonic()
+        if not cgroup.exists():
+            cgroup.make()
+        cgroup.write(WEIGHT_FILE, weight_for(0))
+        cgroup.write(QUOTA_FILE, "max" if UNIFIED else -1)
+        wait_until(cgroup.quota_us, "a pass", interval=0.002)
+        intact = cgroup.weight() == weight_for(0)
+        return [intact] if time.monotonic() - start < 0.2 else None
+
+    names = (f"new-{number}" for number in range(10_000))
+    assert wait_until(lambda: reads_back(sim_node.bind_pod(batch_pod(next(names))).cgroup)) == [True]
+    assert wait_until(lambda: running.weight() == weight_for(200) and reads_back(running)) == [True]
+    wait_until(lambda: running.weight() == weight_for(200), "its weight again")
 
 
 def test_a_forged_mirror_annotation_reaches_no_other_pod(sim_node):

@@ -28,7 +28,7 @@ def test_batch_work_runs_outlives_the_agent_and_is_reset(node):
     wait_limits(pod.cgroup, 40_000, 96 * MIB)
     wait_limits(main, 30_000, 64 * MIB)
     wait_limits(pod.container_cgroup("proxy"), 10_000, 32 * MIB)
-    assert pod.cgroup.idle() and main.weight() == weight_for(300)
+    wait_until(lambda: pod.cgroup.idle() and main.weight() == weight_for(300), "cpu.idle and the weight")
     wait_until(lambda: all(map(yields, pod.cgroup.tids())), "every thread to yield")
     assert not [event for event in pod.events() if event["type"] != "Normal" and event["reason"] != "FailedScheduling"
                 and "DNS" not in event["reason"]]
@@ -59,6 +59,7 @@ def test_a_container_is_limited_before_its_status_names_it(node):
     pod = node.create_pod(manifest)
     [main] = wait_until(lambda: [each for each in pod.cgroup.children() if limits_of(each) == (30_000, 64 * MIB)])
     assert not pod.get()["status"]["containerStatuses"][0].get("containerID")
+    assert main.weight() == weight_for(0)
     wait_until(lambda: open(f"/proc/{main.pids()[0]}/root/tmp/go", "w").close() or pod.running(), "the hook to end")
 
 
