@@ -45,7 +45,7 @@ def main() -> None:
     rounds = parser.parse_args().rounds
     with Lab.up() as lab, SimulatedNode(lab) as node:
         for index in range(PODS):
-            node.add_pod((batch_pod if index % 2 else plain_pod)(f"resident-{index}"))
+            node.add_pod(batch_pod(f"batch-{index}") if index % 2 else plain_pod(f"service-{index}"))
         node.flags()
         start = time.monotonic()
         node.start_agent(wait=False)

@@ -27,9 +27,9 @@ int cmd_reset(int argc, char **argv)
 	const struct usage usage = {
 		.synopsis = "gleaner reset [flags]",
 		.description = "Undoes every cgroup and Node change that the agent made. Run it on the node, "
-		               "once the agent\n"
+			       "once the agent\n"
 			       "has stopped. While pods hold batch resources, the offer shrinks to what they "
-		               "hold and the\n"
+			       "hold and the\n"
 			       "exit status is 1, unless they are evicted.",
 		.examples = "  gleaner reset --node-name worker-1\n"
 			    "  gleaner reset --node-name worker-1 --evict",

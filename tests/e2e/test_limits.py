@@ -231,7 +231,8 @@ def test_a_forged_mirror_annotation_reaches_no_other_pod(sim_node):
     sim_node.bind_pod(batch_pod("forger", labels=BE_LABEL, annotations={"kubernetes.io/config.mirror": victim.uid}))
     odd = sim_node.add_pod(batch_pod("odd", annotations={
         "koordinator.sh/eviction-priority": "9" * 30, "koordinator.sh/eviction-policy": "[" * 20000,
-        "node.koordinator.sh/extended-resource-spec": '{"containers": {"main": {"limits": {"%s": "9k"}}}}' % BATCH_CPU}))
+        "node.koordinator.sh/extended-resource-spec":
+            '{"containers": {"main": {"limits": {"%s": "9k"}}}}' % BATCH_CPU}))
     wait_limits(odd.container_cgroup(), 20_000, 64 * MIB)
     wait_ticks(agent, 1)
     assert victim.cgroup.settings() == before and not notes(victim.cgroup)

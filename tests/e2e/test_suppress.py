@@ -79,7 +79,7 @@ def test_cpuset_narrows_only_containers_and_stays_off_pinned_cpus(sim_node):
     assert changed == {f"{main.path}/cpuset.cpus"}
     agent.kill()
 
-    (sim_node.kubelet_dir / "cpu_manager_state").write_text('{"policyName": "none", "defaultCpuSet": "", "checksum": 1}')
+    (sim_node.kubelet_dir / "cpu_manager_state").write_text('{"policyName": "none", "checksum": 1}')
     sim_node.start_agent()
     wait_until(lambda: sim_node.top.settings() == before and not notes(sim_node.top), "the next agent to undo it")
 

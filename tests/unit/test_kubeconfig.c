@@ -12,7 +12,7 @@
 #define CLUSTER(fields) CONTEXT "users: [{name: u}]\nclusters:\n- name: k\n  cluster:\n    " fields
 #define USER(fields)                                                                                         \
 	CONTEXT "clusters: [{name: k, cluster: {server: 'https://k'}}]\nusers:\n- name: u\n  user:\n   "     \
-	        " " fields
+		" " fields
 #define EXEC "exec:\n      apiVersion: client.authentication.k8s.io/v1\n      "
 
 static void enter(const char *directory)

@@ -32,7 +32,7 @@ static void a_label_cannot_forge_a_sample_or_spoil_the_scrape(void **state)
 	         PROM_LABELS("a", "\"} 1\nx\\", "b", "é€😀", "c", "\xff\xc0\x80\xed\xa0\x80\xe2\x82"), 0);
 	assert_string_equal(
 		out.at, "m{a=\"\\\"} "
-	                "1\\nx\\\\\",b=\"é€😀\",c=\"\ufffd\ufffd\ufffd\ufffd\ufffd\ufffd\ufffd\ufffd\"} 0\n");
+			"1\\nx\\\\\",b=\"é€😀\",c=\"\ufffd\ufffd\ufffd\ufffd\ufffd\ufffd\ufffd\ufffd\"} 0\n");
 }
 
 static void buckets_accumulate_and_include_their_bound(void **state)

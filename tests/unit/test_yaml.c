@@ -130,7 +130,7 @@ static void size_is_limited_before_anything_expands(void **state)
 static void paths_lead_to_lines(void **state)
 {
 	static const char text[] = "a: 1\n---\n# c\nspec:\n  list:\n  - x: 1\n  - x: 1\n    z: 2\n  "
-	                           "labels:\n    app: 1\n    app.io/name: 2\n";
+				   "labels:\n    app: 1\n    app.io/name: 2\n";
 	AUTO_YAML_DOCS struct yaml_docs docs = { 0 };
 	struct err err;
 
@@ -209,7 +209,7 @@ static char *written(const json_t *value)
 static void what_is_written_reads_back(void **state)
 {
 	static const char json[] = "{\"\":[\"y\",\"1e3\",\"\",\"null\",\" a\",\"a: "
-	                           "b\",\"#\",\"x\\n\",\"\\u001B[0m\",\"*a\",\".inf\"],"
+				   "b\",\"#\",\"x\\n\",\"\\u001B[0m\",\"*a\",\".inf\"],"
 				   "\"<<\":{},\"on\":[0.5,1e21,-3,true,null,[]]}";
 	json_t *value = json_loads(json, 0, NULL);
 	AUTO_FREE char *text = written(value);
