@@ -127,6 +127,8 @@ static char *explain(const struct publisher *publisher, const char *why)
 		buf_printf(&text, "%sbatch-%s ", i ? ", " : "", native_resource_names[i]);
 		if (publisher->sending[i] == NODE_ABSENT)
 			buf_puts(&text, "withdrawn");
+		else if (!view->current)
+			buf_printf(&text, "%s (no sample)", AMOUNT_TEXT(i, publisher->sending[i]));
 		else
 			buf_printf(&text, "%s (capacity %s - margin %s - system %s - services %s; held %s)",
 			           AMOUNT_TEXT(i, publisher->sending[i]), AMOUNT_TEXT(i, terms->capacity),

@@ -9,6 +9,7 @@ import ssl
 import pytest
 import yaml
 
+from e2e.holding import WEIGHT_FILE, weight_for
 from labkit import BATCH_CPU, BATCH_MEMORY, RELEASE, REPO, batch_pod, node_object, plain_pod, require_tool, wait_until
 from labkit.tools import run
 
@@ -204,13 +205,18 @@ def test_install_upgrade_and_uninstall(node, release):
     def undisturbed():
         return [(pod.get()["status"]["containerStatuses"], pod.cgroup.settings()) for pod in (service, batch)]
 
-    before = undisturbed()
+    def once_weighted():
+        """The kubelet's CPU manager resets a new container's weight once, and the agent then restores it."""
+        now, main = undisturbed(), batch.container_cgroup()
+        return now[1][1][f"{main.path}/{WEIGHT_FILE}"] == str(weight_for(200)) and now
+
+    before = wait_until(once_weighted, "the batch container's weight")
     release.deploy(*active, "agent.podAnnotations.round=two")
     offers = []
     wait_until(lambda: offers.append(node.offer(BATCH_CPU)) or not lab.get(
         f"/api/v1/namespaces/{release.namespace}/pods/{agent['metadata']['name']}"), "the old agent to go")
     release.ready_pod("agent", other_than=agent)
-    assert undisturbed() == before and all(offers) and batch.running()
+    assert wait_until(once_weighted, "that weight again") == before and all(offers) and batch.running()
 
     assert "1 of 1 nodes have been reset" in release.helm("uninstall", "gleaner")
     assert batch.leaving() and service.running()
