@@ -34,7 +34,8 @@ def footprint(agent):
     status = dict(line.split(":") for line in Path(f"/proc/{agent.pid}/status").read_text().splitlines())
     # One may close between the listing and the look at it; wait_until then tries again.
     descriptors = wait_until(lambda: [os.readlink(path) for path in Path(f"/proc/{agent.pid}/fd").iterdir()])
-    watches = sum(path.read_text().count("inotify wd:") for path in Path(f"/proc/{agent.pid}/fdinfo").iterdir())
+    details = wait_until(lambda: [path.read_text() for path in Path(f"/proc/{agent.pid}/fdinfo").iterdir()])
+    watches = sum(text.count("inotify wd:") for text in details)
     return {"anonymous_kib": int(status["RssAnon"].split()[0]), "inotify_watches": watches,
             "descriptors": sum(not target.startswith("socket:") for target in descriptors),
             "sockets": sum(target.startswith("socket:") for target in descriptors),
