@@ -109,9 +109,10 @@ void machine_protections(const struct machine *machine, struct protection out[PR
 {
 	const struct kernel_support *has = &machine->support;
 	const struct protection all[PROTECTIONS] = {
-		{ "cpuIdle", "cpu.idle", "batch pods run only on idle CPUs", "Linux 5.15", has->cpu_idle },
-		{ "longSlice", "long slice", "a waking service is due before batch threads", "Linux 6.12",
-		  has->long_slice },
+		{ "cpuIdle", "cpu.idle", "gives batch pods the least weight there is", "Linux 5.15",
+		  has->cpu_idle },
+		{ "longSlice", "time slices", "make batch threads give up a CPU sooner", "Linux 6.12",
+		  has->slices },
 		{ "cpuQuota", "CPU quota", "holds batch work to its limits and budget",
 		  "CONFIG_CFS_BANDWIDTH", has->cpu_quota },
 		{ "memoryLimit", "memory limit", "holds batch pods to their batch-memory",

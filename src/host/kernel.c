@@ -36,7 +36,10 @@ struct kernel_support kernel_probe(const struct cgroupfs *fs, const char *sample
 	int64_t run_ns;
 	int64_t wait_ns;
 	struct kernel_support support = {
-		.long_slice = kernel_has_slices(),
+		.slices = kernel_has_slices(),
+		/* Both came in the same release. The first pod that is made idle shows whether that holds
+		   here. */
+		.idle_has_weight = fs->mode != CGROUP_V2 || kernel_has_slices(),
 		.memory_limit = has_controller(fs, CTRL_MEMORY, "memory"),
 		.cpuset = has_controller(fs, CTRL_CPUSET, "cpuset"),
 		.cgroup_pressure =
@@ -52,19 +55,27 @@ struct kernel_support kernel_probe(const struct cgroupfs *fs, const char *sample
 	return support;
 }
 
+struct isolation isolation_idle(struct kernel_support support)
+{
+	/* From Kubernetes 1.36 on, the kubelet would report a weight of 0 as a request of 10^15 millicores.
+	 */
+	return (struct isolation){ support.cpu_idle && support.idle_has_weight, THREAD_IDLE };
+}
+
+/*
+ * A CPU that runs only idle threads attracts waking services. Kernels that have slices no longer let those
+ * preempt an idle thread of another cgroup, so there it does more harm than good.
+ */
 struct isolation isolation_best(struct kernel_support support)
 {
-	/* Without cpu.idle, SCHED_IDLE does better than the slice alone. */
-	bool slice = support.cpu_idle && support.long_slice;
-
-	return (struct isolation){ support.cpu_idle, slice ? THREAD_LONG_SLICE : THREAD_IDLE };
+	return support.slices ? (struct isolation){ false, THREAD_SHORT_SLICE } : isolation_idle(support);
 }
 
 const char *isolation_name(struct isolation isolation)
 {
 	static const char *const names[][2] = {
 		[THREAD_NORMAL] = { "none", "cpu.idle" },
-		[THREAD_LONG_SLICE] = { "slice", "cpu.idle+slice" },
+		[THREAD_SHORT_SLICE] = { "slice", "cpu.idle+slice" },
 		[THREAD_IDLE] = { "SCHED_IDLE", "cpu.idle+SCHED_IDLE" },
 	};
 

@@ -6,7 +6,8 @@
 
 struct kernel_support {
 	bool cpu_idle;        /* cpu.idle on a cgroup: Linux 5.15 */
-	bool long_slice;      /* a slice per thread: Linux 6.12 */
+	bool idle_has_weight; /* the weight of an idle cgroup does not read 0: v1, or Linux 6.12 */
+	bool slices;          /* a time slice per thread: Linux 6.12 */
 	bool cpu_quota;       /* CONFIG_CFS_BANDWIDTH */
 	bool memory_limit;    /* the memory controller */
 	bool cpuset;          /* the cpuset controller */
@@ -24,5 +25,7 @@ struct isolation {
 
 /* The best that the kernel allows. To rule a mechanism out, clear it in `support`. */
 struct isolation isolation_best(struct kernel_support support);
+/* SCHED_IDLE, and cpu.idle where that is safe. */
+struct isolation isolation_idle(struct kernel_support support);
 /* "cpu.idle+slice", "cpu.idle+SCHED_IDLE", "slice", "SCHED_IDLE" or "none". */
 const char *isolation_name(struct isolation isolation);

@@ -7,7 +7,8 @@
 
 #include "base/timestamp.h"
 
-#define LONG_SLICE_NS (100 * NS_PER_MS) /* the most that the kernel allows */
+#define SHORT_SLICE_NS (100 * NS_PER_US) /* the least that the kernel allows */
+#define LONG_SLICE_NS (100 * NS_PER_MS)  /* release 0.1.0 gave this to batch threads, with SCHED_BATCH */
 
 enum {
 	DEPTH_MAX = 8,
@@ -97,15 +98,21 @@ static int get_scheduling(pid_t thread, struct scheduling *out)
 	return (int)syscall(SYS_sched_getattr, thread, out, sizeof(*out), 0);
 }
 
+static const uint32_t policies[] = {
+	[THREAD_NORMAL] = SCHED_OTHER,
+	[THREAD_SHORT_SLICE] = SCHED_BATCH,
+	[THREAD_IDLE] = SCHED_IDLE,
+};
+
 static bool is_in_class(const struct scheduling *now, enum thread_class class)
 {
-	bool long_slice = now->policy == SCHED_BATCH && now->runtime_ns == LONG_SLICE_NS;
+	bool our_slice = now->runtime_ns == SHORT_SLICE_NS || now->runtime_ns == LONG_SLICE_NS;
 
 	if (class == THREAD_NORMAL)
-		return !long_slice && now->policy != SCHED_IDLE;
-	if (now->flags & RESET_ON_FORK)
-		return false;
-	return class == THREAD_IDLE ? now->policy == SCHED_IDLE : long_slice;
+		return now->policy == SCHED_OTHER || (now->policy == SCHED_BATCH && !our_slice);
+	/* A kernel without slices reports 0. */
+	return now->policy == policies[class] && !(now->flags & RESET_ON_FORK) &&
+	       (now->runtime_ns == SHORT_SLICE_NS || now->runtime_ns == 0);
 }
 
 static int set_scheduling(pid_t thread, int32_t nice, uint32_t policy, uint64_t slice_ns)
@@ -119,9 +126,6 @@ static int set_scheduling(pid_t thread, int32_t nice, uint32_t policy, uint64_t 
 
 int thread_set_class(pid_t thread, enum thread_class class, struct err *err)
 {
-	static const uint32_t policies[] = {
-		[THREAD_NORMAL] = SCHED_OTHER, [THREAD_LONG_SLICE] = SCHED_BATCH, [THREAD_IDLE] = SCHED_IDLE
-	};
 	struct scheduling now;
 
 	if (get_scheduling(thread, &now) < 0)
@@ -129,8 +133,11 @@ int thread_set_class(pid_t thread, enum thread_class class, struct err *err)
 	bool fair = now.policy == SCHED_OTHER || now.policy == SCHED_BATCH || now.policy == SCHED_IDLE;
 	if (!fair || is_in_class(&now, class))
 		return 0;
-	if (set_scheduling(thread, now.nice, policies[class],
-	                   class == THREAD_LONG_SLICE ? LONG_SLICE_NS : 0) < 0)
+	/* SCHED_IDLE takes no slice, but keeps the one from before. It works without, if this is refused. */
+	if (class == THREAD_IDLE && now.runtime_ns)
+		set_scheduling(thread, now.nice, SCHED_BATCH, SHORT_SLICE_NS);
+	if (set_scheduling(thread, now.nice, policies[class], class == THREAD_NORMAL ? 0 : SHORT_SLICE_NS) <
+	    0)
 		return err_sys(err, "set the scheduling of thread %d", thread);
 	return 1;
 }

@@ -22,9 +22,8 @@ int cgroup_kill(struct cgroup cg, struct err *err);
 /* Threads and processes inherit the class of the thread that makes them. */
 enum thread_class {
 	THREAD_NORMAL,
-	THREAD_LONG_SLICE, /* SCHED_BATCH with a 100 ms slice, so that any waking thread is due first;
-	                      Linux 6.12 */
-	THREAD_IDLE,       /* SCHED_IDLE */
+	THREAD_SHORT_SLICE, /* SCHED_BATCH with the shortest time slice; Linux 6.12 */
+	THREAD_IDLE,        /* SCHED_IDLE, with that slice where the kernel has slices */
 };
 
 /*

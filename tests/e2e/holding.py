@@ -16,8 +16,11 @@ MEMORY_FILE = "memory.max" if UNIFIED else "memory.limit_in_bytes"
 CHARGED_FILE = "memory.current" if UNIFIED else "memory.usage_in_bytes"
 WEIGHT_FILE = "cpu.weight" if UNIFIED else "cpu.shares"
 HAS_SLICES = tuple(int(part) for part in platform.release().split(".")[:2]) >= (6, 12)
+IDLE_PODS = HAS_SLICES or not UNIFIED  # before, an idle cgroup's weight reads 0 on v2
 NO_SUPPRESSION = {"gleaner": {"features": {"BECPUSuppress": False}}}
-SCHED_GETATTR = {"x86_64": 315, "aarch64": 275}[platform.machine()]
+CPU_IDLE = {"gleaner": {"isolation": "cpuIdle", **NO_SUPPRESSION["gleaner"]}}
+SCHED_SETATTR, SCHED_GETATTR = {"x86_64": (314, 315), "aarch64": (274, 275)}[platform.machine()]
+SCHED_EXT = 7
 
 
 def weight_for(mcpu):
@@ -44,11 +47,24 @@ def slice_ns(tid):
     return struct.unpack_from("Q", attributes, 24)[0]
 
 
+def set_long_slice(tid):
+    """As release 0.1.0 left batch threads."""
+    attributes = struct.pack("IIQiIQQQ", 48, os.SCHED_BATCH, 0, 0, 0, 100_000_000, 0, 0)
+    if ctypes.CDLL(None, use_errno=True).syscall(SCHED_SETATTR, tid, attributes, 0) != 0:
+        raise OSError(ctypes.get_errno(), "sched_setattr")
+
+
 def yields(tid):
-    """The thread is in the best class that this kernel has for batch work."""
+    """The thread is in a class for batch work."""
     if HAS_SLICES:
-        return os.sched_getscheduler(tid) == os.SCHED_BATCH and slice_ns(tid) == 100_000_000
+        return os.sched_getscheduler(tid) in (os.SCHED_BATCH, os.SCHED_IDLE, SCHED_EXT) and slice_ns(tid) == 100_000
     return os.sched_getscheduler(tid) == os.SCHED_IDLE
+
+
+def is_isolated(cgroup):
+    """A BestEffort batch pod's threads yield, and its weight reads as the kubelet wrote it."""
+    tids = cgroup.tids()
+    return bool(tids) and all(map(yields, tids)) and (cgroup.weight() == weight_for(0) or cgroup.idle() and IDLE_PODS)
 
 
 def policies(cgroup):

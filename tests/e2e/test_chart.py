@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from e2e.eviction_kit import protect
-from e2e.holding import WEIGHT_FILE, notes, weight_for
+from e2e.holding import WEIGHT_FILE, is_isolated, notes, weight_for
 from labkit import BATCH_CPU, BATCH_MEMORY, RELEASE, REPO, batch_pod, node_object, plain_pod, require_tool, wait_until
 from labkit.tools import run
 
@@ -199,7 +199,7 @@ def test_install_upgrade_and_uninstall(node, release):
     wait_until(lambda: node.offer(BATCH_CPU) and node.offer(BATCH_MEMORY), "the offer")
     batch = node.create_pod(batch_pod("batch", securityContext={"runAsUser": 1000}))
     run_example_job(node)
-    wait_until(lambda: batch.wait_running().cgroup.quota_us() == 20000 and batch.cgroup.idle(), "the pod's limits")
+    wait_until(lambda: batch.wait_running().cgroup.quota_us() == 20000 and is_isolated(batch.cgroup), "its limits")
     status, body = lab.http(release.ready_pod("fleet")["status"]["podIP"] + ":10351", "/model")
     assert (status, json.loads(body)["clusters"][0]["nodeSummary"]["readyNum"]) == (200, 1)
     log = lab.kubectl("-n", release.namespace, "logs", agent["metadata"]["name"])

@@ -7,9 +7,9 @@ import time
 
 import pytest
 
-from e2e.holding import (BE_LABEL, BURST_FILE, CHARGED_FILE, MEMORY_FILE, MIB, NO_SUPPRESSION, QUOTA_FILE, WEIGHT_FILE,
-                         batch, hog, limits_of, notes, oom_scores, policies, sidecar, wait_limits, wait_ticks,
-                         weight_for, yields)
+from e2e.holding import (BE_LABEL, BURST_FILE, CHARGED_FILE, CPU_IDLE, IDLE_PODS, MEMORY_FILE, MIB, NO_SUPPRESSION,
+                         QUOTA_FILE, WEIGHT_FILE, batch, hog, is_isolated, limits_of, notes, oom_scores, policies,
+                         set_long_slice, sidecar, slice_ns, wait_limits, wait_ticks, weight_for, yields)
 from labkit import BATCH_CPU, GLEANER, SLEEP, SPIN, UNIFIED, batch_pod, container, plain_pod, wait_until
 
 THREADS = [sys.executable, "-S", "-c", "import threading, time\n"
@@ -39,7 +39,7 @@ def test_limits_follow_the_batch_resources(sim_node):
     assert unlimited.cgroup.quota_us() is None
     wait_until(lambda: unlimited.cgroup.memory_limit_bytes() is not None, "a cap of its own")
 
-    assert two.cgroup.idle() and unlimited.cgroup.idle()
+    wait_until(lambda: is_isolated(two.cgroup) and is_isolated(unlimited.cgroup), "their isolation")
     assert not any(sim_node.qos_cgroup(qos).idle() for qos in ("Guaranteed", "Burstable", "BestEffort"))
     assert limits_of(sim_node.qos_cgroup("BestEffort")) == (None, None)
     assert {**plain.cgroup.settings(), **service.cgroup.settings()} == untouched
@@ -59,6 +59,27 @@ def test_threads_yield_and_so_do_later_ones(sim_node):
     wait_until(lambda: oom_scores(pod.cgroup) == {1000}, "the OOM scores")
 
 
+@pytest.mark.parametrize("isolation", ["auto", "cpuIdle", "schedIdle", "none"])
+@pytest.mark.parametrize("left", ["cpu.idle", "a weight"])
+def test_what_release_0_1_0_left_on_a_running_pod_is_taken_off(sim_node, isolation, left):
+    pod = sim_node.add_pod(batch_pod("work", mcpu=900))
+    [tid] = pod.cgroup.tids()
+    usual_slice_ns = slice_ns(tid)
+    os.setxattr(pod.cgroup.directory(), "user.gleaner.batch", b"1 900 900")
+    pod.cgroup.write(*(("cpu.idle", 1) if left == "cpu.idle" else (WEIGHT_FILE, weight_for(900))))
+    set_long_slice(tid)
+
+    sim_node.start_agent({"gleaner": {"isolation": isolation}})
+    if isolation == "none":
+        wait_until(lambda: (os.sched_getscheduler(tid), slice_ns(tid)) == (os.SCHED_OTHER, usual_slice_ns), "no slice")
+    else:
+        wait_until(lambda: yields(tid), "the short slice")
+    if isolation == "cpuIdle" and IDLE_PODS:
+        wait_until(pod.cgroup.idle, "cpu.idle")
+    else:
+        wait_until(lambda: not pod.cgroup.idle() and pod.cgroup.weight() == weight_for(0), "the kubelet's weight")
+
+
 def test_a_thread_cannot_leave_its_class_for_good(sim_node):
     sim_node.start_agent(NO_SUPPRESSION)
     pod = sim_node.add_pod(batch_pod("work", SPIN, mcpu=20))
@@ -69,7 +90,7 @@ def test_a_thread_cannot_leave_its_class_for_good(sim_node):
 
 
 def test_overwritten_values_come_back_and_are_counted(sim_node):
-    agent = sim_node.start_agent(NO_SUPPRESSION)
+    agent = sim_node.start_agent(CPU_IDLE)
     pod = sim_node.add_pod(batch_pod("work", mcpu=200))
     main = pod.container_cgroup()
     wait_limits(main, 20_000, 64 * MIB)
@@ -101,7 +122,7 @@ def test_a_sidecar_makes_a_batch_pod_burstable(sim_node):
     pod = sim_node.add_pod(batch_pod("meshed", mcpu=200, initContainers=[sidecar({"cpu": "100m"}, native)]))
     greedy = sim_node.add_pod(plain_pod("greedy", limits={"cpu": "100m", "memory": "32Mi", **batch(900, "1Gi")}))
     weights = pod.cgroup.weight(), pod.container_cgroup("proxy").weight()
-    sim_node.start_agent(NO_SUPPRESSION)
+    sim_node.start_agent(CPU_IDLE)
 
     wait_limits(pod.cgroup, 60_000, 96 * MIB)
     wait_limits(pod.container_cgroup(), 20_000, 64 * MIB)
@@ -142,14 +163,13 @@ def test_switching_things_off_undoes_them(sim_node):
     unlimited = sim_node.add_pod(plain_pod("unlimited", labels=BE_LABEL))
     before, scores = sim_node.top.settings(), oom_scores(sim_node.top)
     agent = sim_node.start_agent(NO_SUPPRESSION)
-    wait_until(lambda: pod.cgroup.idle() and unlimited.cgroup.memory_limit_bytes(), "the hold")
+    wait_until(lambda: is_isolated(pod.cgroup) and unlimited.cgroup.memory_limit_bytes(), "the hold")
 
     agent.configure({"gleaner": {"isolation": "cpuIdle"}})
-    wait_until(lambda: policies(pod.cgroup) == {os.SCHED_IDLE}, "the older kernels' fallback")
-    assert pod.cgroup.idle()
+    wait_until(lambda: pod.cgroup.idle() and policies(pod.cgroup) == {os.SCHED_IDLE}, "cpu.idle and SCHED_IDLE")
 
     agent.configure({"gleaner": {"isolation": "schedIdle"}})
-    wait_until(lambda: not pod.cgroup.idle() and pod.cgroup.weight() == weight_for(500), "a weight, not cpu.idle")
+    wait_until(lambda: not pod.cgroup.idle() and pod.cgroup.weight() == weight_for(0), "the kubelet's weight")
 
     agent.configure({"gleaner": {"isolation": "none", "features": {"BatchResource": False}},
                      "resourceUsedThresholdWithBE": {"enable": False}})
@@ -159,14 +179,14 @@ def test_switching_things_off_undoes_them(sim_node):
 
 def test_a_pod_stays_batch_work_for_life(sim_node):
     pod = sim_node.add_pod(plain_pod("sly", labels=BE_LABEL))
-    agent = sim_node.start_agent(NO_SUPPRESSION)
+    agent = sim_node.start_agent(CPU_IDLE)
     wait_until(pod.cgroup.idle, "cpu.idle")
     agent.kill()
     assert os.getxattr(pod.cgroup.directory(), "user.gleaner.batch") == b"1 0 -1"
 
     sim_node.lab.patch(pod.path, {"metadata": {"labels": {"koordinator.sh/qosClass": "LS"}}})
     pod.cgroup.write("cpu.idle", 0)
-    sim_node.start_agent(NO_SUPPRESSION)
+    sim_node.start_agent(CPU_IDLE)
     wait_until(pod.cgroup.idle, "cpu.idle again")
 
 
@@ -176,11 +196,10 @@ def test_an_agent_that_starts_without_the_api_server_still_holds(sim_node):
     agent = sim_node.start_agent(NO_SUPPRESSION)
     wait_limits(main, 30_000, 64 * MIB)
     agent.kill()
-    pod.cgroup.write("cpu.idle", 0)
     pod.cgroup.write(QUOTA_FILE, "max" if UNIFIED else -1)
 
     with sim_node.lab.outage():
-        agent = sim_node.start_agent(NO_SUPPRESSION, wait=False)
+        agent = sim_node.start_agent(CPU_IDLE, wait=False)
         wait_limits(pod.cgroup, 30_000, 64 * MIB)
         wait_until(pod.cgroup.idle, "cpu.idle")
         assert limits_of(main) == (30_000, 64 * MIB)
@@ -203,7 +222,7 @@ def test_a_slow_runtimes_container_is_still_named_by_its_mounts(sim_node):
 
 def test_cpu_idle_waits_until_the_kubelet_has_written_the_weight(sim_node):
     """The kernel refuses a weight once cpu.idle is set, and the kubelet would fail the pod's start."""
-    sim_node.start_agent(NO_SUPPRESSION)
+    sim_node.start_agent(CPU_IDLE)
     pod = sim_node.bind_pod(batch_pod("slow"))
     pod.cgroup.make()
     wait_limits(pod.cgroup, 20_000, 64 * MIB)
@@ -211,7 +230,7 @@ def test_cpu_idle_waits_until_the_kubelet_has_written_the_weight(sim_node):
     wait_until(pod.cgroup.idle, "cpu.idle")
 
 
-@pytest.mark.parametrize("isolation", ["auto", "schedIdle"])
+@pytest.mark.parametrize("isolation", ["auto", "cpuIdle"])
 def test_a_weight_that_was_just_written_reads_back(sim_node, isolation):
     """As runc and the kubelet check. The agent's prompt repair of the quota shows that it has made a pass."""
     sim_node.start_agent({"gleaner": {"isolation": isolation, "features": {"BECPUSuppress": False}}})
@@ -260,7 +279,7 @@ def test_drivers_and_runtimes(make_sim_node, driver, runtime):
 
 
 def test_a_second_agent_stands_by_and_takes_over(sim_node):
-    first = sim_node.start_agent(NO_SUPPRESSION)
+    first = sim_node.start_agent(CPU_IDLE)
     second = sim_node.start_agent({"gleaner": {"isolation": "schedIdle"}}, wait=False)
     pod = sim_node.add_pod(batch_pod("work"))
     second.wait_log("standing by: another agent holds this node")

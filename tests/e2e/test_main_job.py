@@ -4,7 +4,7 @@ import json
 import subprocess
 import urllib.parse
 
-from e2e.holding import MIB, batch, limits_of, notes, sidecar, wait_limits, wait_ticks, weight_for, yields
+from e2e.holding import MIB, batch, is_isolated, limits_of, notes, sidecar, wait_limits, wait_ticks, weight_for, yields
 from labkit import BATCH_CPU, BATCH_MEMORY, batch_pod, plain_pod, require_tool, wait_until
 from labkit.agent import free_address
 
@@ -28,8 +28,7 @@ def test_batch_work_runs_outlives_the_agent_and_is_reset(node):
     wait_limits(pod.cgroup, 40_000, 96 * MIB)
     wait_limits(main, 30_000, 64 * MIB)
     wait_limits(pod.container_cgroup("proxy"), 10_000, 32 * MIB)
-    wait_until(lambda: pod.cgroup.idle() and main.weight() == weight_for(300), "cpu.idle and the weight")
-    wait_until(lambda: all(map(yields, pod.cgroup.tids())), "every thread to yield")
+    wait_until(lambda: is_isolated(pod.cgroup) and main.weight() == weight_for(300), "the weights")
     assert not [event for event in pod.events() if event["type"] != "Normal" and event["reason"] != "FailedScheduling"
                 and "DNS" not in event["reason"]]
     pids = main.pids()

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pytest
 
+from e2e.holding import yields
 from labkit import GLEANER, UNIFIED, Cgroup, gleaner, require_root, wait_until
 
-SLICES = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (6, 12)
 SPIN = "while :; do :; done"
 
 
@@ -72,7 +72,7 @@ def test_the_command_and_its_children_are_idle_capped_and_first_to_be_killed(sta
     child = run.number()
     assert {run.pid, child} <= set(run.cgroup.pids()) and run.process.pid not in run.cgroup.pids()
     assert run.cgroup.idle()
-    assert os.sched_getscheduler(child) == (os.SCHED_BATCH if SLICES else os.SCHED_IDLE)
+    assert yields(child)
     assert Path(f"/proc/{child}/oom_score_adj").read_text() == "1000\n"
     assert run.cgroup.memory_limit_bytes() < os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     assert run.finish() == 0

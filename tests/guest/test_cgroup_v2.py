@@ -5,7 +5,7 @@ import os
 import subprocess
 
 from e2e import test_limits, test_reset, test_suppress
-from e2e.holding import MIB, NO_SUPPRESSION, notes, wait_limits, weight_for
+from e2e.holding import MIB, NO_SUPPRESSION, is_isolated, notes, wait_limits, weight_for
 from labkit import batch_pod, plain_pod, wait_until
 
 test_limits_follow_the_batch_resources = test_limits.test_limits_follow_the_batch_resources
@@ -13,6 +13,11 @@ test_a_burst_is_lowered_first = test_limits.test_a_burst_above_the_new_quota_is_
 test_past_its_limit_is_not_killed = test_limits.test_a_pod_past_its_memory_limit_is_held_and_evicted_but_not_killed
 test_cfs_quota_nests_and_is_undone = test_suppress.test_cfs_quota_nests_and_is_undone
 test_reset_leaves_everything_as_it_was = test_reset.test_reset_after_a_kill_leaves_everything_as_it_was
+
+
+def test_cpu_idle_is_taken_off_where_it_makes_the_weight_read_0(sim_node):
+    test_limits.test_what_release_0_1_0_left_on_a_running_pod_is_taken_off(sim_node, "auto", "cpu.idle")
+    assert {each.weight() for each in sim_node.qos_cgroup("BestEffort").children()} == {1}
 
 
 def test_limits_survive_systemds_reload(make_sim_node):
@@ -28,7 +33,7 @@ def test_limits_survive_systemds_reload(make_sim_node):
     wait_until(lambda: agent.metrics().value("gleaner_cgroup_repairs_total") > repairs, "a repair")
     for cgroup in (pod.cgroup, main):
         wait_limits(cgroup, 30_000, 64 * MIB)
-    wait_until(lambda: pod.cgroup.idle() and main.weight() == weight_for(300), "cpu.idle and the weight")
+    wait_until(lambda: is_isolated(pod.cgroup) and main.weight() == weight_for(300), "the weights")
 
 
 def siblings(cpu):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from e2e.holding import MIB, wait_limits
+from e2e.holding import MIB, is_isolated, wait_limits
 from labkit import BATCH_CPU, RELEASE, REPO, SLEEP, batch_pod, wait_until
 from labkit.tools import IN_GUEST, run
 
@@ -23,7 +23,7 @@ def assert_holds_another_users_pod(node, start_agent):
     wait_until(lambda: os.stat(f"/proc/{pid}").st_uid == 1000, "the pod's user")
     start_agent()
     wait_limits(pod.container_cgroup(), 30_000, 64 * MIB)
-    wait_until(lambda: pod.cgroup.idle() and os.sched_getscheduler(pid) == os.SCHED_IDLE, "isolation")
+    wait_until(lambda: is_isolated(pod.cgroup), "isolation")
     wait_until(lambda: Path(f"/proc/{pid}/oom_score_adj").read_text() == "1000\n", "the OOM score")
     wait_until(lambda: node.offer(BATCH_CPU), "the offer")
 

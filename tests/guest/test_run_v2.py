@@ -1,4 +1,4 @@
-"""`gleaner run` on cgroup v2 with systemd, and on a kernel too old for the long slice."""
+"""`gleaner run` on cgroup v2 with systemd, and on a kernel without a time slice for each thread."""
 
 import subprocess
 

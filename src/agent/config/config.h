@@ -14,7 +14,7 @@ struct event_base;
 
 enum isolation_setting {
 	ISOLATION_AUTO,       /* the best that the kernel allows */
-	ISOLATION_CPU_IDLE,   /* cpu.idle, without the long slice */
+	ISOLATION_CPU_IDLE,   /* cpu.idle and SCHED_IDLE */
 	ISOLATION_SCHED_IDLE, /* SCHED_IDLE on each thread */
 	ISOLATION_NONE,
 };

@@ -9,7 +9,6 @@ static inline struct isolation isolation_chosen(enum isolation_setting setting, 
 {
 	if (setting == ISOLATION_NONE)
 		return (struct isolation){ false, THREAD_NORMAL };
-	support.long_slice &= setting == ISOLATION_AUTO;
 	support.cpu_idle &= setting != ISOLATION_SCHED_IDLE;
-	return isolation_best(support);
+	return setting == ISOLATION_AUTO ? isolation_best(support) : isolation_idle(support);
 }

@@ -50,7 +50,19 @@ static bool kubelet_is_done(struct pass *pass)
 	       weight == cgroup_weight_for(pass->self.cg.fs, 0);
 }
 
-/* Only for BestEffort pods: the weight of any other is the kubelet's, which writes it on a resize. */
+/* The kubelet would misread it, so this kernel gets no cpu.idle from the next tick on. */
+static void check_idle_weight(const struct pass *pass)
+{
+	int64_t weight;
+
+	if (knob_read_int(pass->self.cg, KNOB_CPU_WEIGHT, &weight, NULL) == 0 && weight == 0)
+		pass->agent->kernel.idle_has_weight = false;
+}
+
+/*
+ * Only for BestEffort pods: the weight of any other is the kubelet's, which writes it on a resize. These keep
+ * the kubelet's too, the least, since it reports any other as a CPU request in the pod's status.
+ */
 static void hold_pod_priority(struct pass *pass)
 {
 	const struct held_cgroup *self = &pass->self;
@@ -70,10 +82,12 @@ static void hold_pod_priority(struct pass *pass)
 		           &self->settled->idle, wanted);
 
 	/* cpu.idle fixes the weight, and clearing it leaves the kernel's default, not what was there. */
-	if (wanted)
+	if (wanted) {
 		self->settled->weight = 0;
-	else
-		set_weight(pass, self, pass->hold->note.request_mcpu);
+		check_idle_weight(pass);
+	} else {
+		set_weight(pass, self, 0);
+	}
 }
 
 struct quota_plan {

@@ -48,7 +48,10 @@ static int isolate_cgroup(struct run *run, struct err *err)
 	struct kernel_support support = kernel_probe(&run->fs, run->cgroup.name, &run->proc);
 	struct cgroup top = run_cgroup_top(&run->cgroup);
 
+	support.idle_has_weight = true; /* no kubelet reads this cgroup */
 	run->isolation = isolation_chosen(config->gleaner.isolation, support);
+	/* At the root, every service is in a sibling, and those do preempt an idle cgroup. */
+	run->isolation.cpu_idle |= support.cpu_idle && config->gleaner.isolation == ISOLATION_AUTO;
 	run->limits = (struct run_limits){ .config = config,
 		                           .proc = &run->proc,
 		                           .cgroup = &run->cgroup,

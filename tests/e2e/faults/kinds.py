@@ -28,6 +28,7 @@ def overwrite(scene, random):
     scene.worker.cgroup.write("memory.max" if UNIFIED else "memory.limit_in_bytes", unlimited)
     if scene.worker.cgroup.file("cpu.idle").exists():
         scene.worker.cgroup.write("cpu.idle", 0)
+    scene.worker.cgroup.write("cpu.weight" if UNIFIED else "cpu.shares", 100)
 
 
 def protects_locally(scene, random, seconds):

@@ -9,6 +9,7 @@ import re
 import subprocess
 import time
 
+from e2e.holding import is_isolated
 from kube_driver import write_kubeconfig
 from labkit import (BATCH_CPU, BATCH_MEMORY, GLEANER, REPO, SPIN, UNIFIED, Agent, batch_pod, container, plain_pod,
                     wait_until)
@@ -153,7 +154,7 @@ class Scene(contextlib.ExitStack):
                     raise LookupError(pod.name, cgroup.settings())
             if self.node.qos_cgroup("BestEffort").quota_us():
                 raise LookupError("a quota on the best-effort cgroup")
-            return not self.worker.cgroup.file("cpu.idle").exists() or self.worker.cgroup.idle()
+            return is_isolated(self.worker.cgroup)
 
         wait_until(held, "batch pods to have their own limits", RECOVERY_S)
 
