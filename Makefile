@@ -3,7 +3,7 @@ SOURCES := $(sort $(shell find src tests bench -name '*.c' -o -name '*.cpp' -o -
 BENCHMARKS := $(if $(B),$(B:%=bench/%.py),$(shell find bench -maxdepth 1 -name '*.py' -perm -u+x | sort))
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all sanitized unit lint test demo bench bench-programs clean FORCE
+.PHONY: all sanitized unit lint test demo bench bench-kernels bench-programs clean FORCE
 all: build/sources
 	@ninja -C build gleaner
 
@@ -19,19 +19,24 @@ lint:
 	@tools/lint
 
 test:
-	@tools/install-packages build demo lab bench lint test package
+	@tools/install-packages build lab bench lint test package
 	@$(MAKE) bench-programs sanitized
 	@tools/with-kubernetes tools/run-tests
 
 demo:
-	@tools/install-packages build demo
-	@$(MAKE) bench-programs
-	@tools/as-root bench/host.py --demo
+	@tools/install-packages build
+	@$(MAKE) all
+	@tools/as-root build/gleaner node --probe
 
 bench:
-	@tools/install-packages build demo lab bench
+	@tools/install-packages build lab bench
 	@$(MAKE) bench-programs
 	@for each in $(BENCHMARKS); do printf '\n### %s\n' $$each; tools/with-kubernetes tools/as-root $$each || exit; done
+
+bench-kernels:
+	@tools/install-packages build lab bench
+	@$(MAKE) bench-programs
+	@bench/kernels.py $(ARGS)
 
 bench-programs: build/sources
 	@ninja -C build

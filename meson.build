@@ -24,17 +24,20 @@ add_project_link_arguments('-Wl,-z,relro,-z,now', language: ['c', 'cpp'])
 
 libraries = [dependency('threads'), cc.find_library('m'), cc.find_library('dl')]
 foreach name : ['libcurl', 'libevent', 'simdjson', 'jansson', 'yaml-0.1', 'libnghttp2',
-                'libprotobuf-c', 'openssl']
+                'libprotobuf-c', 'openssl', 'libbpf']
   libraries += dependency(name, include_type: 'system')
 endforeach
 
+subdir('src/bpf')
 subdir('src/fleet')
 
 # Sources are found by directory; the Makefile reconfigures when one comes or goes.
-sources = run_command('sh', '-c', 'find src -name "*.c" -o -name "*.cpp" | grep -vx src/cli/main.c | LC_ALL=C sort',
+sources = run_command('sh', '-c',
+  'find src -name "*.c" -o -name "*.cpp" | grep -vx -e src/cli/main.c -e "src/bpf/.*" | LC_ALL=C sort',
   check: true).stdout().split()
 includes = include_directories('src')
-core = static_library('gleaner', sources, fleet_generated, include_directories: includes, dependencies: libraries)
+core = static_library('gleaner', sources, bpf_generated, fleet_generated, include_directories: includes,
+  dependencies: libraries)
 gleaner_dep = declare_dependency(link_with: core, include_directories: includes, dependencies: libraries)
 
 gleaner = executable('gleaner', 'src/cli/main.c', dependencies: gleaner_dep, link_whole: core, install: true)

@@ -12,8 +12,8 @@ import time
 from typing import NamedTuple
 
 from labkit import RELEASE
-from labkit.measure import (ALONE, AWAKE, CPUS, LOAD, Latency, cpu_seconds, cpus_awake, machine, print_table, probe,
-                            spread, yardstick)
+from labkit.measure import (ALONE, AWAKE, CPUS, LOAD, Latency, cpu_seconds, cpus_awake, least_weight_cgroup, machine,
+                            print_table, probe, spread, yardstick)
 
 AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
@@ -32,7 +32,7 @@ def serve_beside(batch: list[str], seconds: float) -> Result:
         try:
             assert process.stdout
             pid = int(process.stdout.readline())
-            time.sleep(0.2)
+            time.sleep(1)
             used_s, start_s = cpu_seconds(pid), time.monotonic()
             latency = serve(seconds)
             return Result(latency, (cpu_seconds(pid) - used_s) / (time.monotonic() - start_s))
@@ -55,22 +55,24 @@ def measure(wrappers: dict[str, list[str]], load: str, rounds: int, seconds: flo
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--demo", action="store_true", help="leave out what an ordinary user can do")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=2)
     args = parser.parse_args()
     print(f"A service uses 30% of each CPU, 200 us a request. The batch work is {4 * CPUS} busy threads.")
     print(machine(), flush=True)
 
-    with tempfile.TemporaryDirectory() as public:
+    with tempfile.TemporaryDirectory() as public, least_weight_cgroup() as cgroup:
         os.chmod(public, 0o755)
         gleaner, load = shutil.copy(RELEASE, public), shutil.copy(LOAD, public)
-        wrappers = {"beside batch work": [], "beside `gleaner run -- batch`": [gleaner, "run", "--"]}
-        if not args.demo:
-            wrappers["beside `nice -n 19 batch`"] = ["nice", "-n", "19"]
-            wrappers["beside `chrt --idle 0 batch`"] = ["chrt", "--idle", "0"]
-            wrappers["beside `gleaner run -- batch`, without root"] = [*AS_NOBODY, gleaner, "run", "--quiet", "--"]
-        results = measure(wrappers, load, args.rounds, args.seconds)
+        join = ["sh", "-c", 'echo $$ >"$0" && exec "$@"', str(cgroup.directory() / "cgroup.procs")]
+        results = measure({
+            "beside batch work": [],
+            "beside batch work with Kubernetes' least weight": join,
+            "beside `gleaner run -- batch`": [gleaner, "run", "--"],
+            "beside `nice -n 19 batch`": ["nice", "-n", "19"],
+            "beside `chrt --idle 0 batch`": ["chrt", "--idle", "0"],
+            "beside `gleaner run -- batch`, without root": [*AS_NOBODY, gleaner, "run", "--quiet", "--"],
+        }, load, args.rounds, args.seconds)
 
     alone_us = yardstick(*([each.latency for each in results[name]] for name in (ALONE, AWAKE))).p99_us
     print()

@@ -16,7 +16,6 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-import latency_chart
 from labkit import REPO, Cgroup, Json, Lab, Pod, SimulatedNode, batch_pod, plain_pod, require_tool, wait_until
 from labkit.measure import (ALONE, AWAKE, CPUS, LOAD, Latency, cpus_awake, lab_in_background, machine, probe, spread,
                             table, yardstick)
@@ -27,7 +26,6 @@ MODES: dict[str, Json | None] = {
     "stock": None,
     "cfsQuota": {"resourceUsedThresholdWithBE": {"cpuSuppressPolicy": "cfsQuota"}, "gleaner": {"isolation": "none"}},
     "adaptive": {},
-    "adaptive, before Linux 6.12": {"gleaner": {"isolation": "cpuIdle"}},
 }
 LOADS = ("steady", "bursty", "stream")
 BATCH_PODS = 2
@@ -158,10 +156,17 @@ def measure_service(lab: Lab, name: str, args: argparse.Namespace, results: Resu
                     results[name, load, mode].append(result)
 
 
-def targets(bars: list[latency_chart.Bar]) -> list[list[str]]:
+class Row(NamedTuple):
+    load: str
+    mode: str
+    ratios: list[float]  # p99 / alone, a value for each round
+    cores: list[float]
+
+
+def targets(measured: list[Row]) -> list[list[str]]:
     """What `adaptive` is meant to reach, for the loads and modes that were measured."""
-    p99 = {(bar.load, bar.mode): statistics.median(bar.ratios) for bar in bars}
-    cores = {(bar.load, bar.mode): statistics.median(bar.cores) for bar in bars}
+    p99 = {(row.load, row.mode): statistics.median(row.ratios) for row in measured}
+    cores = {(row.load, row.mode): statistics.median(row.cores) for row in measured}
     rows = []
 
     def check(load: str, figures: dict[tuple[str, str], float], other: str | None, limit: float) -> None:
@@ -178,32 +183,30 @@ def targets(bars: list[latency_chart.Bar]) -> list[list[str]]:
     return rows
 
 
-def report(results: Results, service: str, args: argparse.Namespace) -> tuple[str, list[latency_chart.Bar]]:
+def report(results: Results, service: str, args: argparse.Namespace) -> str:
     _, p99_us, p999_us, _ = yardstick(*([each.latency for each in results[service, "none", mode]]
                                         for mode in (ALONE, AWAKE)))
-    rows, bars = [], []
+    rows, measured = [], []
     for load in ("none", *LOADS):
         for mode in (ALONE, AWAKE, *MODES):
             if rounds := results.get((service, load, mode)):
                 ratios, cores = [each.latency.p99_us / p99_us for each in rounds], [each.batch_cores for each in rounds]
                 rows.append([load, mode, spread(ratios), spread((each.latency.p999_us / p999_us for each in rounds), 1),
                              spread(cores), f"{statistics.median(each.latency.stolen_pct for each in rounds):.1f}"])
-                bars.append(latency_chart.Bar(load, mode, ratios, cores))
+                measured.append(Row(load, mode, ratios, cores))
     return "\n\n".join([
         f"`bench/latency.py --services {service} --rounds {args.rounds} --seconds {args.seconds:g}"
         f"{' --shield' if args.shield else ''}` on {machine()}.\n"
         f"Alone at its best, p99 is {p99_us:.0f} us and p99.9 is {p999_us:.0f} us.",
         table(["Batch", "Under", "p99 / alone", "p99.9 / alone", "Batch cores", "Stolen, %"], rows),
-        table(["Target for `adaptive`", "Measured", ""], targets(bars))]), bars
+        table(["Target for `adaptive`", "Measured", ""], targets(measured))])
 
 
-def record(service: str, text: str, bars: list[latency_chart.Bar]) -> None:
+def record(service: str, text: str) -> None:
     page = REPO / "docs/benchmarks.md"
     before, start, rest = page.read_text().partition(f"<!-- {service} -->\n")
     if start:
         page.write_text(f"{before}{start}{text}\n\n{rest[rest.index('<!-- end -->'):]}")
-    if service == "cpu":
-        (REPO / "docs/latency.svg").write_text(latency_chart.draw(bars, CPUS))
 
 
 def main() -> None:
@@ -213,17 +216,17 @@ def main() -> None:
     parser.add_argument("--modes", nargs="+", choices=MODES, default=list(MODES))
     parser.add_argument("--rounds", type=int, default=6)
     parser.add_argument("--seconds", type=float, default=1.5)
-    parser.add_argument("--record", action="store_true", help="put the results in docs/, the chart too")
+    parser.add_argument("--record", action="store_true", help="put the results in docs/benchmarks.md")
     parser.add_argument("--shield", action="store_true", help="keep this machine's other processes off the CPUs")
     args = parser.parse_args()
     results: Results = defaultdict(list)
     with lab_in_background() as lab:
         for name in args.services:
             measure_service(lab, name, args, results)
-            text, bars = report(results, name, args)
+            text = report(results, name, args)
             print(f"\n{text}", flush=True)
             if args.record:
-                record(name, text, bars)
+                record(name, text)
 
 
 if __name__ == "__main__":

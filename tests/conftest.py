@@ -8,7 +8,10 @@ from pathlib import Path
 import pytest
 
 from labkit import Lab, RealNode, SimulatedNode
-from labkit.tools import SANITIZER_EXIT
+from labkit.tools import IN_GUEST, SANITIZER_EXIT
+
+# A BPF program acts on the whole machine, so only a guest's tests may load one.
+os.environ["GLEANER_NO_BPF"] = "" if IN_GUEST else "1"
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -19,6 +19,8 @@ agent:
   # Ask the NVIDIA container runtime for NVML, to report GPUs. The agent takes no GPU.
   gpu: false
   runtimeClassName: ""
+  # Grant CAP_BPF and CAP_PERFMON, for the programs that protect services best: see docs/kernels.md.
+  bpf: true
   # For hosts whose security modules refuse the agent what it needs.
   privileged: false
   priorityClassName: system-node-critical

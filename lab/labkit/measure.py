@@ -42,16 +42,23 @@ def probe(kind: str, seconds: float, per_second: int, argument: Arg, **options: 
 
 
 @contextlib.contextmanager
-def idle_cgroup() -> Iterator[Cgroup]:
-    """A cgroup that yields to everything else. Its processes are killed at the end."""
+def least_weight_cgroup() -> Iterator[Cgroup]:
+    """A cgroup with the weight of a BestEffort pod. Its processes are killed at the end."""
     cgroup = Cgroup(f"/idle{secrets.token_hex(4)}").make()
     try:
         set_shares(cgroup, 2)
-        if cgroup.file("cpu.idle").exists():
-            cgroup.write("cpu.idle", 1)
         yield cgroup
     finally:
         cgroup.destroy()
+
+
+@contextlib.contextmanager
+def idle_cgroup() -> Iterator[Cgroup]:
+    """One that yields to everything else."""
+    with least_weight_cgroup() as cgroup:
+        if cgroup.file("cpu.idle").exists():
+            cgroup.write("cpu.idle", 1)
+        yield cgroup
 
 
 @contextlib.contextmanager

@@ -6,12 +6,15 @@
 
 #include "agent/cluster_watch.h"
 #include "agent/evict/evictor.h"
+#include "agent/hold/boost.h"
+#include "agent/hold/isolator.h"
 #include "agent/hold/limits.h"
 #include "agent/offer/publisher.h"
 #include "agent/pod_cgroups.h"
 #include "agent/report/reports.h"
 #include "agent/serve/routes.h"
 #include "agent/setup.h"
+#include "agent/suppress/starvation.h"
 #include "agent/suppress/suppressor.h"
 #include "base/clock.h"
 #include "host/topology.h"
@@ -94,7 +97,10 @@ static void on_tick(evutil_socket_t fd, short what, void *arg)
 	evtimer_add(loop->tick, DELAY(TICK_NS));
 	refresh_host(loop);
 	sample_take(agent, clock_mono_ns());
+	isolator_tick(agent->isolator);
 	limits_tick(agent->limits);
+	starvation_tick(agent);
+	boost_tick(agent);
 	suppressor_tick(agent->suppressor);
 	publisher_tick(agent->publisher);
 	evictor_tick(agent->evictor);
@@ -142,6 +148,7 @@ static int start(struct loop *loop, struct err *err)
 	         http_server_address(loop->server),
 	         agent->options->dry_run ? "; a dry run, which changes nothing" : "");
 	agent->events = events_new(agent);
+	agent->isolator = isolator_new(agent);
 	agent->publisher = publisher_new(agent);
 	agent->suppressor = suppressor_new(agent);
 	agent->cluster_watch = cluster_watch_new(agent, on_cluster_change);
@@ -162,6 +169,8 @@ static void stop(const struct loop *loop)
 	struct agent *agent = loop->agent;
 
 	suppressor_free(agent->suppressor);
+	isolator_free(agent->isolator);
+	agent->isolator = NULL;
 	reports_free(agent->reports);
 	evictor_free(agent->evictor);
 	publisher_free(agent->publisher);
@@ -182,6 +191,7 @@ int agent_run(const struct agent_options *options, struct err *err)
 	r = start(&loop, err);
 	if (r == 0) {
 		on_tick(-1, EV_TIMEOUT, &loop);
+		thread_step_back();
 		if (event_base_dispatch(loop.agent->base) < 0)
 			r = err_sys(err, "the event loop failed");
 		stop(&loop);

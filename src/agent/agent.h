@@ -6,7 +6,7 @@
 #include "agent/journal.h"
 #include "agent/pods.h"
 #include "agent/sample.h"
-#include "host/kernel.h"
+#include "host/isolation.h"
 #include "host/kubelet.h"
 #include "host/kubepods.h"
 #include "model/node.h"
@@ -54,9 +54,19 @@ struct budget_view {
 	/* What batch work can really get now, under `adaptive` the CPU that services leave; or UNSET. */
 	int64_t real_limit_mcpu;
 	int64_t wait_permille; /* `adaptive`: how long services wait, per 1000 of the time; or UNSET */
-	const char *why;       /* a literal: what sets limit_mcpu */
-	int64_t cuts;          /* by `adaptive`, since the start */
-	char *cpus;            /* under `cpuset`, else NULL */
+	char worst_off[POD_LABEL_SIZE]; /* the service that waits most for its size, or "" */
+	int64_t worst_wait_permille;
+	const char *why; /* a literal: what sets limit_mcpu */
+	int64_t cuts;    /* by `adaptive`, since the start */
+	char *cpus;      /* under `cpuset`, else NULL */
+};
+
+/* The floor against starvation. */
+struct starvation_view {
+	int64_t floor_mcpu; /* for each batch pod */
+	int64_t pods;       /* that are being given it */
+	int64_t weight;     /* of the best-effort cgroup; 0 before the first sample */
+	struct complaint complaint;
 };
 
 struct agent {
@@ -74,6 +84,8 @@ struct agent {
 	uint64_t kubepods_generation; /* goes up each time they are found */
 	struct kernel_support kernel;
 	struct isolation isolation; /* in force */
+	bool boosted;               /* the Burstable cgroup has the largest weight */
+	struct complaint boost_complaint;
 	struct topology topology;
 	uint64_t topology_generation;
 	int64_t topology_reads, topology_failures;
@@ -96,6 +108,7 @@ struct agent {
 	struct offer_view offer[AMOUNTS];
 	const char *offer_withheld; /* why the offer is not being published now, or NULL */
 	struct budget_view budget;
+	struct starvation_view starvation;
 	struct journal journal;
 
 	/* The parts. */
@@ -103,6 +116,7 @@ struct agent {
 	struct pod_cgroups *pod_cgroups;
 	struct events *events;
 	struct publisher *publisher;
+	struct isolator *isolator;
 	struct limits *limits;
 	struct suppressor *suppressor;
 	struct evictor *evictor;

@@ -3,7 +3,10 @@
 
 #include "base/map.h"
 #include "host/cgroup_usage.h"
+#include "host/sched_ext.h"
+#include "host/starving.h"
 #include "model/pod.h"
+#include "policy/floor.h"
 #include "policy/settings.h"
 
 struct agent;
@@ -23,13 +26,18 @@ struct node_pod {
 	/* It had passed its batch-memory limit before that could be set. It is held at its size: evict it. */
 	bool over_limit;
 	int64_t share_mcpu; /* its part of the batch budget, or NO_LIMIT */
+	struct floor_state floor;
 
 	/* The rest belongs to the modules named. */
 	bool listed, scanned;      /* pods, pod_cgroups */
 	struct cgroup_meter meter; /* sample */
 	int64_t cpu_ns, cpu_at_ns, memory_at_ns;
-	struct held_pod *held; /* limits */
-	int64_t told_ns;       /* shares */
+	struct held_pod *held;               /* limits */
+	int64_t told_ns;                     /* shares */
+	struct sched_ext_entry in_scheduler; /* isolator */
+	struct waiting_gauge waiting;        /* starvation, for a batch pod; waits, for a service */
+	int64_t wait_rank;                   /* waits */
+	bool searched, our_own;              /* waits */
 };
 
 struct pods {

@@ -4,6 +4,7 @@
 #include "cli/flags.h"
 #include "cli/gpu_table.h"
 #include "cli/machine.h"
+#include "cli/probe_report.h"
 #include "cli/table.h"
 #include "model/quantity.h"
 
@@ -161,8 +162,8 @@ static void print_protections(const struct machine *machine)
 	struct protection protections[PROTECTIONS];
 	AUTO_TABLE struct table table = { .indent = 2 };
 
-	output_line("Isolation: %s, the best that Linux %s allows",
-	            isolation_name(isolation_best(machine->support)), machine->kernel_release);
+	output_line("Isolation: %s, the best that Linux %s allows", isolation_name(machine->isolation),
+	            machine->kernel_release);
 	machine_protections(machine, protections);
 	table_header(&table, "PROTECTION\tAVAILABLE\tWHAT FOR");
 	for (const struct protection *each = protections; each < protections + PROTECTIONS; each++) {
@@ -197,12 +198,48 @@ static void print_machine(const struct machine *machine)
 	print_protections(machine);
 }
 
+static int probe_machine(const struct agent_options *paths, const struct machine *machine,
+                         struct probe *probe, struct err *err)
+{
+	struct procfs proc;
+
+	*err = machine->cgroup_error;
+	if (err->code || procfs_open(paths->procfs, &proc, err) < 0)
+		return -err->code;
+	fputs("Measuring for about 20 s, with every CPU busy.\n", stderr);
+	int r = probe_run(&machine->cgroupfs, &proc, probe, err);
+	procfs_close(&proc);
+	return r;
+}
+
+/* `probe` is NULL if there was none. */
+static int report(const struct machine *machine, const struct probe *probe, enum output_format format,
+                  struct err *err)
+{
+	if (format == OUTPUT_TABLE) {
+		if (probe)
+			probe_print(probe, machine->kernel_release);
+		else
+			print_machine(machine);
+		return 0;
+	}
+	json_t *document = machine_json(machine);
+	if (probe)
+		json_object_set_new(document, "probe", probe_json(probe));
+	int r = output_document(format, document, err);
+	json_decref(document);
+	return r;
+}
+
 int cmd_node(int argc, char **argv)
 {
 	struct agent_options paths = agent_default_options();
 	enum output_format format = OUTPUT_TABLE;
+	bool measure = false;
 	const struct flag flags[] = {
 		OUTPUT_FLAG(&format),
+		{ "probe", 0, NULL, "Measure each isolation here: 20 s, as root, with every CPU busy",
+		  .on = &measure },
 		AGENT_HOST_FLAGS(&paths),
 		{ 0 },
 	};
@@ -210,11 +247,13 @@ int cmd_node(int argc, char **argv)
 		.synopsis = "gleaner node [flags]",
 		.description = "Shows this machine: sockets, NUMA nodes and cores, the CPUs that the\n"
 			       "kubelet has pinned, GPUs, the cgroup layout, and which protections its\n"
-			       "kernel allows. It needs no cluster and only reads.",
-		.examples = "  gleaner node\n  gleaner node -o json | jq .gpus.cards",
+			       "kernel allows. It needs no cluster, and only reads unless it is to probe.",
+		.examples = "  gleaner node\n  sudo gleaner node --probe\n  gleaner node -o json | jq "
+			    ".gpus.cards",
 		.flags = { flags },
 	};
 	struct machine machine;
+	struct probe probe;
 	struct err err;
 
 	int rc = flags_parse(&usage, argc, argv);
@@ -222,13 +261,9 @@ int cmd_node(int argc, char **argv)
 		return flags_exit(rc);
 	if (machine_read(&paths, &machine, &err) < 0)
 		return output_error("%s", err.text);
-	if (format == OUTPUT_TABLE) {
-		print_machine(&machine);
-	} else {
-		json_t *document = machine_json(&machine);
-		rc = output_document(format, document, &err);
-		json_decref(document);
-	}
+	rc = measure ? probe_machine(&paths, &machine, &probe, &err) : 0;
+	if (rc == 0)
+		rc = report(&machine, measure ? &probe : NULL, format, &err);
 	machine_clear(&machine);
 	return rc < 0 ? output_error("%s", err.text) : EXIT_YES;
 }

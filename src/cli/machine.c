@@ -6,7 +6,9 @@
 #include "agent/report/gpu_view.h"
 #include "agent/report/json.h"
 #include "base/timestamp.h"
+#include "host/bpf_object.h"
 #include "host/gpu_monitor.h"
+#include "host/programs.h"
 #include "host/topology.h"
 
 /* Starting NVML on eight sleeping cards takes several seconds. */
@@ -65,6 +67,7 @@ static void read_cgroups(const struct agent_options *paths, const struct procfs 
 	machine->support = kernel_probe(&machine->cgroupfs, machine->kubepods.path[QOS_GUARANTEED], proc);
 	if (machine->cgroupfs.mode == CGROUP_V2 && !machine->support.cpu_idle && !machine->support.cpu_quota)
 		infer_cpu_support(proc, machine);
+	machine->isolation = isolation_with(programs_expected(PROGRAM_SCHED_EXT), machine->support);
 }
 
 int machine_read(const struct agent_options *paths, struct machine *out, struct err *err)
@@ -108,7 +111,13 @@ void machine_clear(struct machine *machine)
 void machine_protections(const struct machine *machine, struct protection out[PROTECTIONS])
 {
 	const struct kernel_support *has = &machine->support;
+	enum sched_ext_slot slot = sched_ext_slot();
 	const struct protection all[PROTECTIONS] = {
+		{ "schedExt", "sched_ext", "runs batch threads in a class below all services",
+		  "CONFIG_SCHED_CLASS_EXT, with no other scheduler loaded",
+		  slot == SCHED_EXT_FREE || slot == SCHED_EXT_OURS },
+		{ "bpf", "BPF", "loads that scheduler, or else preempts batch threads",
+		  "CAP_BPF, CAP_PERFMON and the kernel's BTF", bpf_check_allowed(NULL) == 0 },
 		{ "cpuIdle", "cpu.idle", "gives batch pods the least weight there is", "Linux 5.15",
 		  has->cpu_idle },
 		{ "longSlice", "time slices", "make batch threads give up a CPU sooner", "Linux 6.12",
@@ -204,7 +213,7 @@ static json_t *protections_json(const struct machine *machine)
 
 	if (machine->cgroup_error.code)
 		return json_null();
-	json_t *out = json_pack("{ss}", "isolation", isolation_name(isolation_best(machine->support)));
+	json_t *out = json_pack("{ss}", "isolation", isolation_name(machine->isolation));
 	machine_protections(machine, protections);
 	for (size_t i = 0; i < PROTECTIONS; i++)
 		json_object_set_new(out, protections[i].key, json_boolean(protections[i].available));

@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-#include "host/kernel.h"
+#include "host/isolation.h"
 #include "host/kubelet.h"
 #include "host/kubepods.h"
 #include "model/gpu.h"
@@ -20,6 +20,7 @@ struct machine {
 	struct gpu_set gpus;
 	struct cgroupfs cgroupfs;
 	struct kernel_support support; /* known with the cgroups */
+	struct isolation isolation;    /* what the agent would choose; likewise */
 	struct err cgroup_error;
 	struct kubepods kubepods;
 	struct err kubepods_error;
@@ -34,7 +35,7 @@ struct protection {
 	bool available;
 };
 
-#define PROTECTIONS 7
+#define PROTECTIONS 9
 
 void machine_protections(const struct machine *machine, struct protection out[PROTECTIONS]);
 

@@ -72,11 +72,15 @@ static void draw_heading(const json_t *status)
 	const json_t *config = json_object_get(status, "config");
 	char age[32];
 
-	output_line("Node %s: %s%s, isolation %s, cgroup %s, up %s", text_at(status, "node"),
+	output_line("Node %s: %s%s, isolation %s%s, cgroup %s, up %s", text_at(status, "node"),
 	            strcmp(text_at(status, "mode"), "koordinator") == 0 ? "under Koordinator" : "standalone",
 	            json_is_true(json_object_get(status, "dryRun")) ? ", dry run" : "",
-	            text_at(status, "isolation"), text_at(status, "cgroups"),
+	            text_at(status, "isolation"),
+	            json_is_true(json_object_get(status, "boosted")) ? " with boost" : "",
+	            text_at(status, "cgroups"),
 	            age_text(status, text_at(status, "startTime"), age, sizeof(age)));
+	if (*text_at(status, "isolationTrouble"))
+		output_line("Weaker isolation: %s", text_at(status, "isolationTrouble"));
 	draw_notes("Not ready", COLOUR_RED, json_object_get(status, "missing"));
 	draw_notes("Refused", COLOUR_RED, json_object_get(config, "errors"));
 	draw_notes("Ignored", COLOUR_YELLOW, json_object_get(config, "ignored"));
@@ -168,6 +172,9 @@ static void draw_budget(const json_t *budget)
 		output_line("Batch runs on CPUs %s.", text_at(budget, "cpus"));
 	if (wait_permille != UNSET)
 		output_line("Services wait for a CPU %.1f%% of the time.", (double)wait_permille / 10);
+	if (*text_at(budget, "waitingService"))
+		output_line("The worst off is %s, at %.1f%%.", text_at(budget, "waitingService"),
+		            (double)amount_at(budget, "waitingServicePermille") / 10);
 }
 
 static void draw_rules(const json_t *rules)
@@ -212,7 +219,8 @@ static void draw_pods(const json_t *pods)
 		const json_t *pod = json_array_get(pods, i);
 
 		table_cell(&table, "%s/%s", text_at(pod, "namespace"), text_at(pod, "name"));
-		table_cell(&table, "%s", text_at(pod, "state"));
+		table_cell(&table, "%s",
+		           json_is_true(json_object_get(pod, "starved")) ? "Starved" : text_at(pod, "state"));
 		for (enum batch_resource resource = 0; resource < BATCH_RESOURCES; resource++) {
 			amount_cell(&table, resource, json_object_get(pod, resource_keys[resource]), "used");
 			amount_cell(&table, resource, json_object_get(pod, resource_keys[resource]),

@@ -105,22 +105,24 @@ static void look(struct busy_threads *busy, const struct procfs *proc, struct cg
 		clock_mono_ns() + MAX(LOOK_MIN_NS, (own_cpu_ns() - start_ns) * LOOK_COST_DIVISOR);
 }
 
-void busy_threads_sample(struct busy_threads *busy, const struct procfs *proc, struct cgroup batch,
-                         int64_t *run_ns, int64_t *wait_ns)
+size_t busy_threads_sample(struct busy_threads *busy, const struct procfs *proc, struct cgroup batch,
+                           struct thread_times out[BUSY_THREADS_MAX])
 {
-	*run_ns = *wait_ns = 0;
+	size_t count = 0;
+
 	for (size_t i = 0; i < busy->count; i++) {
 		struct thread_times *before = &busy->followed[i];
 		struct thread_times now;
 
 		if (!read_times(proc, before->thread, &now))
 			continue;
-		*run_ns += MAX(0, now.run_ns - before->run_ns);
-		*wait_ns += MAX(0, now.wait_ns - before->wait_ns);
+		out[count++] = (struct thread_times){ now.thread, MAX(0, now.run_ns - before->run_ns),
+			                              MAX(0, now.wait_ns - before->wait_ns) };
 		*before = now;
 	}
 	if (clock_mono_ns() >= busy->next_look_ns)
 		look(busy, proc, batch);
+	return count;
 }
 
 void busy_threads_free(struct busy_threads *busy)

@@ -26,7 +26,10 @@ struct busy_threads {
 	int64_t next_look_ns;
 };
 
-/* Their time on a CPU and waiting for one, since the last call. The threads of `batch` are never followed. */
-void busy_threads_sample(struct busy_threads *busy, const struct procfs *proc, struct cgroup batch,
-                         int64_t *run_ns, int64_t *wait_ns);
+/*
+ * Each one's time on a CPU and waiting for one, since the last call. Returns how many there are. The threads
+ * of `batch` are never followed.
+ */
+size_t busy_threads_sample(struct busy_threads *busy, const struct procfs *proc, struct cgroup batch,
+                           struct thread_times out[BUSY_THREADS_MAX]);
 void busy_threads_free(struct busy_threads *busy);

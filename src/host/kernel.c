@@ -54,30 +54,3 @@ struct kernel_support kernel_probe(const struct cgroupfs *fs, const char *sample
 		probe_cpu_files((struct cgroup){ fs, name }, &support);
 	return support;
 }
-
-struct isolation isolation_idle(struct kernel_support support)
-{
-	/* From Kubernetes 1.36 on, the kubelet would report a weight of 0 as a request of 10^15 millicores.
-	 */
-	return (struct isolation){ support.cpu_idle && support.idle_has_weight, THREAD_IDLE };
-}
-
-/*
- * A CPU that runs only idle threads attracts waking services. Kernels that have slices no longer let those
- * preempt an idle thread of another cgroup, so there it does more harm than good.
- */
-struct isolation isolation_best(struct kernel_support support)
-{
-	return support.slices ? (struct isolation){ false, THREAD_SHORT_SLICE } : isolation_idle(support);
-}
-
-const char *isolation_name(struct isolation isolation)
-{
-	static const char *const names[][2] = {
-		[THREAD_NORMAL] = { "none", "cpu.idle" },
-		[THREAD_SHORT_SLICE] = { "slice", "cpu.idle+slice" },
-		[THREAD_IDLE] = { "SCHED_IDLE", "cpu.idle+SCHED_IDLE" },
-	};
-
-	return names[isolation.threads][isolation.cpu_idle];
-}

@@ -1,4 +1,4 @@
-/* Which protections this host's kernel allows, and the isolation that follows from them. */
+/* Which protections this host's kernel allows. */
 #pragma once
 
 #include "host/proc.h"
@@ -17,15 +17,3 @@ struct kernel_support {
 
 /* Only reads. `sample` is any cgroup that has the cpu controller, or NULL to look for one. */
 struct kernel_support kernel_probe(const struct cgroupfs *fs, const char *sample, const struct procfs *proc);
-
-struct isolation {
-	bool cpu_idle; /* on the cgroup that holds the batch work */
-	enum thread_class threads;
-};
-
-/* The best that the kernel allows. To rule a mechanism out, clear it in `support`. */
-struct isolation isolation_best(struct kernel_support support);
-/* SCHED_IDLE, and cpu.idle where that is safe. */
-struct isolation isolation_idle(struct kernel_support support);
-/* "cpu.idle+slice", "cpu.idle+SCHED_IDLE", "slice", "SCHED_IDLE" or "none". */
-const char *isolation_name(struct isolation isolation);

@@ -146,6 +146,17 @@ static const char *proc_path(char *space, size_t size, pid_t pid, const char *fi
 	return space;
 }
 
+bool proc_thread_is_runnable(const struct procfs *proc, pid_t thread)
+{
+	struct str text = { 0 };
+	char space[128];
+
+	file_peek(proc->dir, PROC_PATH(thread, "stat"), space, sizeof(space), &text, NULL);
+	/* The state follows the thread's name, which is in brackets and may hold any character. */
+	const char *end = text.len ? memrchr(text.at, ')', text.len) : NULL;
+	return end && str_starts((struct str){ end, text.len - (size_t)(end - text.at) }, ") R");
+}
+
 int proc_thread_times(const struct procfs *proc, pid_t thread, int64_t *run_ns, int64_t *wait_ns)
 {
 	struct str text = { 0 };

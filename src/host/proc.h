@@ -36,6 +36,8 @@ int proc_pressure(const struct procfs *proc, enum pressure_resource resource, st
 
 /* A thread's time on a CPU, and waiting for one. */
 int proc_thread_times(const struct procfs *proc, pid_t thread, int64_t *run_ns, int64_t *wait_ns);
+/* Running, or waiting for a CPU. */
+bool proc_thread_is_runnable(const struct procfs *proc, pid_t thread);
 
 enum {
 	OOM_FIRST = 1000

@@ -13,6 +13,8 @@
 enum {
 	DEPTH_MAX = 8,
 	PASSES_MAX = 4,
+	OWN_NICE = 15,
+	POLICY_EXT = 7,    /* SCHED_EXT */
 	RESET_ON_FORK = 1, /* SCHED_FLAG_RESET_ON_FORK */
 };
 
@@ -102,6 +104,7 @@ static const uint32_t policies[] = {
 	[THREAD_NORMAL] = SCHED_OTHER,
 	[THREAD_SHORT_SLICE] = SCHED_BATCH,
 	[THREAD_IDLE] = SCHED_IDLE,
+	[THREAD_EXT] = POLICY_EXT,
 };
 
 static bool is_in_class(const struct scheduling *now, enum thread_class class)
@@ -130,7 +133,8 @@ int thread_set_class(pid_t thread, enum thread_class class, struct err *err)
 
 	if (get_scheduling(thread, &now) < 0)
 		return err_sys(err, "read the scheduling of thread %d", thread);
-	bool fair = now.policy == SCHED_OTHER || now.policy == SCHED_BATCH || now.policy == SCHED_IDLE;
+	bool fair = now.policy == SCHED_OTHER || now.policy == SCHED_BATCH || now.policy == SCHED_IDLE ||
+	            now.policy == POLICY_EXT;
 	if (!fair || is_in_class(&now, class))
 		return 0;
 	/* SCHED_IDLE takes no slice, but keeps the one from before. It works without, if this is refused. */
@@ -166,6 +170,14 @@ int cgroup_set_thread_class(struct cgroup cg, enum thread_class class, struct er
 		return err_set(err, ESRCH,
 		               "none of its threads can be seen; is this the host's PID namespace?");
 	return r < 0 ? r : changed;
+}
+
+void thread_step_back(void)
+{
+	struct scheduling now;
+
+	if (get_scheduling(0, &now) == 0 && now.policy == SCHED_OTHER && now.nice >= 0)
+		set_scheduling(0, MAX(now.nice, OWN_NICE), SCHED_BATCH, SHORT_SLICE_NS);
 }
 
 bool kernel_has_slices(void)

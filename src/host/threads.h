@@ -24,6 +24,7 @@ enum thread_class {
 	THREAD_NORMAL,
 	THREAD_SHORT_SLICE, /* SCHED_BATCH with the shortest time slice; Linux 6.12 */
 	THREAD_IDLE,        /* SCHED_IDLE, with that slice where the kernel has slices */
+	THREAD_EXT,         /* SCHED_EXT; with no such scheduler loaded, an ordinary thread with that slice */
 };
 
 /*
@@ -36,6 +37,12 @@ int thread_set_class(pid_t thread, enum thread_class class, struct err *err);
  * -ESRCH if it has none that we can see.
  */
 int cgroup_set_thread_class(struct cgroup cg, enum thread_class class, struct err *err);
+
+/*
+ * For Gleaner's own main thread, whose turns on a CPU must not keep a service waiting either: the short
+ * slice, and about the weight that the chart's pod has. It stays an ordinary thread, so it cannot starve.
+ */
+void thread_step_back(void);
 
 /* Whether this kernel honours a thread's own slice. */
 bool kernel_has_slices(void);

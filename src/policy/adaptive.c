@@ -15,9 +15,12 @@ enum {
 	 * waiting. */
 	ALLOWED_PCT_OF_USE = 20,
 	ALLOWED_PCT_OF_OWN = 50,
-	ALLOWED_MIN_MCPU = 100, /* a daemon that runs for one slice in a step makes 40 */
+	/* A small service may wait as long as it runs, within these bounds. */
+	ALLOWED_LEAST_MCPU = 30,
+	ALLOWED_SMALL_MCPU = 100, /* a daemon that runs for one slice in a step makes 40 */
 
-	/* Two bad steps running make a cut, as does every other step for long; one stall does not. */
+	/* Two bad steps running make a cut, as does every other step for long; one stall does not. A wait
+	 * that is too long only for a small service counts half, as a daemon can cause one. */
 	SUSPICION_RISE = 2,
 	SUSPICION_ENOUGH = 4,
 
@@ -55,10 +58,15 @@ static struct step step_of(const struct adaptive_sample *sample)
 	};
 }
 
+int64_t adaptive_allowed_mcpu(int64_t used_mcpu)
+{
+	return MAX(CLAMP(used_mcpu, ALLOWED_LEAST_MCPU, ALLOWED_SMALL_MCPU),
+	           MIN(used_mcpu, MAX_MCPU) * ALLOWED_PCT_OF_USE / 100);
+}
+
 static int64_t allowed_mcpu(const struct adaptive *state, const struct step *step)
 {
-	return MAX(ALLOWED_MIN_MCPU, step->service_mcpu * ALLOWED_PCT_OF_USE / 100) +
-	       state->own_wait_mcpu * ALLOWED_PCT_OF_OWN / 100;
+	return adaptive_allowed_mcpu(step->service_mcpu) + state->own_wait_mcpu * ALLOWED_PCT_OF_OWN / 100;
 }
 
 /* The batch usage at which its added wait would be three quarters of what is allowed. Under a quota, batch
@@ -123,30 +131,73 @@ static void guard_level(struct adaptive *state)
 	state->guarded_at_ms = state->now_ms;
 }
 
-/* Draws a line through the wait before and after the cut, to find the wait with no batch work at all. */
-static enum adaptive_action judge_trial(struct adaptive *state, const struct step *step, int64_t wait_mcpu,
-                                        int64_t batch_mcpu)
+/* Draws a line through the wait before and after the cut, to find how much of it batch work adds. */
+static int64_t added_wait_mcpu(const struct adaptive *state, int64_t wait_mcpu, int64_t batch_mcpu)
 {
 	int64_t relief_mcpu = MAX(0, state->before_wait_mcpu - wait_mcpu);
 	int64_t taken_mcpu = state->before_batch_mcpu - batch_mcpu;
-	int64_t added_mcpu = taken_mcpu > 0 ? relief_mcpu * state->before_batch_mcpu / taken_mcpu : 0;
 
-	state->on_trial = false;
+	return taken_mcpu > 0 ? relief_mcpu * state->before_batch_mcpu / taken_mcpu : 0;
+}
+
+static bool is_harm(const struct adaptive *state, const struct step *step, int64_t added_mcpu)
+{
+	return added_mcpu > allowed_mcpu(state, step) * 3 / 4;
+}
+
+static enum adaptive_action undo(struct adaptive *state, int64_t own_wait_mcpu)
+{
+	prove_own_wait(state, own_wait_mcpu);
+	state->budget_mcpu = state->before_budget_mcpu;
+	state->on_trial = state->retesting = false;
+	return ADAPTIVE_UNDO;
+}
+
+/* A cut follows an unusually long wait, so the next one is likely to be shorter whatever we do. */
+static enum adaptive_action judge_trial(struct adaptive *state, const struct step *step, int64_t wait_mcpu,
+                                        int64_t batch_mcpu)
+{
+	int64_t added_mcpu = added_wait_mcpu(state, wait_mcpu, batch_mcpu);
+
 	if (state->reviewing) {
 		if (added_mcpu * 2 < state->before_wait_mcpu - state->own_wait_mcpu)
 			prove_own_wait(state, wait_mcpu);
 		state->budget_mcpu = state->before_budget_mcpu;
+		state->on_trial = false;
 		return ADAPTIVE_HOLD;
 	}
 	prove_own_wait(state, CLAMP(state->before_wait_mcpu - added_mcpu, 0, wait_mcpu));
-	if (added_mcpu > allowed_mcpu(state, step) * 3 / 4) {
-		state->blame_per_mille = MIN(added_mcpu, MAX_MCPU) * 1000 / MAX(state->before_batch_mcpu, 1);
-		guard_level(state);
-		return ADAPTIVE_CONFIRM;
-	}
-	prove_own_wait(state, wait_mcpu);
+	if (!is_harm(state, step, added_mcpu))
+		return undo(state, wait_mcpu);
+	state->retesting = true;
+	state->cut_budget_mcpu = state->budget_mcpu;
+	state->cut_wait_mcpu = wait_mcpu;
+	state->cut_batch_mcpu = batch_mcpu;
 	state->budget_mcpu = state->before_budget_mcpu;
-	return ADAPTIVE_UNDO;
+	return ADAPTIVE_RETEST;
+}
+
+/* In every step of a retest: one stall must not pass for it. */
+static bool wait_is_back(const struct adaptive *state, const struct step *step)
+{
+	return (step->wait_mcpu - state->cut_wait_mcpu) * 4 > allowed_mcpu(state, step);
+}
+
+static enum adaptive_action judge_retest(struct adaptive *state, const struct step *step, int64_t wait_mcpu,
+                                         int64_t batch_mcpu)
+{
+	state->before_wait_mcpu = wait_mcpu;
+	state->before_batch_mcpu = batch_mcpu;
+	int64_t added_mcpu = added_wait_mcpu(state, state->cut_wait_mcpu, state->cut_batch_mcpu);
+
+	prove_own_wait(state, CLAMP(wait_mcpu - added_mcpu, 0, state->cut_wait_mcpu));
+	if (!is_harm(state, step, added_mcpu))
+		return undo(state, state->cut_wait_mcpu);
+	state->budget_mcpu = state->cut_budget_mcpu;
+	state->on_trial = state->retesting = false;
+	state->blame_per_mille = MIN(added_mcpu, MAX_MCPU) * 1000 / MAX(batch_mcpu, 1);
+	guard_level(state);
+	return ADAPTIVE_CONFIRM;
 }
 
 /* Between half of the allowed wait and all of it the budget rests, which is what keeps it from hunting. */
@@ -173,7 +224,7 @@ static enum adaptive_action give_back(struct adaptive *state, const struct step 
 /* The wait that holds a budget at rest may have become the services' own. A short dip shows whether. */
 static void review(struct adaptive *state, const struct step *step, int64_t wait_mcpu, int64_t batch_mcpu)
 {
-	if (!state->budget_mcpu || state->now_ms - state->changed_at_ms < REVIEW_MS ||
+	if (!state->budget_mcpu || state->on_trial || state->now_ms - state->changed_at_ms < REVIEW_MS ||
 	    batch_mcpu * 2 < step->floor_mcpu * 3 ||
 	    (wait_mcpu - state->own_wait_mcpu) * 2 <= allowed_mcpu(state, step))
 		return;
@@ -193,7 +244,8 @@ static enum adaptive_action watch(struct adaptive *state, const struct step *ste
 	bool too_long = step->wait_mcpu > state->own_wait_mcpu + allowed_mcpu(state, step);
 
 	if (too_long && batch_is_suspect(state, step)) {
-		state->suspicion += SUSPICION_RISE;
+		state->suspicion +=
+			step->wait_mcpu - state->own_wait_mcpu > ALLOWED_SMALL_MCPU ? SUSPICION_RISE : 1;
 		return state->suspicion >= SUSPICION_ENOUGH ? cut(state, step) : ADAPTIVE_HOLD;
 	}
 	state->suspicion = MAX(0, state->suspicion - 1);
@@ -214,11 +266,16 @@ static void decide(struct adaptive *state, const struct step *step, struct adapt
 	decision->wait_mcpu = step->wait_mcpu;
 	if (!state->on_trial)
 		decision->action = watch(state, step);
+	else if (state->retesting && !wait_is_back(state, step))
+		decision->action = undo(state, state->cut_wait_mcpu);
 	if (decision->action == ADAPTIVE_HOLD) {
 		if (window->ms < (state->on_trial ? TRIAL_MS : RAISE_MS))
 			return;
 		decision->wait_mcpu = window->wait / window->ms;
-		if (state->on_trial)
+		if (state->retesting)
+			decision->action =
+				judge_retest(state, step, decision->wait_mcpu, window->batch / window->ms);
+		else if (state->on_trial)
 			decision->action =
 				judge_trial(state, step, decision->wait_mcpu, window->batch / window->ms);
 		else if (state->budget_mcpu)
@@ -226,6 +283,24 @@ static void decide(struct adaptive *state, const struct step *step, struct adapt
 		review(state, step, decision->wait_mcpu, window->batch / window->ms);
 	}
 	*window = (struct adaptive_window){ 0 };
+}
+
+static enum adaptive_finding find(const struct adaptive *state, const struct adaptive_sample *sample,
+                                  const struct step *step)
+{
+	int64_t allowed = adaptive_allowed_mcpu(step->service_mcpu);
+
+	if (state->budget_mcpu)
+		return ADAPTIVE_HARMED;
+	if (!sample->known)
+		return ADAPTIVE_UNKNOWN;
+	if (state->on_trial)
+		return ADAPTIVE_SUSPECT;
+	if (step->wait_mcpu <= allowed)
+		return sample->service_wait_mcpu > allowed ? ADAPTIVE_THROTTLED : ADAPTIVE_CALM;
+	if (step->wait_mcpu <= state->own_wait_mcpu + allowed_mcpu(state, step))
+		return ADAPTIVE_WAITS_ANYWAY;
+	return batch_is_suspect(state, step) ? ADAPTIVE_SUSPECT : ADAPTIVE_BATCH_TOO_SMALL;
 }
 
 struct adaptive_decision adaptive_step(struct adaptive *state, const struct adaptive_sample *sample)
@@ -241,6 +316,7 @@ struct adaptive_decision adaptive_step(struct adaptive *state, const struct adap
 
 	decision.budget_mcpu = MAX(step.floor_mcpu, MIN(budget_mcpu, sample->ceiling_mcpu));
 	decision.next_ns = (recheck ? RECHECK_MS : STEP_MS) * NS_PER_MS;
+	decision.finding = find(state, sample, &step);
 	decision.own_wait_mcpu = state->own_wait_mcpu;
 	decision.tolerated_mcpu = state->own_wait_mcpu + allowed_mcpu(state, &step);
 	return decision;
@@ -251,6 +327,7 @@ const char *adaptive_reason(enum adaptive_action action)
 	static const char *const reasons[] = {
 		[ADAPTIVE_HOLD] = "no reason to change",
 		[ADAPTIVE_CUT] = "services wait while batch work runs",
+		[ADAPTIVE_RETEST] = "checking that services wait again without the cut",
 		[ADAPTIVE_CONFIRM] = "services wait less since the cut",
 		[ADAPTIVE_UNDO] = "services wait as long without the batch work",
 		[ADAPTIVE_RAISE] = "services wait little",
@@ -258,4 +335,20 @@ const char *adaptive_reason(enum adaptive_action action)
 	};
 
 	return reasons[action];
+}
+
+const char *adaptive_finding_text(enum adaptive_finding finding)
+{
+	static const char *const texts[] = {
+		[ADAPTIVE_CALM] = "no service waits longer than is tolerated",
+		[ADAPTIVE_THROTTLED] = "a service waits, but for its own CPU limit",
+		[ADAPTIVE_WAITS_ANYWAY] = "a service waits, but as long without the batch work",
+		[ADAPTIVE_BATCH_TOO_SMALL] =
+			"a service waits, but batch work uses too little to be the cause",
+		[ADAPTIVE_UNKNOWN] = "how long a service waits cannot be read",
+		[ADAPTIVE_SUSPECT] = "a service waits, and batch work is being checked as the cause",
+		[ADAPTIVE_HARMED] = "a service waits while batch work runs",
+	};
+
+	return texts[finding];
 }

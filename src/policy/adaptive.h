@@ -4,7 +4,9 @@
  * A quota by itself lengthens the services' tail latency, so there is no budget while the kernel's isolation
  * does its job. Waiting alone does not show whose fault it is, so every cut is also an experiment: if the
  * services wait as much without the batch work, the cut is undone and that much waiting is taken as their
- * own.
+ * own. If they wait less, batch work is let run once more, and the cut stays only if the wait comes back.
+ *
+ * One controller follows one service; adaptive_group.h has one for each.
  *
  * Waits are in millicores too: one thread that waits a tenth of the time is 100.
  */
@@ -35,16 +37,29 @@ struct adaptive_sample {
 enum adaptive_action {
 	ADAPTIVE_HOLD,
 	ADAPTIVE_CUT,     /* services wait while batch work runs */
-	ADAPTIVE_CONFIRM, /* they wait less since the cut, so it stays */
+	ADAPTIVE_RETEST,  /* they wait less since the cut, but that may be chance */
+	ADAPTIVE_CONFIRM, /* the wait came back with the batch work, so the cut stays */
 	ADAPTIVE_UNDO,    /* they wait regardless */
 	ADAPTIVE_RAISE,
 	ADAPTIVE_LIFT, /* raised until no budget is left */
+};
+
+/* What is known of the service, from the least to the most worrying. */
+enum adaptive_finding {
+	ADAPTIVE_CALM,
+	ADAPTIVE_THROTTLED,
+	ADAPTIVE_WAITS_ANYWAY,
+	ADAPTIVE_BATCH_TOO_SMALL,
+	ADAPTIVE_UNKNOWN,
+	ADAPTIVE_SUSPECT,
+	ADAPTIVE_HARMED, /* a budget is in force for its sake */
 };
 
 struct adaptive_decision {
 	int64_t budget_mcpu; /* for all batch work, floor and ceiling applied; or ADAPTIVE_UNLIMITED */
 	int64_t next_ns;     /* when to step again: 100 ms, or less to check a suspicion */
 	enum adaptive_action action;
+	enum adaptive_finding finding;
 	int64_t wait_mcpu;      /* the wait that was judged */
 	int64_t own_wait_mcpu;  /* how much the services are known to wait without batch work */
 	int64_t tolerated_mcpu; /* a wait above this counts against batch work */
@@ -62,7 +77,8 @@ struct adaptive {
 	int suspicion;
 	struct adaptive_window window; /* since the budget was last judged */
 
-	bool on_trial, reviewing;
+	bool on_trial, reviewing, retesting;
+	int64_t cut_budget_mcpu, cut_wait_mcpu, cut_batch_mcpu; /* under the cut that is being retested */
 	int64_t changed_at_ms;
 	int64_t before_budget_mcpu, before_wait_mcpu, before_batch_mcpu;
 
@@ -75,6 +91,14 @@ struct adaptive_decision adaptive_step(struct adaptive *state, const struct adap
 
 /* A few words on why, for logs and `status`. */
 const char *adaptive_reason(enum adaptive_action action);
+const char *adaptive_finding_text(enum adaptive_finding finding);
+/* How much waiting batch work may add to a service that uses this much CPU. */
+int64_t adaptive_allowed_mcpu(int64_t used_mcpu);
+
+static inline bool adaptive_is_acting(const struct adaptive *state)
+{
+	return state->budget_mcpu || state->on_trial;
+}
 
 /* One batch pod. */
 struct adaptive_claim {

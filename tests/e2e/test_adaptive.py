@@ -1,10 +1,10 @@
 """The adaptive policy on real cgroups. tests/unit/test_adaptive.c has its dynamics."""
 
-import time
+import json
 
 import pytest
 
-from labkit import BATCH_CPU, SPIN, UNIFIED, batch_pod, plain_pod, wait_until
+from labkit import BATCH_CPU, SPIN, UNIFIED, plain_pod, wait_until
 from labkit.cgroup import CGROUPFS
 from labkit.simulated import set_shares
 
@@ -55,27 +55,31 @@ def test_batch_work_that_keeps_a_service_waiting_is_cut_and_later_let_go(sim_nod
     assert batch.cgroup.quota_us() is None
 
 
-@pytest.mark.parametrize("services", [
-    [plain_pod("throttled", ON_ONE_CPU, {"cpu": "100m"}, {"cpu": "200m"})],
-    [plain_pod(name, ON_ONE_CPU, {"cpu": "500m"}) for name in ("one", "other")],
+def test_a_large_calm_service_does_not_hide_a_small_starved_one(sim_node):
+    sim_node.add_pod(unlimited_batch_pod("batch", 500, ON_ONE_CPU))
+    sim_node.add_pod(plain_pod("calm", ("taskset", "-c", "1", *SPIN), {"cpu": "2m"}))
+    small = sim_node.add_pod(plain_pod("small", ON_ONE_CPU, {"cpu": "2m"}))
+    agent = sim_node.start_agent(UNPROTECTED)
+    agent.wait_log(f"services wait less since the cut ({small.namespace}/small waits")
+
+
+@pytest.mark.parametrize("services, reason", [
+    ([plain_pod("throttled", ON_ONE_CPU, {"cpu": "100m"}, {"cpu": "200m"})], "but for its own CPU limit"),
+    ([plain_pod(name, ON_ONE_CPU, {"cpu": "500m"}) for name in ("one", "other")], "but as long without the batch work"),
 ], ids=["by its own limit", "for each other"])
-def test_services_that_wait_for_another_reason_cause_no_cut(sim_node, services):
-    sim_node.add_pod(batch_pod("batch", ("taskset", "-c", "1", *SPIN), mcpu=400))
+def test_services_that_wait_for_another_reason_leave_no_budget(sim_node, services, reason):
+    batch = sim_node.add_pod(unlimited_batch_pod("batch", 400, ("taskset", "-c", "1", *SPIN)))
     pods = [sim_node.add_pod(service) for service in services]
+    agent = sim_node.start_agent({"gleaner": {"smtCeiling": False}})
 
-    def waited_ns():
-        return sum(int(open(f"/proc/{pid}/schedstat").read().split()[1]) for pod in pods for pid in pod.cgroup.pids())
+    def explained():
+        budget = json.loads(agent.http("/status")[1])["budget"]
+        return budget and reason in budget["reason"] and budget
 
-    def spared():
-        """Whatever else runs on this machine can cause a cut, so one clean run is the proof."""
-        agent = sim_node.start_agent({"gleaner": {"smtCeiling": False}})
-        before_ns = waited_ns()
-        time.sleep(3)
-        count = cuts(agent)
-        agent.stop()
-        return count == 0 and waited_ns() - before_ns > 1e9
-
-    wait_until(spared, "a run with much waiting and no cut")
+    budget = wait_until(explained, "the reason")
+    assert budget["limit"] is None and batch.cgroup.pids()
+    assert budget["waitingService"] in [f"{pod.namespace}/{pod.name}" for pod in pods]
+    assert budget["waitingServicePermille"] > 100
 
 
 def test_pods_that_compete_get_the_budget_in_proportion_to_their_requests(sim_node):

@@ -4,15 +4,17 @@ import contextlib
 import http.client
 import json
 import os
+import signal
 import ssl
 
 import pytest
 import yaml
 
 from e2e.eviction_kit import protect
-from e2e.holding import WEIGHT_FILE, is_isolated, notes, weight_for
-from labkit import BATCH_CPU, BATCH_MEMORY, RELEASE, REPO, batch_pod, node_object, plain_pod, require_tool, wait_until
-from labkit.tools import run
+from e2e.holding import SCHED_EXT, WEIGHT_FILE, is_isolated, notes, policies, weight_for
+from labkit import (BATCH_CPU, BATCH_MEMORY, RELEASE, REPO, SPIN, batch_pod, node_object, plain_pod, require_tool,
+                    wait_until)
+from labkit.tools import IN_GUEST, run
 
 CHART = REPO / "deploy/chart"
 
@@ -38,6 +40,19 @@ def test_the_agents_rights_are_those_of_the_plain_manifests():
 def test_the_fleets_rights_are_those_of_the_example_for_members():
     chart = render("fleet.enabled=true")["ClusterRole", "gleaner-fleet"]["rules"]
     assert sorted(chart, key=str) == sorted(rules_of("../examples/karmada/member-rbac.yaml"), key=str)
+
+
+def test_only_the_agent_may_load_bpf_and_only_if_it_is_to():
+    def added(objects, kind, name):
+        pod = objects[kind, name]["spec"]["template"]["spec"]
+        return {capability for container in pod["containers"] + pod.get("initContainers", [])
+                for capability in container["securityContext"]["capabilities"].get("add", [])}
+
+    others = {"SYS_NICE", "DAC_OVERRIDE", "KILL"}
+    assert added(render(), "DaemonSet", "gleaner") == others | {"BPF", "PERFMON"}
+    assert added(render("agent.bpf=null"), "DaemonSet", "gleaner") == others | {"BPF", "PERFMON"}
+    assert added(render("agent.bpf=false"), "DaemonSet", "gleaner") == others
+    assert added(render(), "DaemonSet", "gleaner-reset") == others
 
 
 def test_a_dry_run_could_change_nothing_if_it_tried():
@@ -130,7 +145,7 @@ class Release:
         config = {"colocation": {"cpuReclaimThresholdPercent": 200, "memoryReclaimThresholdPercent": 200},
                   "resourceUsedThresholdWithBE": {"memoryEvictThresholdPercent": 99}}
         base = {"image": {"tag": "lab", "pullPolicy": "Never"},
-                "agent": {"kubeletCgroupRoot": self.node.cgroup_root, "config": config}}
+                "agent": {"kubeletCgroupRoot": self.node.cgroup_root, "config": config, "bpf": IN_GUEST}}
         return self.helm("upgrade", "--install", "gleaner", CHART, "--values=-",
                          *(f"--set={value}" for value in values), input=json.dumps(base))
 
@@ -225,6 +240,32 @@ def test_install_upgrade_and_uninstall(node, release):
     assert batch.leaving() and service.running()
     wait_until(lambda: release.objects() == objects and not batch.cgroup.exists(), "the release's objects to go")
     assert (release.marks(), service.cgroup.settings()) == (marks, settings)
+
+
+def test_the_default_isolation_engages_and_the_kubelet_restarts_after_kill_9(node, release):
+    """In a guest the chart has its defaults, so the agent loads whichever BPF program suits the kernel."""
+    service = node.add_pod(plain_pod("service", requests={"cpu": "100m"}))
+    release.deploy()
+    agent = release.ready_pod("agent")
+    wait_until(lambda: node.offer(BATCH_CPU) and node.offer(BATCH_MEMORY), "the offer")
+    batch = node.add_pod(batch_pod("batch", SPIN, mcpu=100, securityContext={"runAsUser": 1000}))
+    run_example_job(node)
+    wait_until(lambda: is_isolated(batch.cgroup), "its isolation")
+    status = json.loads(node.lab.http(agent["status"]["podIP"] + ":9316", "/status")[1])
+    assert status["isolationTrouble"] is None and policies(service.cgroup) == {os.SCHED_OTHER}
+    if IN_GUEST and os.path.exists("/sys/kernel/sched_ext"):
+        assert status["isolation"] == "sched_ext" and policies(batch.cgroup) == {SCHED_EXT}
+    elif IN_GUEST:
+        assert status["isolation"].endswith("+preempt") and policies(batch.cgroup) == {os.SCHED_IDLE}
+
+    pids = batch.cgroup.pids(), service.cgroup.pids()
+    [own] = [each for each in node.qos_cgroup("Burstable").children()
+             if agent["metadata"]["uid"] in each.path.replace("_", "-")]
+    [pid] = [pid for pid in own.pids() if open(f"/proc/{pid}/comm").read() == "gleaner\n"]
+    os.kill(pid, signal.SIGKILL)
+    node.lab.restart("kubelet")
+    node.add_pod(plain_pod("later", requests={"cpu": "10m"}))
+    assert batch.running() and (batch.cgroup.pids(), service.cgroup.pids()) == pids
 
 
 def test_an_uninstall_that_a_budget_holds_up_names_the_node_and_can_be_repeated(node, release):

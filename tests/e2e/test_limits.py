@@ -177,6 +177,26 @@ def test_switching_things_off_undoes_them(sim_node):
     assert policies(sim_node.top) == {os.SCHED_OTHER}
 
 
+def test_burstable_services_are_boosted_only_while_every_service_is_one(sim_node):
+    burstable, largest = sim_node.qos_cgroup("Burstable"), weight_for(256_000)
+    service = sim_node.add_pod(plain_pod("web", requests={"cpu": "300m"}))
+    sim_node.add_pod(batch_pod("work"))
+    kubelets, settings = burstable.weight(), service.cgroup.settings()
+    agent = sim_node.start_agent(NO_SUPPRESSION)
+    wait_until(lambda: burstable.weight() == largest, "the boost")
+    assert service.cgroup.settings() == settings
+
+    for manifest in (plain_pod("kube-proxy"), plain_pod("db", limits={"cpu": "100m", "memory": "32Mi"})):
+        other = sim_node.add_pod(manifest)
+        wait_until(lambda: burstable.weight() == kubelets and not os.listxattr(burstable.directory()), "no boost")
+        other.delete()
+        wait_until(lambda: burstable.weight() == largest, "the boost again")
+
+    agent.kill()
+    sim_node.gleaner("reset", *sim_node.flags(), status=1)
+    assert burstable.weight() == kubelets and not notes(sim_node.top)
+
+
 def test_a_pod_stays_batch_work_for_life(sim_node):
     pod = sim_node.add_pod(plain_pod("sly", labels=BE_LABEL))
     agent = sim_node.start_agent(CPU_IDLE)

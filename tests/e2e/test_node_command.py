@@ -2,13 +2,15 @@
 
 import json
 import os
+import signal
+import subprocess
 from pathlib import Path
 
 import pytest
 import yaml
 
 from fake_gpus import GIB, FakeGpus
-from labkit import REPO, UNIFIED, gleaner, require_tool
+from labkit import GLEANER, REPO, UNIFIED, Cgroup, gleaner, require_tool, wait_until
 from labkit.tools import run, unavailable
 
 
@@ -43,6 +45,22 @@ def test_this_machine_matches_lscpu():
     assert (found["cgroups"]["mode"] == "v2") == UNIFIED
     assert found["kernel"] == os.uname().release
     assert found["protections"]["isolation"] in gleaner("node").stdout
+
+
+def test_the_probe_needs_root():
+    done = run(["setpriv", "--reuid=65534", "--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search", GLEANER,
+                "node", "--probe"], status=2)
+    assert "the probe needs root" in done.stderr and not done.stdout
+
+
+@pytest.mark.node
+def test_an_interrupted_probe_leaves_nothing():
+    probe = subprocess.Popen([GLEANER, "node", "--probe"], stderr=subprocess.DEVNULL)
+    [top] = wait_until(lambda: list(Cgroup("/").directory().glob(f"gleaner-run-{probe.pid}-*")), "its cgroup")
+    [batch] = wait_until(lambda: (top / "besteffort/pod/cgroup.procs").read_text().split(), "its batch work")
+    probe.terminate()
+    assert probe.wait(60) == -signal.SIGTERM
+    assert not top.exists() and not os.path.exists(f"/proc/{batch}")
 
 
 def test_it_draws_sockets_cores_pins_and_gpus(machine, tmp_path):

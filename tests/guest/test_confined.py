@@ -49,7 +49,7 @@ def test_under_the_systemd_unit(node):
 
 
 def test_in_a_cgroup_namespace_with_the_charts_capabilities(node):
-    confined = ["setpriv", "--no-new-privs", "--bounding-set=-all,+sys_nice,+dac_override,+kill"]
+    confined = ["setpriv", "--no-new-privs", "--bounding-set=-all,+sys_nice,+dac_override,+kill,+bpf,+perfmon"]
     agents = []
     try:
         assert_holds_another_users_pod(node, lambda: agents.append(subprocess.Popen(

@@ -50,6 +50,13 @@ groups:
         annotations:
           summary: The agent on {{ $labels.node }} keeps failing to write its offer.
           description: Batch pods are placed on an old offer. The agent's log has the API server's answer.
+      - alert: GleanerIsolationDegraded
+        expr: gleaner_isolation_degraded == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Services on {{ $labels.node }} are less protected than its kernel allows.
+          description: A BPF program could not be loaded, or was unloaded. `gleaner status` says why.
       - alert: GleanerGpuUnhealthy
         expr: gleaner_gpu_healthy == 0
         for: 5m

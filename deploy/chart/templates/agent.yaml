@@ -1,5 +1,7 @@
 {{- if .Values.agent.enabled }}
 {{- $name := include "gleaner.name" . }}
+{{- /* An upgrade with --reuse-values has no agent.bpf. */}}
+{{- $bpf := ne (toString .Values.agent.bpf) "false" }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -47,6 +49,9 @@ spec:
             {{- end }}
           env:
             {{- include "gleaner.nodeName" . | nindent 12 }}
+            {{- if not $bpf }}
+            - {name: GLEANER_NO_BPF, value: "1"}
+            {{- end }}
             {{- if .Values.agent.gpu }}
             - {name: NVIDIA_VISIBLE_DEVICES, value: all}
             - {name: NVIDIA_DRIVER_CAPABILITIES, value: utility}
@@ -62,7 +67,7 @@ spec:
             periodSeconds: 5
             timeoutSeconds: 5
           resources: {{ toJson .Values.agent.resources }}
-          {{- include "gleaner.nodeSecurity" . | nindent 10 }}
+          {{- include "gleaner.nodeSecurity" (dict "Values" .Values "loadsBPF" $bpf) | nindent 10 }}
           volumeMounts:
             - {name: config, mountPath: /etc/gleaner, readOnly: true}
             {{- include "gleaner.nodeMounts" . | nindent 12 }}

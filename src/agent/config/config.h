@@ -17,6 +17,8 @@ enum isolation_setting {
 	ISOLATION_CPU_IDLE,   /* cpu.idle and SCHED_IDLE */
 	ISOLATION_SCHED_IDLE, /* SCHED_IDLE on each thread */
 	ISOLATION_NONE,
+	ISOLATION_PREEMPT, /* as ISOLATION_AUTO, but never sched_ext */
+	ISOLATION_WITHOUT_BPF,
 };
 extern const char *const isolation_setting_names[];
 
@@ -50,6 +52,8 @@ struct xid_list {
 struct own_settings {
 	enum isolation_setting isolation;
 	bool smt_ceiling;            /* with SMT, cpuSuppressThresholdPercent also bounds `adaptive` */
+	bool avoid_busy_siblings;    /* under sched_ext, batch work stays off a core that a service is on */
+	int64_t cpu_floor_mcpu;      /* for each batch pod; see policy/floor.h */
 	int64_t memory_cap_pct;      /* see memory_cap_bytes(); 0 is off */
 	int64_t memory_kill_pct;     /* kill batch pods locally from this node usage; 0 is off */
 	int64_t run_stop_memory_pct; /* `gleaner run` stops its command here; 0 is off */

@@ -1,6 +1,7 @@
 #include "agent/config/keys.h"
 
-const char *const isolation_setting_names[] = { "auto", "cpuIdle", "schedIdle", "none", NULL };
+const char *const isolation_setting_names[] = { "auto",    "cpuIdle",    "schedIdle", "none",
+	                                        "preempt", "withoutBPF", NULL };
 
 const char *const feature_names[FEATURE_COUNT + 1] = {
 	[FEATURE_BATCH_RESOURCE] = "BatchResource",
@@ -27,6 +28,7 @@ struct config config_defaults(void)
 	config.gleaner = (struct own_settings){
 		.isolation = ISOLATION_AUTO,
 		.smt_ceiling = true,
+		.cpu_floor_mcpu = 20,
 		.memory_cap_pct = 95,
 		.run_stop_memory_pct = 97,
 		.cooldown_s = { [BATCH_CPU] = 20, [BATCH_MEMORY] = 4 },
@@ -111,6 +113,8 @@ static const struct config_key gpu_keys[] = {
 static const struct config_key own_keys[] = {
 	{ "isolation", KEY_CHOICE, AT(gleaner.isolation), .choices = isolation_setting_names },
 	{ "smtCeiling", KEY_BOOL, AT(gleaner.smt_ceiling) },
+	{ "avoidBusySiblings", KEY_BOOL, AT(gleaner.avoid_busy_siblings) },
+	{ "cpuFloorMillicores", KEY_INT, AT(gleaner.cpu_floor_mcpu), 0, 1000 },
 	{ "memoryCapPercent", KEY_PERCENT, AT(gleaner.memory_cap_pct), 0, 100 },
 	{ "memoryKillPercent", KEY_PERCENT, AT(gleaner.memory_kill_pct), 0, 100 },
 	{ "runStopMemoryPercent", KEY_PERCENT, AT(gleaner.run_stop_memory_pct), 0, 100 },

@@ -3,7 +3,7 @@
 
 #include "agent/hold/batch_note.h"
 #include "agent/pods.h"
-#include "host/kernel.h"
+#include "host/isolation.h"
 #include "policy/memory.h"
 
 /* How batch pods are to be held. All zeros, with no ceiling, undoes everything. */
@@ -36,10 +36,11 @@ struct hold {
 	struct settled settled;
 	VEC(struct held_child) children;
 	int64_t seen_ns;
-	int64_t unseen_cpu_ns; /* its CPU counter when we last found no thread */
-	int unseen_runs;       /* how often that has advanced since we found one */
-	bool capped;           /* settled.memory_bytes is a cap of ours */
-	bool threads_normal;   /* they have been put back, and are the pod's own business since */
+	int64_t unseen_cpu_ns;   /* its CPU counter when we last found no thread */
+	int unseen_runs;         /* how often that has advanced since we found one */
+	int64_t changing_passes; /* in a row that had to change a thread's class */
+	bool capped;             /* settled.memory_bytes is a cap of ours */
+	bool threads_normal;     /* they have been put back, and are the pod's own business since */
 };
 
 struct hold_result {

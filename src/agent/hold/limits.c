@@ -5,8 +5,8 @@
 #include <stdio.h>
 
 #include "agent/agent.h"
-#include "agent/config/isolation_choice.h"
 #include "agent/hold/hold.h"
+#include "agent/hold/isolator.h"
 #include "base/clock.h"
 #include "host/cgroup_watch.h"
 #include "model/quantity.h"
@@ -143,6 +143,7 @@ static void run_pass(struct limits *limits, struct node_pod *pod, enum need need
 		if (all)
 			follow_children(limits, pod);
 		struct hold_result result = hold_apply(limits->agent, pod, &held->hold, &limits->rules, all);
+		isolator_add_pod(limits->agent->isolator, pod);
 		report(limits, pod, &result);
 		if (result.unfinished) {
 			held->need = NEED_ALL;
@@ -213,7 +214,7 @@ static void update_rules(struct limits *limits)
 	bool guard_memory = config->threshold.enable && config->gleaner.features[FEATURE_BE_MEMORY_EVICT];
 	const struct hold_rules *old = &limits->rules;
 	struct hold_rules rules = {
-		.isolation = isolation_chosen(config->gleaner.isolation, agent->kernel),
+		.isolation = agent->isolation,
 		.batch_limits = config->gleaner.features[FEATURE_BATCH_RESOURCE],
 		.oom_first = guard_memory,
 		.cap_pct = guard_memory ? config->gleaner.memory_cap_pct : 0,
@@ -229,7 +230,16 @@ static void update_rules(struct limits *limits)
 		require_of_all(limits, NEED_ALL);
 	limits->rules = rules;
 	limits->acting = agent->acting;
-	agent->isolation = rules.isolation;
+}
+
+void limits_apply_rules(struct limits *limits)
+{
+	struct node_pod *pod;
+
+	update_rules(limits);
+	MAP_EACH (pod, &limits->agent->pods.by_uid)
+		if (pod->held)
+			run_pass(limits, pod, NEED_ALL);
 }
 
 static bool cap_is_due(const struct limits *limits, const struct node_pod *pod)
@@ -288,6 +298,7 @@ void limits_pod_gone(struct limits *limits, struct node_pod *pod)
 {
 	if (!limits || !pod->held)
 		return;
+	isolator_remove_pod(limits->agent->isolator, pod);
 	cgroup_watch_clear(limits->watcher, &pod->held->watches);
 	hold_clear(&pod->held->hold);
 	free(TAKE(pod->held));
@@ -327,6 +338,11 @@ int64_t limits_request_mcpu(const struct node_pod *pod)
 	if (pod->spec)
 		return pod->spec->demand.batch_request[AMOUNT_CPU];
 	return pod->held ? pod->held->hold.note.request_mcpu : 0;
+}
+
+int64_t limits_limit_mcpu(const struct node_pod *pod)
+{
+	return pod->held && pod->held->hold.noted ? pod->held->hold.note.limit_mcpu : NO_LIMIT;
 }
 
 int limits_new(struct agent *agent, struct limits **out, struct err *err)

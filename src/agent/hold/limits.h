@@ -19,6 +19,9 @@ int limits_new(struct agent *agent, struct limits **out, struct err *err);
 void limits_free(struct limits *limits);
 void limits_tick(struct limits *limits);
 
+/* Brings every batch pod in line with agent->isolation before it returns. */
+void limits_apply_rules(struct limits *limits);
+
 /* For a batch pod that has a cgroup. The pass runs from the loop, at once. These two take a NULL `limits`. */
 void limits_pod_changed(struct limits *limits, struct node_pod *pod);
 void limits_pod_gone(struct limits *limits, struct node_pod *pod);
@@ -29,5 +32,6 @@ void limits_set_share(struct limits *limits, struct node_pod *pod, int64_t share
 void limits_set_ceiling(struct limits *limits, int64_t ceiling_mcpu);
 
 struct limits_counts limits_counts(const struct limits *limits);
-/* A batch pod's batch-cpu request, also while the API server has not named it. */
+/* A batch pod's batch-cpu request and limit, also while the API server has not named it. */
 int64_t limits_request_mcpu(const struct node_pod *pod);
+int64_t limits_limit_mcpu(const struct node_pod *pod);

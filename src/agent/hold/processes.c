@@ -4,6 +4,10 @@
 
 #include "agent/hold/pass.h"
 
+enum {
+	REPEATS_MAX = 3, /* a pod that keeps changing its threads back must not keep us busy */
+};
+
 /* The score that the runtime gave a container, stored on its cgroup as user.gleaner.oom while ours is in
  * force. */
 static bool read_old_score(struct cgroup cg, int64_t *score)
@@ -64,6 +68,8 @@ static void hold_threads(struct pass *pass)
 	enum thread_class class = pass->rules->isolation.threads;
 	struct err err;
 
+	if (class == THREAD_EXT && pass->pod->floor.relieved)
+		class = THREAD_SHORT_SLICE;
 	if (class == THREAD_NORMAL && pass->hold->threads_normal)
 		return;
 	int changed = cgroup_set_thread_class(pass->self.cg, class, &err);
@@ -73,6 +79,9 @@ static void hold_threads(struct pass *pass)
 		changed = 0;
 	pass->hold->threads_normal = pass_check(pass, changed, &err) && class == THREAD_NORMAL;
 	pass->result.writes += changed > 0;
+	/* A fork that was under way has copied the old class, and its child is not listed yet. */
+	pass->hold->changing_passes = changed > 0 ? pass->hold->changing_passes + 1 : 0;
+	pass->result.unfinished |= changed > 0 && pass->hold->changing_passes <= REPEATS_MAX;
 }
 
 void hold_processes(struct pass *pass)

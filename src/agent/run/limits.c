@@ -141,22 +141,26 @@ static void fast_step(struct run_limits *limits, int64_t now_ns)
 {
 	int64_t interval_ns = now_ns - limits->fast_at_ns;
 	int64_t batch_ns = limits->fast_batch_ns;
-	int64_t run_ns, wait_ns;
+	struct thread_times threads[BUSY_THREADS_MAX];
+	struct service_wait services[BUSY_THREADS_MAX];
 	bool known = cgroup_cpu_ns(top(limits), &limits->meter, &batch_ns, NULL) == 0;
+	size_t count = busy_threads_sample(&limits->services, limits->proc, top(limits), threads);
 
-	busy_threads_sample(&limits->services, limits->proc, top(limits), &run_ns, &wait_ns);
+	for (size_t i = 0; i < count; i++)
+		services[i] = (struct service_wait){ threads[i].thread, true,
+			                             rate_mcpu(threads[i].wait_ns, interval_ns),
+			                             .used_mcpu = rate_mcpu(threads[i].run_ns, interval_ns) };
 	struct adaptive_sample sample = {
 		.interval_ns = interval_ns,
 		.known = known,
-		.service_wait_mcpu = rate_mcpu(wait_ns, interval_ns),
-		.service_used_mcpu = rate_mcpu(run_ns, interval_ns),
 		.batch_used_mcpu = rate_mcpu(batch_ns - limits->fast_batch_ns, interval_ns),
 		.capacity_mcpu = limits->capacity_mcpu,
 		.floor_mcpu =
 			limits->capacity_mcpu * MAX(limits->config->threshold.suppress_min_pct, 0) / 100,
 		.ceiling_mcpu = limits->ceiling_mcpu,
 	};
-	struct adaptive_decision decision = adaptive_step(&limits->adaptive, &sample);
+	struct adaptive_decision decision =
+		adaptive_group_step(&limits->controllers, &sample, services, count).decision;
 
 	if (decision.budget_mcpu != limits->budget_mcpu)
 		apply_quota(limits, decision.budget_mcpu);
@@ -195,4 +199,5 @@ void run_limits_free(struct run_limits *limits)
 {
 	cgroup_meter_close(&limits->meter);
 	busy_threads_free(&limits->services);
+	adaptive_group_clear(&limits->controllers);
 }

@@ -5,7 +5,7 @@
 #include "host/busy_threads.h"
 #include "host/cgroup_usage.h"
 #include "host/run_cgroup.h"
-#include "policy/adaptive.h"
+#include "policy/adaptive_group.h"
 
 /* Fill in the first five fields and call run_limits_start. */
 struct run_limits {
@@ -24,7 +24,7 @@ struct run_limits {
 	int64_t ceiling_mcpu;
 	int64_t slow_at_ns, slow_host_ns, slow_batch_ns;
 
-	struct adaptive adaptive;
+	struct adaptive_group controllers;
 	struct busy_threads services;
 	int64_t fast_at_ns, fast_due_ns, fast_batch_ns;
 	int64_t budget_mcpu;

@@ -4,12 +4,11 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "agent/config/isolation_choice.h"
+#include "agent/run/isolation.h"
 #include "agent/run/limits.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "host/child.h"
-#include "host/kernel.h"
 #include "policy/memory.h"
 
 #define GRACE_NS (2 * NS_PER_S) /* from SIGTERM to SIGKILL */
@@ -23,7 +22,7 @@ struct run {
 	bool has_fs, has_cgroup;
 	struct run_cgroup cgroup;
 	struct run_limits limits;
-	struct isolation isolation;
+	struct run_isolation isolation;
 	struct child child;
 };
 
@@ -46,26 +45,16 @@ static int isolate_cgroup(struct run *run, struct err *err)
 {
 	const struct config *config = run->options->config;
 	struct kernel_support support = kernel_probe(&run->fs, run->cgroup.name, &run->proc);
-	struct cgroup top = run_cgroup_top(&run->cgroup);
 
-	support.idle_has_weight = true; /* no kubelet reads this cgroup */
-	run->isolation = isolation_chosen(config->gleaner.isolation, support);
-	/* At the root, every service is in a sibling, and those do preempt an idle cgroup. */
-	run->isolation.cpu_idle |= support.cpu_idle && config->gleaner.isolation == ISOLATION_AUTO;
 	run->limits = (struct run_limits){ .config = config,
 		                           .proc = &run->proc,
 		                           .cgroup = &run->cgroup,
 		                           .has_quota = support.cpu_quota,
 		                           .verbose = run->options->verbose };
 	run_limits_start(&run->limits);
-	if (run->options->verbose)
-		log_info("running in cgroup %s with %s", top.path, isolation_name(run->isolation));
-	if (run->isolation.cpu_idle)
-		return knob_write(top, KNOB_CPU_IDLE, "1", err);
-	/* As for a BestEffort pod. Without the cpu controller there is no weight, and threads
-	 * compete alone. */
-	int r = knob_write_int(top, KNOB_CPU_WEIGHT, cgroup_weight_for(&run->fs, 0), err);
-	return r == -ENOENT ? 0 : r;
+	run->isolation = (struct run_isolation){ config, &run->proc, run_cgroup_top(&run->cgroup), support,
+		                                 run->options->verbose };
+	return run_isolation_start(&run->isolation, err);
 }
 
 static int isolate(struct run *run, struct err *err)
@@ -77,7 +66,7 @@ static int isolate(struct run *run, struct err *err)
 		return isolate_cgroup(run, err);
 	if (r == -EALREADY || run->options->config->gleaner.isolation == ISOLATION_NONE)
 		return 0;
-	run->isolation.threads = THREAD_IDLE;
+	run->isolation.in_force.threads = THREAD_IDLE;
 	if (!run->options->quiet)
 		log_warn("%s; running with SCHED_IDLE alone, which protects services less and has no CPU "
 		         "budget",
@@ -94,9 +83,9 @@ static int become_batch(void *arg, struct err *err)
 		return err_wrap(err, "enter cgroup %s", run->cgroup.name);
 	if (file_write(run->proc.dir, "self/oom_score_adj", "1000", err) < 0)
 		log_warn("the command is not first in line for the OOM killer: %s", err->text);
-	return run->isolation.threads == THREAD_NORMAL
+	return run->isolation.in_force.threads == THREAD_NORMAL
 	               ? 0
-	               : MIN(0, thread_set_class(0, run->isolation.threads, err));
+	               : MIN(0, thread_set_class(0, run->isolation.in_force.threads, err));
 }
 
 /* Returns how many processes the command has. Signal 0 only counts them. */
@@ -136,6 +125,9 @@ static void stop_command(struct run *run)
 {
 	int64_t kill_at_ns = clock_mono_ns() + GRACE_NS;
 
+	/* Under sched_ext, beside services that fill the CPUs, it could not even exit. */
+	if (run->isolation.in_force.threads == THREAD_EXT)
+		cgroup_set_thread_class(run->isolation.cgroup, THREAD_SHORT_SLICE, NULL);
 	signal_command(run, SIGTERM);
 	signal_command(run, SIGCONT);
 	while (clock_mono_ns() < kill_at_ns && !memory_is_critical(run) && signal_command(run, 0))
@@ -165,11 +157,14 @@ static void supervise(struct run *run)
 	for (int64_t memory_due_ns = 0; !run->child.ended;) {
 		int64_t now_ns = clock_mono_ns();
 		int64_t limits_due_ns = run->has_cgroup ? run_limits_step(&run->limits, now_ns) : INT64_MAX;
+		int64_t isolation_due_ns =
+			run->has_cgroup ? run_isolation_step(&run->isolation, now_ns) : INT64_MAX;
 
 		if (now_ns >= memory_due_ns)
 			memory_due_ns = now_ns + watch_memory(run);
 		if (!run->child.ended)
-			child_wait(&run->child, MIN(memory_due_ns, limits_due_ns) - now_ns);
+			child_wait(&run->child, MIN(memory_due_ns, MIN(limits_due_ns, isolation_due_ns)) -
+			                                clock_mono_ns());
 	}
 }
 
@@ -192,6 +187,7 @@ static void clean_up(struct run *run)
 	struct err err;
 
 	if (run->has_cgroup) {
+		run_isolation_free(&run->isolation);
 		run_limits_free(&run->limits);
 		if (run_cgroup_remove(&run->cgroup, &err) < 0)
 			log_warn("%s; the next run will try again", err.text);
@@ -212,6 +208,7 @@ int run_as_batch(const struct run_options *options, struct err *err)
 	if (r == 0)
 		r = child_start(&run.proc, options->argv, become_batch, &run, &run.child, err);
 	if (r == 0) {
+		thread_step_back();
 		supervise(&run);
 		stop_leftovers(&run);
 		child_close(&run.child);

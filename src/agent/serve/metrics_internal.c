@@ -4,6 +4,7 @@
 #include "agent/agent.h"
 #include "agent/cluster_watch.h"
 #include "agent/evict/evictor.h"
+#include "agent/hold/isolator.h"
 #include "agent/hold/limits.h"
 #include "agent/offer/publisher.h"
 #include "agent/report/reports.h"
@@ -121,6 +122,26 @@ static void write_budget(const struct agent *agent, struct family *family)
 	       "How long services wait for a CPU; 1 is one thread waiting all the time.");
 }
 
+static void write_isolation(const struct agent *agent, struct family *family)
+{
+	begin(family, "gleaner_isolation", PROM_GAUGE, AS_IS,
+	      "1 for the mechanism that makes batch work yield the CPU.");
+	put(family, "mechanism", isolation_name(agent->isolation), 1);
+	single(family, "gleaner_isolation_degraded", PROM_GAUGE, AS_IS,
+	       isolator_trouble(agent->isolator) != NULL,
+	       "1 while a stronger mechanism that the settings allow has failed.");
+	single(family, "gleaner_boosted", PROM_GAUGE, AS_IS, agent->boosted,
+	       "1 while the Burstable cgroup has the largest weight.");
+	single(family, "gleaner_preemptions_total", PROM_COUNTER, AS_IS,
+	       isolator_preemptions(agent->isolator),
+	       "Turns of batch threads that the preempt program has ended.");
+	single(family, "gleaner_cpu_vacancies_total", PROM_COUNTER, AS_IS,
+	       isolator_vacancies(agent->isolator),
+	       "Times that the sched_ext scheduler has vacated a CPU for services.");
+	single(family, "gleaner_starved_pods", PROM_GAUGE, AS_IS, agent->starvation.pods,
+	       "Batch pods that are being given their floor of CPU.");
+}
+
 static void write_health(const struct agent *agent, struct family *family)
 {
 	struct limits_counts counts = limits_counts(agent->limits);
@@ -180,6 +201,7 @@ void metrics_internal(const struct agent *agent, struct buf *out)
 	write_usage(agent, &family);
 	write_offer(agent, &family);
 	write_budget(agent, &family);
+	write_isolation(agent, &family);
 	write_health(agent, &family);
 	write_collections(agent, &family);
 	evictor_metrics(agent->evictor, out);

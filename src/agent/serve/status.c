@@ -2,6 +2,7 @@
 
 #include "agent/agent.h"
 #include "agent/evict/evictor.h"
+#include "agent/hold/isolator.h"
 #include "agent/report/reports.h"
 #include "base/clock.h"
 #include "base/json_text.h"
@@ -50,17 +51,20 @@ static json_t *offer_json(const struct offer_view *offer)
 static json_t *budget_json(const struct budget_view *budget)
 {
 	const struct budget_terms *terms = &budget->terms;
+	bool named = budget->worst_off[0];
 
 	if (!budget->active)
 		return json_null();
-	return json_pack("{s:s, s:{s:o, s:o, s:o, s:o, s:o}, s:o, s:o, s:o, s:o, s:o}", "policy",
+	return json_pack("{s:s, s:{s:o, s:o, s:o, s:o, s:o}, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "policy",
 	                 suppress_policy_names[budget->policy], "fixed", "allowed",
 	                 amount(terms->allowed_mcpu), "services", amount(terms->services_mcpu), "system",
 	                 amount(terms->system_mcpu), "floor", amount(terms->floor_mcpu), "budget",
 	                 amount(terms->budget_mcpu), "limit", amount(budget->limit_mcpu), "realLimit",
 	                 amount(budget->real_limit_mcpu), "serviceWaitPermille",
-	                 amount(budget->wait_permille), "cpus", optional_text(budget->cpus), "reason",
-	                 optional_text(budget->why));
+	                 amount(budget->wait_permille), "waitingService",
+	                 optional_text(named ? budget->worst_off : NULL), "waitingServicePermille",
+	                 amount(named ? budget->worst_wait_permille : UNSET), "cpus",
+	                 optional_text(budget->cpus), "reason", optional_text(budget->why));
 }
 
 static json_t *pod_amounts_json(const struct node_pod *pod, enum amount resource)
@@ -92,12 +96,13 @@ static json_t *batch_pods_json(const struct agent *agent)
 		const struct pod *spec = (*each)->spec;
 		const char *phase = spec->phase == POD_RUNNING ? "Running" : "Pending";
 
-		json_array_append_new(list, json_pack("{s:s, s:s, s:s, s:o, s:o, s:o}", "namespace",
+		json_array_append_new(list, json_pack("{s:s, s:s, s:s, s:o, s:o, s:o, s:b}", "namespace",
 		                                      spec->namespace, "name", spec->name, "state",
 		                                      spec->terminating ? "Terminating" : phase, "cpu",
 		                                      pod_amounts_json(*each, AMOUNT_CPU), "memory",
 		                                      pod_amounts_json(*each, AMOUNT_MEMORY), "problem",
-		                                      optional_text(spec->problem)));
+		                                      optional_text(spec->problem), "starved",
+		                                      (*each)->floor.relieved));
 	}
 	free((void *)pods.at);
 	return list;
@@ -134,6 +139,8 @@ json_t *status_json(const struct agent *agent)
 {
 	json_t *status = identity_json(agent);
 
+	json_object_set_new(status, "isolationTrouble", optional_text(isolator_trouble(agent->isolator)));
+	json_object_set_new(status, "boosted", json_boolean(agent->boosted));
 	json_object_set_new(status, "missing", agent_missing(agent));
 	json_object_set_new(status, "config", config_store_json(agent->config_store));
 	json_object_set_new(status, "usage",

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "agent/hold/isolator.h"
 #include "agent/hold/limits.h"
 #include "base/timestamp.h"
 #include "policy/adaptive.h"
@@ -36,6 +37,10 @@ void shares_divide(struct agent *agent, int64_t budget_mcpu, bool best_effort_to
 	VEC(struct node_pod *) pods = { 0 };
 	struct node_pod *pod;
 
+	if (budget_mcpu == NO_LIMIT && isolator_shares_cpus(agent->isolator)) {
+		shares_lift(agent);
+		return;
+	}
 	MAP_EACH (pod, &agent->pods.by_uid) {
 		if (!pod->batch || !pod->cgroup_path || (pod->qos == QOS_BEST_EFFORT && !best_effort_too)) {
 			limits_set_share(agent->limits, pod, NO_LIMIT);
@@ -51,7 +56,8 @@ void shares_divide(struct agent *agent, int64_t budget_mcpu, bool best_effort_to
 	if (claims.len)
 		adaptive_share(claims.at, claims.len, budget_mcpu, MAX(idle_mcpu, 0));
 	for (size_t i = 0; i < pods.len; i++) {
-		limits_set_share(agent->limits, pods.at[i], claims.at[i].share_mcpu);
+		limits_set_share(agent->limits, pods.at[i],
+		                 MAX(claims.at[i].share_mcpu, agent->starvation.floor_mcpu));
 		tell(agent, pods.at[i], budget_mcpu);
 	}
 	free(claims.at);

@@ -2,10 +2,12 @@
 
 #include <inttypes.h>
 
+#include "agent/hold/boost.h"
 #include "agent/hold/limits.h"
 #include "agent/suppress/cpusets.h"
 #include "agent/suppress/pacer.h"
 #include "agent/suppress/shares.h"
+#include "agent/suppress/starvation.h"
 #include "host/cgroup_limits.h"
 
 enum {
@@ -46,6 +48,8 @@ int suppress_undo(struct agent *agent, bool cpusets_narrowed, struct err *err)
 {
 	int r = lift_quota(agent, err);
 
+	r = starvation_undo(agent, err) ?: r;
+	r = boost_undo(agent, err) ?: r;
 	return cpusets_restore(agent, cpusets_narrowed, err) ?: r;
 }
 

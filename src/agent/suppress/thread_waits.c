@@ -3,22 +3,9 @@
 #include "agent/sample.h"
 
 enum {
-	PER_CGROUP_MAX = 128,
-	CONSIDERED_MAX = 256,
-	WATCHED_MAX = 16,
+	CONSIDERED_MAX = 64,
+	WATCHED_MAX = 8,
 };
-
-void thread_waits_consider(struct thread_waits *waits, struct cgroup cg)
-{
-	pid_list threads = { 0 };
-
-	if (waits->considered.len < CONSIDERED_MAX)
-		cgroup_members(cg, KNOB_THREADS, &threads, NULL);
-	for (size_t i = 0; i < MIN(threads.len, PER_CGROUP_MAX) && waits->considered.len < CONSIDERED_MAX;
-	     i++)
-		*VEC_PUSH(&waits->considered) = threads.at[i];
-	free(threads.at);
-}
 
 static int most_active_first(const void *a, const void *b)
 {
@@ -28,11 +15,15 @@ static int most_active_first(const void *a, const void *b)
 	return COMPARE(y->activity_ns, x->activity_ns) ?: COMPARE(x->id, y->id);
 }
 
-void thread_waits_choose(struct thread_waits *waits, const struct procfs *proc, int64_t now_ns)
+void thread_waits_choose(struct thread_waits *waits, struct cgroup cg, const struct procfs *proc,
+                         int64_t now_ns)
 {
 	struct thread_waits next = { 0 };
+	pid_list considered = { 0 };
 
-	VEC_EACH (id, &waits->considered) {
+	cgroup_members(cg, KNOB_THREADS, &considered, NULL);
+	considered.len = MIN(considered.len, CONSIDERED_MAX);
+	VEC_EACH (id, &considered) {
 		struct thread_wait thread = { .id = *id, .read_at_ns = now_ns };
 
 		if (proc_thread_times(proc, *id, &thread.run_ns, &thread.wait_ns) < 0)
@@ -53,14 +44,17 @@ void thread_waits_choose(struct thread_waits *waits, const struct procfs *proc, 
 		*VEC_PUSH(&next.threads) = thread;
 	}
 	sort_array(next.threads.at, next.threads.len, sizeof(*next.threads.at), most_active_first);
+	free(considered.at);
 	thread_waits_clear(waits);
 	*waits = next;
 }
 
-int64_t thread_waits_read(struct thread_waits *waits, const struct procfs *proc, int64_t now_ns)
+bool thread_waits_read(struct thread_waits *waits, const struct procfs *proc, int64_t now_ns,
+                       int64_t *sum_mcpu)
 {
-	int64_t sum_mcpu = 0;
+	bool known = waits->threads.len == 0;
 
+	*sum_mcpu = 0;
 	for (size_t i = 0; i < MIN(waits->threads.len, WATCHED_MAX); i++) {
 		struct thread_wait *thread = &waits->threads.at[i];
 		int64_t run_ns;
@@ -69,16 +63,16 @@ int64_t thread_waits_read(struct thread_waits *waits, const struct procfs *proc,
 		if (proc_thread_times(proc, thread->id, &run_ns, &wait_ns) < 0)
 			continue;
 		int64_t mcpu = rate_mcpu(thread->read_wait_ns, wait_ns, now_ns - thread->read_at_ns);
-		sum_mcpu += CLAMP(mcpu, 0, 1000);
+		known = true;
+		*sum_mcpu += CLAMP(mcpu, 0, 1000);
 		thread->read_wait_ns = wait_ns;
 		thread->read_at_ns = now_ns;
 	}
-	return sum_mcpu;
+	return known;
 }
 
 void thread_waits_clear(struct thread_waits *waits)
 {
-	free(waits->considered.at);
 	free(waits->threads.at);
 	*waits = (struct thread_waits){ 0 };
 }

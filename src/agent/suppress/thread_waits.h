@@ -13,13 +13,13 @@ struct thread_wait {
 
 /* All zeros is the start. */
 struct thread_waits {
-	pid_list considered;
 	VEC(struct thread_wait) threads; /* the most active first */
 };
 
-/* Each second: name the cgroups, the most important first, then choose. A bounded number of threads count. */
-void thread_waits_consider(struct thread_waits *waits, struct cgroup cg);
-void thread_waits_choose(struct thread_waits *waits, const struct procfs *proc, int64_t now_ns);
-/* The summed wait of the most active threads since the last reading, in millicores. */
-int64_t thread_waits_read(struct thread_waits *waits, const struct procfs *proc, int64_t now_ns);
+/* Each second, for one service. A bounded number of its threads count. */
+void thread_waits_choose(struct thread_waits *waits, struct cgroup cg, const struct procfs *proc,
+                         int64_t now_ns);
+/* The summed wait of its most active threads since the last reading. False if none of them can be read. */
+bool thread_waits_read(struct thread_waits *waits, const struct procfs *proc, int64_t now_ns,
+                       int64_t *sum_mcpu);
 void thread_waits_clear(struct thread_waits *waits);

@@ -1,83 +1,109 @@
 #include "agent/suppress/waits.h"
 
+#include <unistd.h>
+
 #include "agent/agent.h"
 #include "agent/suppress/thread_waits.h"
 #include "base/timestamp.h"
 
 #define DORMANT_READ_NS (450 * NS_PER_MS)
+#define PERIOD_NS (100 * NS_PER_MS) /* of a quota */
 
 enum {
-	WATCHED_MAX = 8,
+	DORMANT_LOOK_TICKS = 5,
 	NEAR_LIMIT_PCT = 10, /* a pod that uses less of its limit is seldom throttled */
+	NOTABLE_WAIT_MCPU = 15,
+	/* Without pressure only a watched service's wait is known, so the others take turns. */
+	VISITORS = 2,
+	VISIT_TICKS = 3,
 };
 
-/* A counter of nanoseconds in one cgroup, or in it and its children. */
-struct gauge {
-	char path[CGROUP_PATH_SIZE];
+struct counter {
+	int64_t ns, at_ns; /* at_ns is 0 if there is no reading */
+	int64_t mcpu;      /* the newest rate */
+};
+
+struct watched {
+	uint64_t id;
+	char path[CGROUP_PATH_SIZE], label[POD_LABEL_SIZE];
 	struct cgroup_meter meter;
-	int64_t used_mcpu; /* by that cgroup, in the newest sample */
-	int64_t rank;
-	bool dormant; /* a single pod that used no CPU in that sample */
-	int64_t ns, at_ns;
-	int64_t mcpu; /* the newest rate */
-};
-
-struct gauges {
-	struct gauge at[WATCHED_MAX + 1];
-	size_t len;
+	int64_t used_mcpu, limit_mcpu; /* in the newest sample */
+	struct counter used, wait, throttled;
+	struct thread_waits threads;
 };
 
 struct waits {
 	struct agent *agent;
-	struct gauges waiting, throttled;
-	struct thread_waits threads;
+	struct watched at[WATCHED_SERVICES_MAX];
+	size_t len, ticks;
 };
 
-struct candidate {
-	const char *path;
-	int64_t used_mcpu, rank;
-	bool dormant;
-};
+typedef VEC(struct node_pod *) pod_list;
 
-typedef VEC(struct candidate) candidates;
+static uint64_t id_of(const struct node_pod *pod)
+{
+	return str_hash(str_of(pod->uid));
+}
+
+static struct cgroup cgroup_of(const struct waits *waits, const struct watched *watched)
+{
+	return (struct cgroup){ &waits->agent->cgroupfs, watched->path };
+}
+
+/* Returns whether that gave a rate. */
+static bool advance(struct counter *counter, bool read, int64_t ns, int64_t now_ns, int64_t longest_ns)
+{
+	int64_t mcpu = read && counter->at_ns
+	                       ? rate_mcpu(counter->ns, ns, MIN(now_ns - counter->at_ns, longest_ns))
+	                       : UNSET;
+
+	*counter = (struct counter){ ns, read ? now_ns : 0, MAX(mcpu, 0) };
+	return mcpu != UNSET;
+}
+
+/* Pressure is a mean over the CPUs that the cgroup ran on, so it is scaled by how many it uses. */
+static int64_t scale_pressure(int64_t mcpu, int64_t used_mcpu)
+{
+	return mcpu * MAX(used_mcpu, 1000) / 1000;
+}
+
+static int64_t look_at(struct waits *waits, struct node_pod *pod)
+{
+	const struct agent *agent = waits->agent;
+	struct counter counter = { pod->waiting.wait_ns, pod->waiting.at_ns };
+	int64_t ns = 0;
+
+	if (!agent->kernel.cgroup_pressure) {
+		for (const struct watched *each = waits->at; each < waits->at + waits->len; each++)
+			if (each->id == id_of(pod))
+				return each->wait.mcpu;
+		return 0;
+	}
+	if (pod->used[AMOUNT_CPU] == 0 && waits->ticks % DORMANT_LOOK_TICKS)
+		return 0;
+	bool read = cgroup_wait_ns(pod_cgroup(agent, pod), &pod->meter, &ns, NULL) == 0;
+	advance(&counter, read, ns, agent->sample.at_ns, INT64_MAX);
+	pod->waiting = (struct waiting_gauge){ counter.ns, counter.at_ns };
+	return scale_pressure(counter.mcpu, pod->used[AMOUNT_CPU]);
+}
+
+/* A rank fades slowly, so that a service stays watched while a cut keeps its wait down. */
+static void rank(struct waits *waits, struct node_pod *pod)
+{
+	int64_t wait_mcpu = look_at(waits, pod);
+	int64_t pct = wait_mcpu < NOTABLE_WAIT_MCPU
+	                      ? 0
+	                      : wait_mcpu * 100 / adaptive_allowed_mcpu(pod->used[AMOUNT_CPU]);
+
+	pod->wait_rank = MAX(pct, pod->wait_rank * 7 / 8);
+}
 
 static int by_rank(const void *a, const void *b)
 {
-	const struct candidate *x = a;
-	const struct candidate *y = b;
+	const struct node_pod *x = *(const struct node_pod *const *)a;
+	const struct node_pod *y = *(const struct node_pod *const *)b;
 
-	return COMPARE(y->rank, x->rank) ?: strcmp(x->path, y->path);
-}
-
-static void keep_best(candidates *list, size_t count)
-{
-	sort_array(list->at, list->len, sizeof(*list->at), by_rank);
-	list->len = MIN(list->len, count);
-}
-
-/* A cgroup that stays keeps its counter. */
-static void gauges_set(struct gauges *gauges, const candidates *chosen)
-{
-	struct gauges next = { 0 };
-
-	VEC_EACH (candidate, chosen) {
-		struct gauge *gauge = &next.at[next.len++];
-
-		gauge->meter = CGROUP_METER;
-		str_copy(gauge->path, sizeof(gauge->path), str_of(candidate->path));
-		for (struct gauge *old = gauges->at; old < gauges->at + gauges->len; old++) {
-			if (strcmp(old->path, gauge->path) == 0) {
-				*gauge = *old;
-				old->meter = CGROUP_METER;
-			}
-		}
-		gauge->used_mcpu = candidate->used_mcpu;
-		gauge->rank = candidate->rank;
-		gauge->dormant = candidate->dormant;
-	}
-	for (size_t i = 0; i < gauges->len; i++)
-		cgroup_meter_close(&gauges->at[i].meter);
-	*gauges = next;
+	return COMPARE(y->wait_rank, x->wait_rank) ?: COMPARE(y->used[AMOUNT_CPU], x->used[AMOUNT_CPU]) ?: strcmp(x->uid, y->uid);
 }
 
 static int64_t tightest_limit_mcpu(const struct node_pod *pod)
@@ -91,72 +117,39 @@ static int64_t tightest_limit_mcpu(const struct node_pod *pod)
 	return limit_mcpu;
 }
 
-/*
- * The Burstable cgroup speaks for all its pods in one read, and does not count their waiting for each other.
- * With batch work inside, it would count that work's waiting too.
- */
-static bool burstable_is_all_services(const struct agent *agent)
+static void unwatch_all(struct waits *waits)
 {
-	const struct node_pod *pod;
-
-	MAP_EACH (pod, &agent->pods.by_uid)
-		if (pod->batch && pod->cgroup_path && pod->qos == QOS_BURSTABLE)
-			return false;
-	return true;
-}
-
-static int64_t read_throttled(struct waits *waits, int64_t now_ns, int64_t least_rank);
-
-void waits_choose(struct waits *waits)
-{
-	const struct agent *agent = waits->agent;
-	bool as_one = agent->kernel.cgroup_pressure && burstable_is_all_services(agent);
-	struct candidate burstable = { agent->kubepods.path[QOS_BURSTABLE] };
-	candidates busiest = { 0 };
-	candidates nearest_limit = { 0 };
-	const struct node_pod *pod;
-
-	MAP_EACH (pod, &agent->pods.by_uid) {
-		if (pod->batch || !pod->cgroup_path)
-			continue;
-		int64_t used_mcpu = MAX(pod->used[AMOUNT_CPU], 0);
-		int64_t limit_mcpu = tightest_limit_mcpu(pod);
-
-		if (as_one && pod->qos == QOS_BURSTABLE)
-			burstable.used_mcpu += used_mcpu;
-		else
-			*VEC_PUSH(&busiest) = (struct candidate){ pod->cgroup_path, used_mcpu, used_mcpu,
-				                                  pod->used[AMOUNT_CPU] == 0 };
-		if (limit_mcpu != NO_LIMIT)
-			*VEC_PUSH(&nearest_limit) = (struct candidate){ pod->cgroup_path, used_mcpu,
-				                                        used_mcpu * 100 / limit_mcpu };
+	for (struct watched *each = waits->at; each < waits->at + waits->len; each++) {
+		cgroup_meter_close(&each->meter);
+		thread_waits_clear(&each->threads);
 	}
-	keep_best(&busiest, WATCHED_MAX);
-	keep_best(&nearest_limit, WATCHED_MAX);
-	if (as_one)
-		*VEC_PUSH(&busiest) = burstable;
-	gauges_set(&waits->waiting, &busiest);
-	gauges_set(&waits->throttled, &nearest_limit);
-	free(busiest.at);
-	free(nearest_limit.at);
-	read_throttled(waits, agent->sample.at_ns, NEAR_LIMIT_PCT);
-
-	if (agent->kernel.cgroup_pressure)
-		return;
-	for (size_t i = 0; i < waits->waiting.len; i++)
-		thread_waits_consider(&waits->threads,
-		                      (struct cgroup){ &agent->cgroupfs, waits->waiting.at[i].path });
-	thread_waits_choose(&waits->threads, &agent->proc, agent->sample.at_ns);
+	waits->len = 0;
 }
 
-static int64_t advance(struct gauge *gauge, bool read, int64_t ns, int64_t now_ns, int64_t longest_ns)
+/* A service that stays keeps its counters. */
+static void watch(struct waits *waits, const pod_list *pods)
 {
-	int64_t mcpu =
-		read && gauge->at_ns ? rate_mcpu(gauge->ns, ns, MIN(now_ns - gauge->at_ns, longest_ns)) : 0;
+	struct watched next[WATCHED_SERVICES_MAX];
 
-	gauge->ns = ns;
-	gauge->at_ns = read ? now_ns : 0;
-	return MAX(mcpu, 0);
+	for (size_t i = 0; i < pods->len; i++) {
+		const struct node_pod *pod = pods->at[i];
+
+		next[i] = (struct watched){ id_of(pod), .meter = CGROUP_METER };
+		for (struct watched *old = waits->at; old < waits->at + waits->len; old++) {
+			if (old->id == next[i].id) {
+				next[i] = *old;
+				*old = (struct watched){ .meter = CGROUP_METER };
+			}
+		}
+		str_copy(next[i].path, sizeof(next[i].path), str_of(pod->cgroup_path));
+		pod_label(pod, next[i].label);
+		next[i].used_mcpu = MAX(pod->used[AMOUNT_CPU], 0);
+		next[i].used = (struct counter){ pod->cpu_ns, pod->cpu_at_ns };
+		next[i].limit_mcpu = tightest_limit_mcpu(pod);
+	}
+	unwatch_all(waits);
+	memcpy(waits->at, next, pods->len * sizeof(*next));
+	waits->len = pods->len;
 }
 
 /* A container's quota shows only in its own cgroup. */
@@ -182,60 +175,130 @@ static bool read_pod_throttled(struct cgroup cg, struct cgroup_meter *meter, int
  * The kernel adds to this counter when a throttled period ends, so a reading is held for a while, and what
  * has newly appeared is taken as recent. Erring this way only spares batch work a needless cut.
  */
-static int64_t read_throttled(struct waits *waits, int64_t now_ns, int64_t least_rank)
+static int64_t read_throttled(const struct waits *waits, struct watched *watched, int64_t now_ns)
 {
-	const int64_t period_ns = 100 * NS_PER_MS;
-	int64_t sum_mcpu = 0;
+	struct counter *counter = &watched->throttled;
+	int64_t held_mcpu = now_ns - counter->at_ns <= 2 * PERIOD_NS ? counter->mcpu * 3 / 4 : 0;
+	int64_t ns = 0;
 
-	for (struct gauge *gauge = waits->throttled.at; gauge < waits->throttled.at + waits->throttled.len;
-	     gauge++) {
-		if (gauge->rank < least_rank)
-			continue;
-		if (now_ns - gauge->at_ns > 2 * NS_PER_S)
-			gauge->at_ns = 0; /* too old to take a rate from */
-		struct cgroup cg = { &waits->agent->cgroupfs, gauge->path };
-		int64_t held_mcpu = now_ns - gauge->at_ns <= 2 * period_ns ? gauge->mcpu * 3 / 4 : 0;
-		int64_t ns = 0;
-		bool read = read_pod_throttled(cg, &gauge->meter, &ns);
-		int64_t mcpu = advance(gauge, read, ns, now_ns, gauge->mcpu ? NS_PER_S : period_ns);
-
-		gauge->mcpu = MAX(mcpu, held_mcpu);
-		sum_mcpu += gauge->mcpu;
-	}
-	return sum_mcpu;
+	if (now_ns - counter->at_ns > 2 * NS_PER_S)
+		counter->at_ns = 0; /* too old to take a rate from */
+	bool read = read_pod_throttled(cgroup_of(waits, watched), &watched->meter, &ns);
+	advance(counter, read, ns, now_ns, counter->mcpu ? NS_PER_S : PERIOD_NS);
+	counter->mcpu = MAX(counter->mcpu, held_mcpu);
+	return counter->mcpu;
 }
 
-/* Pressure is a mean over the CPUs that the cgroup ran on, so it is scaled by how many it uses. */
-static int64_t read_pressure(struct waits *waits, int64_t now_ns)
-{
-	int64_t sum_mcpu = 0;
-
-	for (struct gauge *gauge = waits->waiting.at; gauge < waits->waiting.at + waits->waiting.len;
-	     gauge++) {
-		struct cgroup cg = { &waits->agent->cgroupfs, gauge->path };
-		int64_t ns = 0;
-
-		if (gauge->dormant && !gauge->mcpu && now_ns - gauge->at_ns < DORMANT_READ_NS)
-			continue;
-		bool read = cgroup_wait_ns(cg, &gauge->meter, &ns, NULL) == 0;
-		gauge->mcpu = advance(gauge, read, ns, now_ns, INT64_MAX);
-		sum_mcpu += gauge->mcpu * MAX(gauge->used_mcpu, 1000) / 1000;
-	}
-	return sum_mcpu;
-}
-
-bool waits_read(struct waits *waits, int64_t now_ns, int64_t tolerated_mcpu, struct wait_reading *out)
+static bool read_wait(const struct waits *waits, struct watched *watched, int64_t now_ns)
 {
 	const struct agent *agent = waits->agent;
+	struct counter *counter = &watched->wait;
+	int64_t ns = 0;
 
-	if (!agent->kernel.cgroup_pressure && !agent->kernel.thread_stats)
-		return false;
-	out->wait_mcpu = agent->kernel.cgroup_pressure
-	                         ? read_pressure(waits, now_ns)
-	                         : thread_waits_read(&waits->threads, &agent->proc, now_ns);
-	int64_t throttled_mcpu = out->wait_mcpu * 2 > tolerated_mcpu ? read_throttled(waits, now_ns, 0) : 0;
-	out->throttled_mcpu = MIN(throttled_mcpu, out->wait_mcpu);
-	return true;
+	if (!agent->kernel.cgroup_pressure)
+		return agent->kernel.thread_stats &&
+		       thread_waits_read(&watched->threads, &agent->proc, now_ns, &counter->mcpu);
+	if (!watched->used_mcpu && !counter->mcpu && counter->at_ns &&
+	    now_ns - counter->at_ns < DORMANT_READ_NS)
+		return true;
+	bool read = cgroup_wait_ns(cgroup_of(waits, watched), &watched->meter, &ns, NULL) == 0;
+	bool known = advance(counter, read, ns, now_ns, INT64_MAX);
+
+	counter->mcpu = scale_pressure(counter->mcpu, watched->used_mcpu);
+	return known;
+}
+
+/* A service that has only just become busy may wait more than the last sample would allow. */
+static void update_used(const struct waits *waits, struct watched *watched, int64_t now_ns)
+{
+	int64_t ns = 0;
+	bool read = cgroup_cpu_ns(cgroup_of(waits, watched), &watched->meter, &ns, NULL) == 0;
+
+	if (now_ns - watched->used.at_ns > PERIOD_NS / 4 &&
+	    advance(&watched->used, read, ns, now_ns, INT64_MAX))
+		watched->used_mcpu = MAX(watched->used_mcpu, watched->used.mcpu);
+}
+
+/* The agent lets services go first, so its own wait is no harm. */
+static bool is_our_own(const struct agent *agent, struct node_pod *pod)
+{
+	pid_list processes = { 0 };
+
+	if (!pod->searched && cgroup_members(pod_cgroup(agent, pod), KNOB_PROCESSES, &processes, NULL) == 0)
+		VEC_EACH (process, &processes)
+			pod->our_own |= *process == getpid();
+	free(processes.at);
+	pod->searched = true;
+	return pod->our_own;
+}
+
+static void let_others_visit(const struct waits *waits, pod_list *pods)
+{
+	size_t regulars = WATCHED_SERVICES_MAX - VISITORS;
+	struct node_pod *visitors[VISITORS];
+
+	for (size_t i = 0; i < VISITORS; i++)
+		visitors[i] = pods->at[regulars +
+		                       (waits->ticks / VISIT_TICKS * VISITORS + i) % (pods->len - regulars)];
+	memcpy((void *)&pods->at[regulars], (void *)visitors, sizeof(visitors));
+}
+
+void waits_choose(struct waits *waits)
+{
+	const struct agent *agent = waits->agent;
+	int64_t now_ns = agent->sample.at_ns;
+	pod_list pods = { 0 };
+	struct node_pod *pod;
+
+	MAP_EACH (pod, &agent->pods.by_uid) {
+		if (pod->batch || !pod->cgroup_path || is_our_own(agent, pod))
+			continue;
+		rank(waits, pod);
+		*VEC_PUSH(&pods) = pod;
+	}
+	waits->ticks++;
+	sort_array((void *)pods.at, pods.len, sizeof(struct node_pod *), by_rank);
+	if (!agent->kernel.cgroup_pressure && pods.len > WATCHED_SERVICES_MAX)
+		let_others_visit(waits, &pods);
+	pods.len = MIN(pods.len, WATCHED_SERVICES_MAX);
+	watch(waits, &pods);
+	free((void *)pods.at);
+
+	/* The first readings, for the next ones to take a rate from. */
+	for (struct watched *each = waits->at; each < waits->at + waits->len; each++) {
+		if (each->used_mcpu * 100 / MAX(each->limit_mcpu, 1) >= NEAR_LIMIT_PCT)
+			read_throttled(waits, each, now_ns);
+		if (!agent->kernel.cgroup_pressure)
+			thread_waits_choose(&each->threads, cgroup_of(waits, each), &agent->proc, now_ns);
+		else if (!each->wait.at_ns)
+			read_wait(waits, each, now_ns);
+	}
+}
+
+size_t waits_read(struct waits *waits, int64_t now_ns, struct service_wait out[WATCHED_SERVICES_MAX])
+{
+	for (size_t i = 0; i < waits->len; i++) {
+		struct watched *each = &waits->at[i];
+		bool known = read_wait(waits, each, now_ns);
+
+		if (each->wait.mcpu > adaptive_allowed_mcpu(each->used_mcpu))
+			update_used(waits, each, now_ns);
+		out[i] = (struct service_wait){ each->id, known, each->wait.mcpu,
+			                        .used_mcpu = each->used_mcpu };
+		/* Throttling is dear to read, and matters only beside a wait. */
+		if (each->limit_mcpu != NO_LIMIT &&
+		    each->wait.mcpu * 2 > adaptive_allowed_mcpu(each->used_mcpu)) {
+			int64_t throttled_mcpu = read_throttled(waits, each, now_ns);
+
+			out[i].throttled_mcpu = MIN(throttled_mcpu, each->wait.mcpu);
+		}
+	}
+	return waits->len;
+}
+
+const char *waits_label(const struct waits *waits, size_t index)
+{
+	return waits->at[index].label;
 }
 
 struct waits *waits_new(struct agent *agent)
@@ -248,10 +311,7 @@ struct waits *waits_new(struct agent *agent)
 
 void waits_free(struct waits *waits)
 {
-	if (!waits)
-		return;
-	gauges_set(&waits->waiting, &(candidates){ 0 });
-	gauges_set(&waits->throttled, &(candidates){ 0 });
-	thread_waits_clear(&waits->threads);
+	if (waits)
+		unwatch_all(waits);
 	free(waits);
 }

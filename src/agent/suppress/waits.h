@@ -1,27 +1,23 @@
 /*
- * How long services wait for a CPU, cheaply enough to ask ten times a second: the busiest are watched, and
- * stand for the rest. Uses cgroup pressure where the host has it, else each thread's scheduler statistics.
+ * How long each service waits for a CPU. Once a second all are looked at, and those that wait most are then
+ * watched ten times a second. Uses cgroup pressure where the host has it, else threads' scheduler statistics.
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "policy/adaptive_group.h"
 
 struct agent;
 struct waits;
 
-/* One thread that waits all the time is 1000. */
-struct wait_reading {
-	int64_t wait_mcpu;
-	int64_t throttled_mcpu; /* the part that the services' own quotas explain */
+enum {
+	WATCHED_SERVICES_MAX = 8
 };
 
 struct waits *waits_new(struct agent *agent);
 void waits_free(struct waits *waits);
 /* After each sample: chooses whom to watch. */
 void waits_choose(struct waits *waits);
-/*
- * Means since the last reading. False if this host cannot tell. Throttling is dear to read, and is left at 0
- * when the wait is under half of what is tolerated anyway.
- */
-bool waits_read(struct waits *waits, int64_t now_ns, int64_t tolerated_mcpu, struct wait_reading *out);
+/* The means since the last reading. Returns how many services are watched. */
+size_t waits_read(struct waits *waits, int64_t now_ns, struct service_wait out[WATCHED_SERVICES_MAX]);
+/* The pod behind one of those, as pod_label has it. */
+const char *waits_label(const struct waits *waits, size_t index);

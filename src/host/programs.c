@@ -1,0 +1,104 @@
+#include "host/programs.h"
+
+#include "base/timestamp.h"
+#include "host/bpf_object.h"
+
+#define FIRST_PAUSE_NS (10 * NS_PER_S)
+#define LONGEST_PAUSE_NS (1800 * NS_PER_S)
+
+/* Each failure doubles the pause, until half an hour has passed without one. */
+static void note_failure(struct program_trouble *trouble, int64_t now_ns)
+{
+	bool recent = trouble->pause_ns && now_ns < trouble->retry_at_ns + LONGEST_PAUSE_NS;
+
+	trouble->pause_ns = recent ? MIN(trouble->pause_ns * 2, LONGEST_PAUSE_NS) : FIRST_PAUSE_NS;
+	trouble->retry_at_ns = now_ns + trouble->pause_ns;
+}
+
+static bool use_sched_ext(struct programs *programs, int64_t now_ns)
+{
+	struct program_trouble *trouble = &programs->trouble[PROGRAM_SCHED_EXT];
+	enum sched_ext_slot slot = programs->scheduler ? SCHED_EXT_OURS : sched_ext_slot();
+
+	if (slot == SCHED_EXT_ABSENT || now_ns < trouble->retry_at_ns)
+		return false;
+	trouble->err.code = 0;
+	if (slot == SCHED_EXT_TAKEN)
+		err_set(&trouble->err, EBUSY, "another sched_ext scheduler is loaded");
+	else if (slot == SCHED_EXT_FREE &&
+	         sched_ext_start(programs->avoid_busy_siblings, &programs->scheduler, &trouble->err) < 0)
+		note_failure(trouble, now_ns);
+	programs->loads += slot == SCHED_EXT_FREE && programs->scheduler;
+	return trouble->err.code == 0;
+}
+
+static bool use_preempter(struct programs *programs, int64_t now_ns)
+{
+	struct program_trouble *trouble = &programs->trouble[PROGRAM_PREEMPT];
+
+	if (programs->preempter || now_ns < trouble->retry_at_ns)
+		return programs->preempter;
+	if (preempter_start(&programs->preempter, &trouble->err) < 0)
+		note_failure(trouble, now_ns);
+	else
+		trouble->err.code = 0;
+	return programs->preempter;
+}
+
+void programs_update(struct programs *programs, enum program allowed, bool avoid_busy_siblings,
+                     int64_t now_ns)
+{
+	if (allowed < PROGRAM_SCHED_EXT || avoid_busy_siblings != programs->avoid_busy_siblings)
+		sched_ext_stop(TAKE(programs->scheduler));
+	programs->avoid_busy_siblings = avoid_busy_siblings;
+	for (enum program program = PROGRAM_SCHED_EXT; program > allowed; program--)
+		programs->trouble[program] = (struct program_trouble){ 0 };
+
+	if (allowed >= PROGRAM_SCHED_EXT && use_sched_ext(programs, now_ns))
+		programs->in_force = PROGRAM_SCHED_EXT;
+	else if (allowed >= PROGRAM_PREEMPT && use_preempter(programs, now_ns))
+		programs->in_force = PROGRAM_PREEMPT;
+	else
+		programs->in_force = PROGRAM_NONE;
+	if (programs->in_force != PROGRAM_PREEMPT)
+		preempter_stop(TAKE(programs->preempter));
+}
+
+bool programs_check(struct programs *programs, int64_t now_ns)
+{
+	struct program_trouble *trouble = &programs->trouble[PROGRAM_SCHED_EXT];
+	int r = sched_ext_check(programs->scheduler, now_ns, &trouble->err);
+
+	if (r >= 0)
+		return r;
+	note_failure(trouble, now_ns);
+	sched_ext_stop(TAKE(programs->scheduler));
+	programs->in_force = PROGRAM_NONE;
+	return false;
+}
+
+void programs_unload(struct programs *programs)
+{
+	programs_update(programs, PROGRAM_NONE, false, 0);
+}
+
+const char *programs_trouble(const struct programs *programs)
+{
+	if (bpf_is_switched_off())
+		return NULL;
+	for (enum program program = PROGRAM_SCHED_EXT; program > programs->in_force; program--)
+		if (programs->trouble[program].err.code)
+			return programs->trouble[program].err.text;
+	return NULL;
+}
+
+enum program programs_expected(enum program allowed)
+{
+	enum sched_ext_slot slot = sched_ext_slot();
+
+	if (allowed == PROGRAM_SCHED_EXT && slot == SCHED_EXT_OURS)
+		return PROGRAM_SCHED_EXT;
+	if (bpf_check_allowed(NULL) < 0)
+		return PROGRAM_NONE;
+	return MIN(allowed, slot == SCHED_EXT_FREE ? PROGRAM_SCHED_EXT : PROGRAM_PREEMPT);
+}
