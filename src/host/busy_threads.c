@@ -43,7 +43,7 @@ static void list_everyone(const struct procfs *proc, thread_times_list *out)
 			continue;
 		AUTO_FREE char *path = xasprintf("%s/task", process);
 		AUTO_DIR DIR *threads = dir_open(proc->dir, path);
-		struct thread_times times;
+		struct thread_times times = { .process = (pid_t)id };
 
 		for (const char *name; threads && out->len < THREADS_MAX && (name = dir_next_dir(threads));)
 			if (str_to_int(str_of(name), &id) && read_times(proc, (pid_t)id, &times))
@@ -73,7 +73,7 @@ static thread_times_list rank(const thread_times_list *now, const thread_times_l
 			before->len ? bsearch(times, before->at, before->len, sizeof(*times), by_thread)
 				    : NULL;
 		struct thread_times since = { times->thread, times->run_ns - (old ? old->run_ns : 0),
-			                      times->wait_ns - (old ? old->wait_ns : 0) };
+			                      times->wait_ns - (old ? old->wait_ns : 0), times->process };
 
 		if (since.run_ns + since.wait_ns >= BUSY_MIN_NS)
 			*VEC_PUSH(&ranked) = since;
@@ -96,7 +96,7 @@ static void look(struct busy_threads *busy, const struct procfs *proc, struct cg
 	VEC_EACH (each, &ranked)
 		if (busy->count < BUSY_THREADS_MAX && is_service(each->thread, &members) &&
 		    read_times(proc, each->thread, &busy->followed[busy->count]))
-			busy->count++;
+			busy->followed[busy->count++].process = each->process;
 	free(members.at);
 	free(ranked.at);
 	free(busy->everyone.at);
@@ -112,12 +112,17 @@ size_t busy_threads_sample(struct busy_threads *busy, const struct procfs *proc,
 
 	for (size_t i = 0; i < busy->count; i++) {
 		struct thread_times *before = &busy->followed[i];
-		struct thread_times now;
+		struct thread_times now = *before;
+		struct thread_times *sum = out;
 
 		if (!read_times(proc, before->thread, &now))
 			continue;
-		out[count++] = (struct thread_times){ now.thread, MAX(0, now.run_ns - before->run_ns),
-			                              MAX(0, now.wait_ns - before->wait_ns) };
+		while (sum < out + count && sum->process != now.process)
+			sum++;
+		if (sum == out + count)
+			out[count++] = (struct thread_times){ .process = now.process };
+		sum->run_ns += MAX(0, now.run_ns - before->run_ns);
+		sum->wait_ns += MAX(0, now.wait_ns - before->wait_ns);
 		*before = now;
 	}
 	if (clock_mono_ns() >= busy->next_look_ns)

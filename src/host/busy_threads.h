@@ -14,6 +14,7 @@ enum {
 struct thread_times {
 	pid_t thread;
 	int64_t run_ns, wait_ns;
+	pid_t process;
 };
 
 typedef VEC(struct thread_times) thread_times_list;
@@ -27,8 +28,8 @@ struct busy_threads {
 };
 
 /*
- * Each one's time on a CPU and waiting for one, since the last call. Returns how many there are. The threads
- * of `batch` are never followed.
+ * Their time on a CPU and waiting for one since the last call, summed for each process. Returns how many
+ * processes there are. The threads of `batch` are never followed.
  */
 size_t busy_threads_sample(struct busy_threads *busy, const struct procfs *proc, struct cgroup batch,
                            struct thread_times out[BUSY_THREADS_MAX]);

@@ -59,7 +59,8 @@ static void list_rows(struct probe *probe, struct kernel_support support)
 	if (sched_ext_slot() != SCHED_EXT_ABSENT)
 		add_row(probe, isolation_with(PROGRAM_SCHED_EXT, support));
 	/* The boost goes with the best of the others but sched_ext. */
-	add_row(probe, isolation_with(programs_expected(PROGRAM_PREEMPT), support));
+	add_row(probe, isolation_with(preempter_helps() ? programs_expected(PROGRAM_PREEMPT) : PROGRAM_NONE,
+	                              support));
 	probe->rows[probe->count - 1].boost = true;
 }
 
@@ -153,7 +154,8 @@ static struct isolation find_choice(const struct probe *probe, struct kernel_sup
 	for (size_t i = 0; i < probe->count; i++)
 		if (!probe->rows[i].failure.code)
 			strongest = MAX(strongest, probe->rows[i].isolation.program);
-	return isolation_with(strongest, support);
+	return isolation_with(strongest == PROGRAM_PREEMPT && !preempter_helps() ? PROGRAM_NONE : strongest,
+	                      support);
 }
 
 int probe_run(const struct cgroupfs *fs, const struct procfs *proc, struct probe *out, struct err *err)

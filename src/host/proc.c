@@ -146,15 +146,21 @@ static const char *proc_path(char *space, size_t size, pid_t pid, const char *fi
 	return space;
 }
 
+/* The state follows the thread's name, which is in brackets and may hold any character. */
+bool proc_thread_stat_says_runnable(struct str text)
+{
+	const char *end = text.len ? memrchr(text.at, ')', text.len) : NULL;
+
+	return end && str_starts((struct str){ end, text.len - (size_t)(end - text.at) }, ") R");
+}
+
 bool proc_thread_is_runnable(const struct procfs *proc, pid_t thread)
 {
 	struct str text = { 0 };
 	char space[128];
 
 	file_peek(proc->dir, PROC_PATH(thread, "stat"), space, sizeof(space), &text, NULL);
-	/* The state follows the thread's name, which is in brackets and may hold any character. */
-	const char *end = text.len ? memrchr(text.at, ')', text.len) : NULL;
-	return end && str_starts((struct str){ end, text.len - (size_t)(end - text.at) }, ") R");
+	return proc_thread_stat_says_runnable(text);
 }
 
 int proc_thread_times(const struct procfs *proc, pid_t thread, int64_t *run_ns, int64_t *wait_ns)

@@ -50,4 +50,5 @@ int proc_mountinfo(const struct procfs *proc, pid_t process, struct buf *out);
 
 bool proc_stat_parse(struct str text, struct host_cpu *out);
 bool proc_meminfo_parse(struct str text, struct host_memory *out);
+bool proc_thread_stat_says_runnable(struct str text);
 int64_t proc_zoneinfo_listed_pages(struct str text);

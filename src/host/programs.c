@@ -15,6 +15,34 @@ static void note_failure(struct program_trouble *trouble, int64_t now_ns)
 	trouble->retry_at_ns = now_ns + trouble->pause_ns;
 }
 
+/* Loading is dear, and what the kernel has refused once it will refuse again. */
+static void note_refusal(struct program_trouble *trouble, int64_t now_ns)
+{
+	if (trouble->err.code == EINVAL || trouble->err.code == EACCES)
+		trouble->retry_at_ns = now_ns + LONGEST_PAUSE_NS;
+	else
+		note_failure(trouble, now_ns);
+}
+
+/*
+ * Linux 7.1 and 7.2 end a short slice on time, and there the program only gets in the way. The first function
+ * came with that, and the second with the flat run queue of 7.3, which owes batch work much more.
+ */
+bool preempter_helps(void)
+{
+	return !kernel_has_function("__hrtimer_rearm_deferred") || kernel_has_function("calc_concur_shares");
+}
+
+static bool wants_preempter(struct programs *programs, enum program allowed)
+{
+	if (allowed != PROGRAM_SCHED_EXT || bpf_check_allowed(NULL) < 0)
+		return allowed >= PROGRAM_PREEMPT;
+	if (!programs->asked_kernel)
+		programs->preempter_helps = preempter_helps();
+	programs->asked_kernel = true;
+	return programs->preempter_helps;
+}
+
 static bool use_sched_ext(struct programs *programs, int64_t now_ns)
 {
 	struct program_trouble *trouble = &programs->trouble[PROGRAM_SCHED_EXT];
@@ -27,7 +55,7 @@ static bool use_sched_ext(struct programs *programs, int64_t now_ns)
 		err_set(&trouble->err, EBUSY, "another sched_ext scheduler is loaded");
 	else if (slot == SCHED_EXT_FREE &&
 	         sched_ext_start(programs->avoid_busy_siblings, &programs->scheduler, &trouble->err) < 0)
-		note_failure(trouble, now_ns);
+		note_refusal(trouble, now_ns);
 	programs->loads += slot == SCHED_EXT_FREE && programs->scheduler;
 	return trouble->err.code == 0;
 }
@@ -39,7 +67,7 @@ static bool use_preempter(struct programs *programs, int64_t now_ns)
 	if (programs->preempter || now_ns < trouble->retry_at_ns)
 		return programs->preempter;
 	if (preempter_start(&programs->preempter, &trouble->err) < 0)
-		note_failure(trouble, now_ns);
+		note_refusal(trouble, now_ns);
 	else
 		trouble->err.code = 0;
 	return programs->preempter;
@@ -56,7 +84,7 @@ void programs_update(struct programs *programs, enum program allowed, bool avoid
 
 	if (allowed >= PROGRAM_SCHED_EXT && use_sched_ext(programs, now_ns))
 		programs->in_force = PROGRAM_SCHED_EXT;
-	else if (allowed >= PROGRAM_PREEMPT && use_preempter(programs, now_ns))
+	else if (wants_preempter(programs, allowed) && use_preempter(programs, now_ns))
 		programs->in_force = PROGRAM_PREEMPT;
 	else
 		programs->in_force = PROGRAM_NONE;
@@ -100,5 +128,7 @@ enum program programs_expected(enum program allowed)
 		return PROGRAM_SCHED_EXT;
 	if (bpf_check_allowed(NULL) < 0)
 		return PROGRAM_NONE;
-	return MIN(allowed, slot == SCHED_EXT_FREE ? PROGRAM_SCHED_EXT : PROGRAM_PREEMPT);
+	if (allowed == PROGRAM_SCHED_EXT && slot != SCHED_EXT_FREE)
+		return PROGRAM_PREEMPT;
+	return allowed;
 }

@@ -17,6 +17,7 @@ void fuzz_kernel_files(struct str input)
 
 	proc_stat_parse(input, &cpu);
 	proc_meminfo_parse(input, &memory);
+	proc_thread_stat_says_runnable(input);
 	proc_zoneinfo_listed_pages(input);
 	pressure_parse(input, &pressure);
 	pressure_parse_total(input, &number);

@@ -24,6 +24,7 @@ def assert_holds_another_users_pod(node, start_agent):
     start_agent()
     wait_limits(pod.container_cgroup(), 30_000, 64 * MIB)
     wait_until(lambda: is_isolated(pod.cgroup), "isolation")
+    assert len(run(["pgrep", "--lightweight", "gleaner-preempt"]).stdout.split()) >= os.cpu_count()
     wait_until(lambda: Path(f"/proc/{pid}/oom_score_adj").read_text() == "1000\n", "the OOM score")
     wait_until(lambda: node.offer(BATCH_CPU), "the offer")
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from guest import EXT, IDLE, NEW, OLD, boot
+from stock_guest import EXT, IDLE, NEW, OLD, boot
 
 pytestmark = pytest.mark.parametrize("kernel", [OLD, NEW])
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from guest import BATCH, OLD, boot
+from stock_guest import BATCH, OLD, boot
 
 
 @pytest.fixture(scope="module")

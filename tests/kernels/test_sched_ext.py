@@ -2,7 +2,7 @@
 
 import pytest
 
-from guest import BATCH, EXT, IDLE, NEW, NO_BUDGET, OTHER, about, boot
+from stock_guest import BATCH, EXT, IDLE, NEW, NO_BUDGET, OTHER, about, boot
 from labkit import RELEASE
 
 

@@ -140,6 +140,8 @@ static void cpu_time_and_pressure(void **state)
 	assert_true(proc_stat_parse(STR("cpu  1 2 4 8 16 32 64 128 256 512\ncpu0 9"), &cpu));
 	assert_true(cpu.busy_ns == 1030000000 && cpu.idle_ns == 240000000 && cpu.steal_ns == 1280000000);
 	assert_false(proc_stat_parse(STR("cpu  1 2 4"), &cpu));
+	assert_true(proc_thread_stat_says_runnable(STR("7 (a) S b) R 1 7")));
+	assert_false(proc_thread_stat_says_runnable(STR("7 (a) R b) S 1 7")));
 	assert_true(pressure_parse(STR("some avg10=1.25 avg60=0.00 avg300=100.00 total=77"), &pressure));
 	assert_true(!pressure.has_full && pressure.some.percent[0] == 1.25 && pressure.some.total_us == 77);
 	assert_false(pressure_parse(STR("some avg10=1.25 avg60=0.00 avg300=0.00 total=77\nfull avg10="),

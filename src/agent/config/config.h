@@ -17,7 +17,7 @@ enum isolation_setting {
 	ISOLATION_CPU_IDLE,   /* cpu.idle and SCHED_IDLE */
 	ISOLATION_SCHED_IDLE, /* SCHED_IDLE on each thread */
 	ISOLATION_NONE,
-	ISOLATION_PREEMPT, /* as ISOLATION_AUTO, but never sched_ext */
+	ISOLATION_PREEMPT, /* the preempt program, never sched_ext */
 	ISOLATION_WITHOUT_BPF,
 };
 extern const char *const isolation_setting_names[];

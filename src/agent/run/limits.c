@@ -141,15 +141,16 @@ static void fast_step(struct run_limits *limits, int64_t now_ns)
 {
 	int64_t interval_ns = now_ns - limits->fast_at_ns;
 	int64_t batch_ns = limits->fast_batch_ns;
-	struct thread_times threads[BUSY_THREADS_MAX];
+	struct thread_times processes[BUSY_THREADS_MAX];
 	struct service_wait services[BUSY_THREADS_MAX];
 	bool known = cgroup_cpu_ns(top(limits), &limits->meter, &batch_ns, NULL) == 0;
-	size_t count = busy_threads_sample(&limits->services, limits->proc, top(limits), threads);
+	size_t count = busy_threads_sample(&limits->services, limits->proc, top(limits), processes);
 
 	for (size_t i = 0; i < count; i++)
-		services[i] = (struct service_wait){ threads[i].thread, true,
-			                             rate_mcpu(threads[i].wait_ns, interval_ns),
-			                             .used_mcpu = rate_mcpu(threads[i].run_ns, interval_ns) };
+		services[i] =
+			(struct service_wait){ processes[i].process, true,
+			                       rate_mcpu(processes[i].wait_ns, interval_ns),
+			                       .used_mcpu = rate_mcpu(processes[i].run_ns, interval_ns) };
 	struct adaptive_sample sample = {
 		.interval_ns = interval_ns,
 		.known = known,

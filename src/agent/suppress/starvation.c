@@ -83,7 +83,7 @@ void starvation_tick(struct agent *agent)
 	size_t count = 0;
 	struct err err;
 
-	if (agent->sample.system[AMOUNT_CPU] == UNSET)
+	if (!agent->acting || agent->sample.system[AMOUNT_CPU] == UNSET)
 		return;
 	MAP_EACH (pod, &agent->pods.by_uid)
 		count += pod->batch && pod->cgroup_path;
@@ -95,7 +95,7 @@ void starvation_tick(struct agent *agent)
 			step_pod(agent, pod, &demand);
 
 	/* The first time, the weight is 0 here, and an earlier agent may have left its own. */
-	if (!agent->acting || (view->weight == least && !demand.raise_by))
+	if (view->weight == least && !demand.raise_by)
 		return;
 	view->weight = floor_weight(view->weight, demand, least, cgroup_siblings_weight(best_effort(agent)));
 	int r = set_weight(agent, view->weight, &err);
