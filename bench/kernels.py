@@ -120,13 +120,16 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--record", action="store_true", help="put the results in docs/, the chart too")
     args = parser.parse_args()
+    if args.record and (args.services, args.loads, args.modes, args.cpus) != tuple(
+            map(parser.get_default, ("services", "loads", "modes", "cpus"))):
+        parser.error("--record needs every service, load, mode and number of CPUs")
     if unknown := {part for mode in args.modes for part in mode.split("+")} - MODES.keys():
         parser.error(f"no such mode: {', '.join(sorted(unknown))}")
 
     boots = [Boot(kernel, cpus, mode, make_script(cpus, mode, args), args.log)
              for cpus in args.cpus for kernel in args.kernels or vtime.series()
              for mode in dict.fromkeys([kernels_report.yardstick(cpus), *args.modes])
-             if mode != "koordinator" or cpus == 1 or not args.record]
+             if mode != "koordinator" or cpus == 1]
     results = measure(boots, args.jobs)
     print(kernels_report.every_cell(results))
     if {"stock", "agent"} <= set(args.modes):

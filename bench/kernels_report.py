@@ -1,5 +1,6 @@
 """Turns the results of kernels.py into tables, and holds them against the targets."""
 
+import statistics
 from typing import NamedTuple
 
 import kernels_chart
@@ -39,6 +40,9 @@ Results = dict[Cell, list[Sample]]
 
 TARGETS = {"alone": Target(1.10, 1.25, 1.03, 0.90), "fifo": Target(1.10, 1.10, 1.10, 0.85)}
 OURS = ("agent", "run")
+GROUPS = {"One Burstable service": ("cpu", "rpc", "redis", "nginx"),
+          "Mixed: Guaranteed, Burstable, daemon": ("guaranteed", "burstable", "daemon"),
+          "Mixed: plain BestEffort": ("besteffort",)}
 
 
 def yardstick(cpus: int) -> str:
@@ -75,6 +79,23 @@ def every_cell(results: Results) -> str:
     return table(["Linux", "CPUs", "Service", "Batch", "Yardstick's p99, us", *modes], rows)
 
 
+def summary(results: Results) -> str:
+    """The median and the worst p99 ratio of each group of services, under plain Kubernetes and the agent."""
+    def figures(cells: list[Cell]) -> str:
+        ratios = [to_yardstick(results, cell).p99 for cell in cells]
+        return f"{statistics.median(ratios):.2f}; {max(ratios):.2f}"
+
+    rows = []
+    for cpus, kernel in dict.fromkeys((cell.cpus, cell.kernel) for cell in results):
+        for title, services in GROUPS.items():
+            cells = [cell for cell in results
+                     if (cell.cpus, cell.kernel, cell.mode) == (cpus, kernel, "agent") and cell.service in services]
+            batch = statistics.median(compare(results, cell, "stock").batch for cell in cells)
+            rows.append([kernel, str(cpus), title, figures([cell._replace(mode="stock") for cell in cells]),
+                         figures(cells), f"{batch:.0%}"])
+    return table(["Linux", "CPUs", "Services", "Plain Kubernetes", "Gleaner", "Batch CPU"], rows)
+
+
 def targets(results: Results) -> str:
     """For each kernel, how many of Gleaner's cells meet each target, and the worst figure."""
     def tally(figures: list[float], limit: float, at_least: bool = False) -> str:
@@ -94,7 +115,7 @@ def targets(results: Results) -> str:
 
 
 def record(results: Results) -> None:
-    for name, marker, text in (("kernels.md", "targets", targets(results)),
+    for name, marker, text in (("kernels.md", "summary", summary(results)), ("kernels.md", "targets", targets(results)),
                                ("kernel-results.md", "cells", every_cell(results))):
         page = REPO / "docs" / name
         before, start, rest = page.read_text().partition(f"<!-- {marker} -->\n")
@@ -104,7 +125,7 @@ def record(results: Results) -> None:
     for kernel in dict.fromkeys(cell.kernel for cell in results):
         for mode in kernels_chart.MODES:
             cells = [cell for cell in results if (cell.kernel, cell.cpus, cell.mode) == (kernel, 1, mode)
-                     and cell.service in ("cpu", "rpc", "redis", "nginx")]
+                     and cell.service in GROUPS["One Burstable service"]]
             bars.append(kernels_chart.Bar(kernel, mode, [to_yardstick(results, cell).p99 for cell in cells],
                                           [compare(results, cell, "stock").batch for cell in cells]))
     (REPO / "docs/latency.svg").write_text(kernels_chart.draw(bars))

@@ -1,5 +1,7 @@
 #include "host/programs.h"
 
+#include <unistd.h>
+
 #include "base/timestamp.h"
 #include "host/bpf_object.h"
 
@@ -25,12 +27,14 @@ static void note_refusal(struct program_trouble *trouble, int64_t now_ns)
 }
 
 /*
- * Linux 7.1 and 7.2 end a short slice on time, and there the program only gets in the way. The first function
- * came with that, and the second with the flat run queue of 7.3, which owes batch work much more.
+ * Linux 7.1 and 7.2 end a short slice on time, so with one CPU the program only gets in the way. With more,
+ * it still hurries the lazy preemption of other CPUs. The first function came with that timer, and the second
+ * with the flat run queue of 7.3, which owes batch work much more.
  */
 bool preempter_helps(void)
 {
-	return !kernel_has_function("__hrtimer_rearm_deferred") || kernel_has_function("calc_concur_shares");
+	return sysconf(_SC_NPROCESSORS_ONLN) > 1 || !kernel_has_function("__hrtimer_rearm_deferred") ||
+	       kernel_has_function("calc_concur_shares");
 }
 
 static bool wants_preempter(struct programs *programs, enum program allowed)

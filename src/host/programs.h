@@ -34,7 +34,7 @@ void programs_unload(struct programs *programs);
 /* Why no stronger program is in force, or NULL. A kernel without sched_ext is no trouble, nor is
  * GLEANER_NO_BPF. */
 const char *programs_trouble(const struct programs *programs);
-/* If not, it is loaded only when it is the strongest allowed. This reads several megabytes. */
+/* If not, it is loaded only when it is the strongest allowed. This may read several megabytes. */
 bool preempter_helps(void);
 /* What programs_update would most likely load. It changes nothing. */
 enum program programs_expected(enum program allowed);
