@@ -132,6 +132,17 @@ int enqueue(const __u64 *arguments)
 	return 0;
 }
 
+/* Puts a thread first in its CPU's queue, for a moment's run whatever its quota. */
+static __always_inline void hurry(struct bpf_iter_scx_dsq *cursor, struct task_struct *thread)
+{
+	__s32 cpu = scx_bpf_task_cpu(thread);
+
+	scx_bpf_dsq_move_set_slice(cursor, MOMENT_NS);
+	if (queue_move(cursor, thread, cpu, vtime_now - (1ULL << 60)))
+		scx_bpf_kick_cpu(cpu, SCX_KICK_IDLE);
+}
+
+/* A thread that is paused again can slip past hurry_overdue, so this looks for overdue ones too. */
 __attribute__((noinline)) int release_paused(__u64 now_ns)
 {
 	struct task_struct *thread;
@@ -146,7 +157,9 @@ __attribute__((noinline)) int release_paused(__u64 now_ns)
 		__s32 cpu = scx_bpf_task_cpu(thread);
 
 		bill(thread, 0, &due);
-		if (due.pause_ns)
+		if (waited_ns(thread) >= OVERDUE_NS)
+			hurry(&cursor, thread);
+		else if (due.pause_ns)
 			queue_move(&cursor, thread, PAUSED_QUEUE, pause_key(thread, due.pause_ns));
 		else if (queue_move(&cursor, thread, cpu, due.key))
 			scx_bpf_kick_cpu(cpu, SCX_KICK_IDLE);
@@ -411,15 +424,9 @@ static long hurry_queue(__u32 index, void *unused)
 	bpf_rcu_read_lock();
 	{
 		QUEUE_CURSOR(cursor, queue);
-		while ((thread = bpf_iter_scx_dsq_next(&cursor))) {
-			__s32 cpu = scx_bpf_task_cpu(thread);
-
-			if (waited_ns(thread) < OVERDUE_NS)
-				continue;
-			scx_bpf_dsq_move_set_slice(&cursor, MOMENT_NS);
-			if (queue_move(&cursor, thread, cpu, vtime_now - (1ULL << 60)))
-				scx_bpf_kick_cpu(cpu, SCX_KICK_IDLE);
-		}
+		while ((thread = bpf_iter_scx_dsq_next(&cursor)))
+			if (waited_ns(thread) >= OVERDUE_NS)
+				hurry(&cursor, thread);
 	}
 	bpf_rcu_read_unlock();
 	return 0;
