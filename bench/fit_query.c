@@ -5,8 +5,8 @@
 #include "base/clock.h"
 #include "capacity/fit_report.h"
 #include "cli/output.h"
-#include "fleet/manifest.h"
-#include "fleet/snapshot.h"
+#include "cluster/manifest.h"
+#include "cluster/snapshot.h"
 
 enum {
 	ROUNDS = 301

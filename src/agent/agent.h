@@ -14,8 +14,6 @@
 #include "policy/offer.h"
 #include "policy/suppress.h"
 
-_Static_assert((int)AMOUNT_CPU == (int)BATCH_CPU && (int)AMOUNT_MEMORY == (int)BATCH_MEMORY, "one index");
-
 /* Strings must outlive the agent. */
 struct agent_options {
 	const char *kubeconfig; /* NULL: as kubectl, or in-cluster */

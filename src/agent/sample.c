@@ -9,13 +9,6 @@
 /* A pod that has not run has not grown, but reclaim may have shrunk it. */
 #define IDLE_MEMORY_AGE_NS (30 * NS_PER_S)
 
-int64_t rate_mcpu(int64_t before_ns, int64_t after_ns, int64_t interval_ns)
-{
-	if (after_ns < before_ns || interval_ns <= 0)
-		return UNSET;
-	return (int64_t)((double)(after_ns - before_ns) * 1000 / (double)interval_ns + 0.5);
-}
-
 static int64_t rate_since(int64_t before_ns, int64_t before_at_ns, int64_t after_ns, int64_t now_ns)
 {
 	int64_t interval_ns = now_ns - before_at_ns;

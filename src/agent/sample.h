@@ -22,6 +22,3 @@ struct node_sample {
 void sample_take(struct agent *agent, int64_t now_ns);
 /* Reads one pod's memory again now. On failure it becomes UNSET. For the node's, call proc_memory. */
 int sample_pod_memory(struct agent *agent, struct node_pod *pod, struct err *err);
-
-/* Between two readings of a counter of CPU time. UNSET if it ran backwards. */
-int64_t rate_mcpu(int64_t before_ns, int64_t after_ns, int64_t interval_ns);

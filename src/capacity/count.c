@@ -37,12 +37,13 @@ static int64_t choose_cell(struct query *query, uint32_t *nodes, struct candidat
 		while (end < count && compare_cells(&cells, nodes[start], nodes[end]) == 0)
 			end++;
 
-		struct candidates cell = { nodes + start, end - start, query->room };
-		struct tally tally = tally_replicas(query->rules, query->rule_count, &cell, NULL);
-		if (tally.most)
-			least = MIN(least, tally.least);
-		if (tally.most > most) {
-			most = tally.most;
+		struct candidates cell = { nodes + start, end - start, query->fitting };
+		struct replica_range range =
+			replica_range_count(query->rules, query->rule_count, &cell, NULL);
+		if (range.most)
+			least = MIN(least, range.least);
+		if (range.most > most) {
+			most = range.most;
 			*candidates = cell;
 		}
 	}
@@ -55,24 +56,25 @@ static int64_t choose_cell(struct query *query, uint32_t *nodes, struct candidat
 	return least;
 }
 
-struct tally count_replicas(struct query *query)
+struct replica_range count_replicas(struct query *query)
 {
 	int64_t total = 0;
 
 	if (!query->rule_count && !query->gathers) {
 		for (size_t slot = 0; slot < query->slots; slot++)
-			total += query->room[slot];
-		return (struct tally){ total, total };
+			total += query->fitting[slot];
+		return (struct replica_range){ total, total };
 	}
 
 	uint32_t *nodes = ARENA_NEW(&query->arena, uint32_t, query->slots);
-	struct candidates candidates = { .nodes = nodes, .room = query->room };
+	struct candidates candidates = { .nodes = nodes, .fitting = query->fitting };
 	for (uint32_t slot = 0; slot < query->slots; slot++)
-		if (query->room[slot])
+		if (query->fitting[slot])
 			nodes[candidates.count++] = slot;
 
 	int64_t least = query->gathers ? choose_cell(query, nodes, &candidates) : INT64_MAX;
-	struct tally tally = tally_replicas(query->rules, query->rule_count, &candidates, query->blame);
-	tally.least = MIN(tally.least, least);
-	return tally;
+	struct replica_range range =
+		replica_range_count(query->rules, query->rule_count, &candidates, query->blame);
+	range.least = MIN(range.least, least);
+	return range;
 }

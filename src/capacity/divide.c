@@ -97,9 +97,9 @@ static int compare_preference(const void *left, const void *right)
 	const struct share *a = left, *b = right;
 	const struct divide_cluster *x = a->cluster, *y = b->cluster;
 
-	return COMPARE(y->held > 0, x->held > 0)                                    ?:
+	return COMPARE(y->existing > 0, x->existing > 0)                                    ?:
 	       COMPARE(b->weight, a->weight)                                        ?:
-	       COMPARE((int64_t)y->room + y->held, (int64_t)x->room + x->held) ?:
+	       COMPARE((int64_t)y->fitting + y->existing, (int64_t)x->fitting + x->existing) ?:
 	                                                                          strcmp(x->name, y->name);
 }
 
@@ -121,15 +121,15 @@ static int64_t divide_by_room(bool aggregate, int64_t wanted, const char *uid, s
 	int64_t held = 0;
 
 	for (size_t i = 0; i < count; i++)
-		held += shares[i].cluster->held;
+		held += shares[i].cluster->existing;
 
 	bool shrinking = wanted < held;
 	int64_t need = shrinking ? wanted : wanted - held;
 	for (size_t i = 0; i < count; i++) {
 		struct divide_cluster *cluster = shares[i].cluster;
 
-		shares[i].weight = shrinking ? cluster->held : cluster->room;
-		cluster->assigned = shrinking ? 0 : cluster->held;
+		shares[i].weight = shrinking ? cluster->existing : cluster->fitting;
+		cluster->assigned = shrinking ? 0 : cluster->existing;
 	}
 
 	int64_t lacking = need - total_weight(shares, count);
@@ -169,6 +169,6 @@ int64_t divide_replicas(enum divide_strategy strategy, int32_t wanted, const cha
 
 	int64_t lacking = 0;
 	for (size_t i = 0; i < count; i++)
-		lacking += MAX(0, (int64_t)clusters[i].assigned - clusters[i].held - clusters[i].room);
+		lacking += MAX(0, (int64_t)clusters[i].assigned - clusters[i].existing - clusters[i].fitting);
 	return lacking;
 }

@@ -14,10 +14,10 @@ enum divide_strategy {
 
 struct divide_cluster {
 	const char *name;
-	int32_t room;     /* how many more replicas fit */
-	int32_t held;     /* how many it has already */
+	int32_t fitting;  /* how many more replicas fit */
+	int32_t existing; /* how many it has already */
 	int32_t weight;   /* DIVIDE_STATIC only; if all are 0, all weigh 1 */
-	int32_t assigned; /* the result, `held` included */
+	int32_t assigned; /* the result, `existing` included */
 };
 
 const char *divide_strategy_name(enum divide_strategy strategy);

@@ -51,7 +51,7 @@ static void blame_quota(struct query *query, const struct quota_line *line)
 	uint8_t cause = query_cause(query, FIT_QUOTA, line->key, line->quota);
 
 	for (size_t slot = 0; slot < query->slots; slot++)
-		if (query->room[slot])
+		if (query->fitting[slot])
 			query->blame[slot] = cause;
 }
 
@@ -65,13 +65,13 @@ static void count_admitted(struct query *query, const struct quota_line *lines, 
 	limit_by_resources(query);
 	filter_by_pods(query);
 
-	struct tally tally = count_replicas(query);
-	fit->replicas = MIN(tally.most, allowed);
-	if (tally.least < fit->replicas)
+	struct replica_range range = count_replicas(query);
+	fit->replicas = MIN(range.most, allowed);
+	if (range.least < fit->replicas)
 		query_leave_out(query, UNCOUNTED_SCHEDULING_ORDER);
 	if (!explain)
 		return;
-	if (allowed < tally.most)
+	if (allowed < range.most)
 		blame_quota(query, tightest);
 	blame_resources(query);
 	collect_limits(query, fit);
@@ -138,7 +138,7 @@ void fit_suitable_nodes(const struct cluster *cluster, const struct workload *wo
 	filter_nodes(&query);
 	filter_by_pods(&query);
 	for (size_t slot = 0; slot < query.slots; slot++)
-		ret[slot] = !query.refusal.reason && query.room[slot];
+		ret[slot] = !query.refusal.reason && query.fitting[slot];
 }
 
 size_t fit_quota_lines(struct arena *arena, const struct cluster *cluster, const struct workload *workload,

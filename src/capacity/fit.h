@@ -72,8 +72,8 @@ void fit_suitable_nodes(const struct cluster *cluster, const struct workload *wo
 struct quota_line {
 	const void *id; /* the same for the same line, whichever workload asks */
 	const char *quota, *key;
-	milli_t room;   /* hard less used; may be negative */
-	milli_t charge; /* for each replica; positive */
+	milli_t remaining; /* hard less used; may be negative */
+	milli_t charge;    /* for each replica; positive */
 };
 
 size_t fit_quota_lines(struct arena *arena, const struct cluster *cluster, const struct workload *workload,

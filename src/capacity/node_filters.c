@@ -40,13 +40,13 @@ static void filter_taints(struct query *query)
 	const uint8_t *flags = cluster->node_flags;
 	const uint32_t *taints = cluster->node_taints;
 	uint8_t *blame = query->blame, *tolerated = query->tolerated;
-	int32_t *room = query->room;
+	int32_t *fitting = query->fitting;
 	for (size_t slot = 0, slots = query->slots; slot < slots; slot++) {
 		uint8_t cordon = by_flags[flags[slot]], taint = by_set[taints[slot]];
 
 		tolerated[slot] = !taint;
 		blame[slot] = cordon | (taint & -!cordon);
-		room[slot] = INT32_MAX & -!(cordon | taint);
+		fitting[slot] = INT32_MAX & -!(cordon | taint);
 	}
 }
 
@@ -139,7 +139,7 @@ void filter_nodes(struct query *query)
 	query->blame = new_mask(query, BLAME_NONE);
 	query->tolerated = new_mask(query, 1);
 	query->selected = new_mask(query, 1);
-	query->room = ARENA_NEW(&query->arena, int32_t, query->slots);
+	query->fitting = ARENA_NEW(&query->arena, int32_t, query->slots);
 	filter_taints(query);
 	if (pod->node_name)
 		filter_node_name(query);
@@ -174,20 +174,20 @@ static void each_request(struct query *query,
 
 static void limit_room(struct query *query, const char *name, int64_t amount, const int64_t *free)
 {
-	int32_t *room = query->room;
+	int32_t *fitting = query->fitting;
 	const size_t slots = query->slots;
 
 	(void)name;
 	if (!free) {
-		memset(room, 0, slots * sizeof(*room));
+		memset(fitting, 0, slots * sizeof(*fitting));
 	} else if (amount == 1) {
 		for (size_t slot = 0; slot < slots; slot++)
-			room[slot] = (int32_t)MIN(room[slot], MAX(free[slot], 0));
+			fitting[slot] = (int32_t)MIN(fitting[slot], MAX(free[slot], 0));
 	} else {
 		for (size_t slot = 0; slot < slots; slot++) {
 			int64_t replicas = (int64_t)((uint64_t)MAX(free[slot], 0) / (uint64_t)amount);
 
-			room[slot] = (int32_t)MIN(room[slot], replicas);
+			fitting[slot] = (int32_t)MIN(fitting[slot], replicas);
 		}
 	}
 }
@@ -197,18 +197,18 @@ void limit_by_resources(struct query *query)
 	each_request(query, limit_room);
 	/* A replica's host ports keep the next one off its node. */
 	for (size_t slot = 0; query->pod.host_ports.count && slot < query->slots; slot++)
-		query->room[slot] = MIN(query->room[slot], 1);
+		query->fitting[slot] = MIN(query->fitting[slot], 1);
 }
 
 static void blame_resource(struct query *query, const char *name, int64_t amount, const int64_t *free)
 {
 	const uint8_t *blame = query->blame;
-	const int32_t *room = query->room;
+	const int32_t *fitting = query->fitting;
 	int64_t nodes = 0;
 
 	/* The room is at most free / amount, so the product cannot overflow. */
 	for (size_t slot = 0, slots = query->slots; slot < slots; slot++)
-		nodes += !blame[slot] & (!free || free[slot] - room[slot] * amount < amount);
+		nodes += !blame[slot] & (!free || free[slot] - fitting[slot] * amount < amount);
 	uint8_t cause = query_cause(query, FIT_RESOURCE, name, NULL);
 	query->causes[cause].nodes += nodes;
 }

@@ -1,5 +1,5 @@
 /* The filters that look at the pods in a node's topology domain. A constraint that the replicas themselves
- * do not match only rules nodes out; one that they match also becomes a rule for the tally. */
+ * do not match only rules nodes out; one that they match also becomes a rule for counting replicas. */
 #include "capacity/policies.h"
 #include "capacity/query.h"
 

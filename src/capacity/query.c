@@ -49,13 +49,13 @@ uint8_t query_cause(struct query *query, enum fit_reason reason, const char *res
 void query_narrow(struct query *query, const uint8_t *mask, uint8_t cause)
 {
 	uint8_t *blame = query->blame;
-	int32_t *room = query->room;
+	int32_t *fitting = query->fitting;
 
 	/* Without a branch: which nodes match is as good as random. */
 	for (size_t slot = 0, slots = query->slots; slot < slots; slot++) {
-		int32_t dropped = -((room[slot] > 0) & !(mask[slot] | blame[slot]));
+		int32_t dropped = -((fitting[slot] > 0) & !(mask[slot] | blame[slot]));
 
 		blame[slot] |= cause & dropped;
-		room[slot] &= ~dropped;
+		fitting[slot] &= ~dropped;
 	}
 }

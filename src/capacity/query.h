@@ -2,8 +2,8 @@
 #pragma once
 
 #include "capacity/fit.h"
+#include "capacity/replica_range.h"
 #include "capacity/state.h"
-#include "capacity/tally.h"
 
 /* What a count leaves out. The first are the kinds of object, by enum cluster_kind. */
 enum uncounted {
@@ -42,7 +42,7 @@ struct query {
 	struct fit_limit *causes; /* at most 256 */
 	size_t cause_count;
 	uint8_t *tolerated, *selected; /* masks of nodes by taints, and by selector and affinity */
-	int32_t *room;                 /* how many replicas each node would take if it were the only one */
+	int32_t *fitting;              /* how many replicas each node would take if it were the only one */
 
 	/* How the replicas limit each other. */
 	struct rule *rules;
@@ -109,4 +109,4 @@ const uint32_t *query_domains(struct query *query, const char *topology_key);
 /* count.c */
 
 /* How many replicas the nodes take, quota aside. Blames the nodes that a rule stops. */
-struct tally count_replicas(struct query *query);
+struct replica_range count_replicas(struct query *query);

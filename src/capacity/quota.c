@@ -133,7 +133,7 @@ size_t quota_lines(struct query *query, struct quota_line **ret)
 				.id = hard,
 				.quota = quota->name,
 				.key = hard->name,
-				.room = hard->milli - (used ? used->milli : 0),
+				.remaining = hard->milli - (used ? used->milli : 0),
 				.charge = charge,
 			};
 		}
@@ -147,7 +147,7 @@ int64_t quota_room(const struct quota_line *lines, size_t count, const struct qu
 
 	*ret_tightest = NULL;
 	for (size_t i = 0; i < count; i++) {
-		milli_t replicas = MAX(lines[i].room, 0) / lines[i].charge;
+		milli_t replicas = MAX(lines[i].remaining, 0) / lines[i].charge;
 
 		if (replicas < least) {
 			least = (int64_t)replicas;

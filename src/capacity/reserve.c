@@ -10,16 +10,16 @@ static int64_t choose_nodes(struct query *query, int64_t replicas, int32_t *coun
 		int32_t most = 0;
 
 		for (uint32_t slot = 0; slot < query->slots; slot++)
-			if (query->room[slot] > most &&
+			if (query->fitting[slot] > most &&
 			    !rules_refusing(query->rules, query->rule_count, slot))
-				most = query->room[slot];
+				most = query->fitting[slot];
 		if (!most)
 			break;
 		for (uint32_t slot = 0; slot < query->slots && placed < replicas; slot++) {
-			if (query->room[slot] >= most &&
+			if (query->fitting[slot] >= most &&
 			    !rules_refusing(query->rules, query->rule_count, slot)) {
 				rules_place(query->rules, query->rule_count, slot);
-				query->room[slot]--;
+				query->fitting[slot]--;
 				counts[slot]++;
 				placed++;
 			}

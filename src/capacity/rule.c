@@ -1,4 +1,4 @@
-#include "capacity/tally.h"
+#include "capacity/replica_range.h"
 
 struct rule rule_new(struct arena *arena, const uint32_t *domains, size_t domain_bound)
 {

@@ -10,7 +10,7 @@
 #pragma once
 
 #include "cli/flags.h"
-#include "fleet/source.h"
+#include "cluster/source.h"
 
 struct cluster_choice {
 	const char *text;

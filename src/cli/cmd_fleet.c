@@ -2,15 +2,15 @@
 #include <signal.h>
 #include <sys/resource.h>
 
-#include "base/http_server.h"
 #include "base/log.h"
 #include "cli/clusters.h"
 #include "cli/commands.h"
 #include "cli/output.h"
-#include "fleet/grpc_server.h"
 #include "fleet/service.h"
 #include "kube/client.h"
 #include "kube/kubeconfig.h"
+#include "net/grpc_server.h"
+#include "net/http_server.h"
 
 struct options {
 	const char *grpc_listen, *listen, *models;

@@ -5,7 +5,7 @@
 #include "cli/clusters.h"
 #include "cli/commands.h"
 #include "cli/table.h"
-#include "fleet/models_file.h"
+#include "cluster/models_file.h"
 
 #define BAR_WIDTH 40
 

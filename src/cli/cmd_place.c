@@ -7,7 +7,7 @@
 #include "cli/output.h"
 #include "cli/place_report.h"
 #include "cli/workloads.h"
-#include "fleet/holdings.h"
+#include "place/existing.h"
 
 struct options {
 	enum output_format format;
@@ -65,7 +65,7 @@ static int decide(struct plan *plan, const struct options *options, struct err *
 	VEC_EACH (text, &options->weights)
 		if (read_weight(*text, plan->sources, weights, err) < 0)
 			return err_wrap(err, "--weight %s", *text);
-	holdings_read(plan);
+	existing_read(plan);
 	return plan_decide(plan, options->strategy, weights, err);
 }
 
@@ -149,7 +149,7 @@ static void await_pods(const struct plan *plan, int64_t wait_ns)
 			const struct source *source = plan->sources->items[j];
 			const struct manifest_object *object = item->workload->object;
 			int64_t unbound =
-				holdings_await(item, &item->shares[j], source->client, deadline_ns, &err);
+				existing_await(item, &item->shares[j], source->client, deadline_ns, &err);
 
 			if (unbound < 0)
 				output_note("%s: cannot see the pods of %s %s: %s", source->name,

@@ -8,7 +8,7 @@
 static void add_share(struct table *table, const char *cluster, const struct plan_share *share)
 {
 	AUTO_ARENA struct arena arena = { 0 };
-	int32_t change = share->assigned.replicas - share->held;
+	int32_t change = share->assigned.replicas - share->existing;
 
 	table_cell(table, "%s", cluster);
 	if (share->fit.accuracy == FIT_UNKNOWN) {
@@ -16,9 +16,9 @@ static void add_share(struct table *table, const char *cluster, const struct pla
 		table_cell(table, "?");
 		table_cell(table, "-");
 	} else {
-		table_cell(table, "%d", share->held);
+		table_cell(table, "%d", share->existing);
 		table_cell(table, "%" PRId64, share->fit.replicas);
-		if (change != 0 && share->held > 0)
+		if (change != 0 && share->existing > 0)
 			table_cell(table, "%d (%+d)", share->assigned.replicas, change);
 		else
 			table_cell(table, "%d", share->assigned.replicas);
@@ -66,9 +66,9 @@ static char *replicas_text(const struct step *step)
 	if (!share)
 		return xstrdup("");
 	if (step->result == STEP_UNKNOWN)
-		return xasprintf(" (has %d or %d)", share->held, share->assigned.replicas);
+		return xasprintf(" (has %d or %d)", share->existing, share->assigned.replicas);
 	if (!stands(step))
-		return xasprintf(" (has %d, not %d)", share->held, share->assigned.replicas);
+		return xasprintf(" (has %d, not %d)", share->existing, share->assigned.replicas);
 	return xasprintf(" (%d replica%s)", share->assigned.replicas,
 	                 share->assigned.replicas == 1 ? "" : "s");
 }
@@ -95,7 +95,7 @@ static json_t *item_json(const struct plan *plan, const struct plan_item *item)
 
 		json_object_set_new(cluster, "held",
 		                    share->fit.accuracy == FIT_UNKNOWN ? json_null()
-		                                                       : json_integer(share->held));
+		                                                       : json_integer(share->existing));
 		json_object_set_new(cluster, "assigned", json_integer(share->assigned.replicas));
 		json_array_append_new(json_object_get(report, "clusters"), cluster);
 	}

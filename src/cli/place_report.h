@@ -1,7 +1,7 @@
 /* How `gleaner place` shows a plan and what became of it. */
 #pragma once
 
-#include "fleet/apply.h"
+#include "place/apply.h"
 
 void place_print_plan(const struct plan *plan);
 /* One line: "member2: Deployment web/api configured (3 replicas)". */

@@ -3,16 +3,16 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "agent/amounts.h"
 #include "base/timestamp.h"
 #include "cli/gpu_table.h"
 #include "cli/table.h"
+#include "model/amount.h"
 
 #define BAR_CELLS 60
 #define MAX_PODS 10
 #define MAX_DECISIONS 8
 
-static const char *const resource_keys[BATCH_RESOURCES] = { "cpu", "memory" };
+static const char *const resource_keys[AMOUNTS] = { "cpu", "memory" };
 
 static const char *text_at(const json_t *object, const char *key)
 {
@@ -26,8 +26,7 @@ static int64_t amount_at(const json_t *object, const char *key)
 	return json_is_integer(value) ? json_integer_value(value) : UNSET;
 }
 
-static void amount_cell(struct table *table, enum batch_resource resource, const json_t *object,
-                        const char *key)
+static void amount_cell(struct table *table, enum amount resource, const json_t *object, const char *key)
 {
 	int64_t amount = amount_at(object, key);
 
@@ -97,7 +96,7 @@ static const struct part {
 	{ "idle", "·", COLOUR_DIM },
 };
 
-static void draw_bar(const char *title, enum batch_resource resource, const json_t *usage)
+static void draw_bar(const char *title, enum amount resource, const json_t *usage)
 {
 	double total = 0, so_far = 0;
 	long cells = 0;
@@ -132,7 +131,7 @@ static void draw_offer(const json_t *offer)
 
 	table_header(&table,
 	             "OFFER\tCAPACITY\t- MARGIN\t- SYSTEM\t- SERVICES\t= FREE\tCAP\tSTEADY\tHELD\tPUBLISHED");
-	for (enum batch_resource resource = 0; resource < BATCH_RESOURCES; resource++) {
+	for (enum amount resource = 0; resource < AMOUNTS; resource++) {
 		const json_t *terms = json_object_get(offer, resource_keys[resource]);
 		const char *policy = text_at(terms, "policy");
 
@@ -161,9 +160,9 @@ static void draw_budget(const json_t *budget)
 	table_header(&table, "CPU BUDGET\tALLOWED\t- SERVICES\t- SYSTEM\t= FIXED\tFLOOR\tIN FORCE\tCAN GET");
 	table_cell(&table, "%s", text_at(budget, "policy"));
 	for (size_t i = 0; i < ARRAY_LEN(columns); i++)
-		amount_cell(&table, BATCH_CPU, json_object_get(budget, "fixed"), columns[i]);
-	table_cell(&table, "%s", limit_mcpu == UNSET ? "no limit" : AMOUNT_TEXT(BATCH_CPU, limit_mcpu));
-	amount_cell(&table, BATCH_CPU, budget, "realLimit");
+		amount_cell(&table, AMOUNT_CPU, json_object_get(budget, "fixed"), columns[i]);
+	table_cell(&table, "%s", limit_mcpu == UNSET ? "no limit" : AMOUNT_TEXT(AMOUNT_CPU, limit_mcpu));
+	amount_cell(&table, AMOUNT_CPU, budget, "realLimit");
 	table_end_row(&table);
 	print_section(&table);
 	if (*text_at(budget, "reason"))
@@ -221,7 +220,7 @@ static void draw_pods(const json_t *pods)
 		table_cell(&table, "%s/%s", text_at(pod, "namespace"), text_at(pod, "name"));
 		table_cell(&table, "%s",
 		           json_is_true(json_object_get(pod, "starved")) ? "Starved" : text_at(pod, "state"));
-		for (enum batch_resource resource = 0; resource < BATCH_RESOURCES; resource++) {
+		for (enum amount resource = 0; resource < AMOUNTS; resource++) {
 			amount_cell(&table, resource, json_object_get(pod, resource_keys[resource]), "used");
 			amount_cell(&table, resource, json_object_get(pod, resource_keys[resource]),
 			            "request");
@@ -294,8 +293,8 @@ void status_draw(const json_t *status)
 
 	draw_heading(status);
 	putchar('\n');
-	draw_bar("CPU", BATCH_CPU, json_object_get(usage, "cpu"));
-	draw_bar("Memory", BATCH_MEMORY, json_object_get(usage, "memory"));
+	draw_bar("CPU", AMOUNT_CPU, json_object_get(usage, "cpu"));
+	draw_bar("Memory", AMOUNT_MEMORY, json_object_get(usage, "memory"));
 	draw_offer(json_object_get(status, "offer"));
 	draw_budget(json_object_get(status, "budget"));
 	draw_rules(json_object_get(status, "eviction"));

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/flags.h"
-#include "fleet/manifest.h"
-#include "fleet/source.h"
+#include "cluster/manifest.h"
+#include "cluster/source.h"
 
 /* Starts as {0}. */
 struct workloads {

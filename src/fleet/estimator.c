@@ -37,15 +37,15 @@ static int64_t count_sets(const struct question *question, struct source *source
 
 	if (!cluster)
 		return -EAGAIN;
-	AUTO_ROOM struct room *room = room_new(cluster, &source->order);
+	AUTO_SIMULATION struct simulation *simulation = simulation_new(cluster, &source->order);
 	for (size_t i = 0; i < question->assumed_count; i++) {
 		if (clock_mono_ns() >= deadline_ns)
 			return err_set(err, ETIMEDOUT,
 			               "the deadline passed after %zu of %zu assumed workloads", i,
 			               question->assumed_count);
-		room_assume(room, &question->assumed[i]);
+		simulation_assume(simulation, &question->assumed[i]);
 	}
-	return room_count_sets(room, &question->set);
+	return simulation_count_sets(simulation, &question->set);
 }
 
 static int64_t count_replicas(const struct question *question, struct source *source, int64_t deadline_ns,

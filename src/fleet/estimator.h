@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/prom.h"
-#include "fleet/grpc_session.h"
-#include "fleet/source.h"
+#include "cluster/source.h"
+#include "net/grpc_session.h"
 
 enum {
 	ESTIMATOR_METHODS = 3

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capacity/grades.h"
-#include "fleet/source.h"
+#include "cluster/source.h"
 
 struct buf;
 struct karmada;

@@ -160,8 +160,8 @@ static int read_set(struct question *question, Pb__Component **from, size_t coun
                     struct component_set *ret, struct err *err)
 {
 	question->components += count;
-	if (count > ROOM_MAX_COMPONENTS)
-		return err_set(err, E2BIG, "a set has more than %d components", ROOM_MAX_COMPONENTS);
+	if (count > SIMULATION_MAX_COMPONENTS)
+		return err_set(err, E2BIG, "a set has more than %d components", SIMULATION_MAX_COMPONENTS);
 	if (question->components > QUESTION_MAX_COMPONENTS)
 		return err_set(err, E2BIG, "the call has more than %d components", QUESTION_MAX_COMPONENTS);
 	*ret = (struct component_set){ ARENA_NEW(&question->arena, struct workload, count), count };

@@ -1,7 +1,7 @@
 /* The requests of Karmada's estimator protocol, decoded into workloads. */
 #pragma once
 
-#include "capacity/room.h"
+#include "capacity/simulation.h"
 
 /* These bound the time that one call can hold the event loop. */
 #define QUESTION_MAX_COMPONENTS 4096 /* assumed ones included */

@@ -1,10 +1,10 @@
 #include "fleet/service.h"
 
 #include "base/clock.h"
-#include "base/http_server.h"
 #include "capacity/fit_report.h"
 #include "capacity/summary.h"
-#include "fleet/manifest.h"
+#include "cluster/manifest.h"
+#include "net/http_server.h"
 
 /* How long readiness waits for a cluster that has sent nothing at all. */
 #define FIRST_WORD_NS (2 * NS_PER_S)

@@ -1,9 +1,9 @@
 /* The fleet over HTTP: the reports of `model` and `fit` from the live state, metrics and health. */
 #pragma once
 
+#include "cluster/models_file.h"
 #include "fleet/estimator.h"
 #include "fleet/karmada.h"
-#include "fleet/models_file.h"
 
 #define SERVICE_MAX_BODY_BYTES (1 << 20)
 #define SERVICE_MAX_WORKLOADS 100 /* in one request */

@@ -11,10 +11,9 @@
 /* Each failure doubles the pause, until half an hour has passed without one. */
 static void note_failure(struct program_trouble *trouble, int64_t now_ns)
 {
-	bool recent = trouble->pause_ns && now_ns < trouble->retry_at_ns + LONGEST_PAUSE_NS;
-
-	trouble->pause_ns = recent ? MIN(trouble->pause_ns * 2, LONGEST_PAUSE_NS) : FIRST_PAUSE_NS;
-	trouble->retry_at_ns = now_ns + trouble->pause_ns;
+	if (now_ns >= trouble->retry_at_ns + LONGEST_PAUSE_NS)
+		trouble->backoff = (struct backoff){ 0 };
+	trouble->retry_at_ns = now_ns + backoff_next(&trouble->backoff, FIRST_PAUSE_NS, LONGEST_PAUSE_NS);
 }
 
 /* Loading is dear, and what the kernel has refused once it will refuse again. */

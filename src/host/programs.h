@@ -1,13 +1,15 @@
 /* Keeps the strongest of our BPF programs loaded that the kernel takes, and falls back when one fails. */
 #pragma once
 
+#include "base/backoff.h"
 #include "host/isolation.h"
 #include "host/preempter.h"
 #include "host/sched_ext.h"
 
 struct program_trouble {
 	struct err err; /* its code is 0 if there is none */
-	int64_t retry_at_ns, pause_ns;
+	int64_t retry_at_ns;
+	struct backoff backoff;
 };
 
 /* All zeros is the start, with nothing loaded. */

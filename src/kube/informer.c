@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <sys/random.h>
 
+#include "base/backoff.h"
 #include "base/buf.h"
 #include "base/clock.h"
 #include "base/mem.h"
@@ -21,6 +22,8 @@
 /* A watch that ends sooner, with nothing said, has failed; one that lasts longer resets the backoff. */
 #define SHORT_WATCH_MS 900
 #define HEALTHY_WATCH_MS 10000
+/* After so many, the server may be unable to send the next event at all. A list steps over it. */
+#define MAX_STREAM_ERRORS 10
 #define MAX_URL_BYTES ((size_t)64 << 10)
 
 struct kube_informer {
@@ -34,7 +37,8 @@ struct kube_informer {
 	struct kube_informer_status status;
 	struct err last_error;
 	int64_t stale_since_ns, heard_ns;
-	int failures, refusals; /* in a row */
+	struct backoff failures, refusals;
+	int stream_errors; /* watches in a row that a 5xx event ended before any other */
 	bool was_live;
 	bool unpaged; /* pages expired before the last was read */
 
@@ -106,25 +110,16 @@ static void end_list(struct kube_informer *informer)
 		informer->options.on_list_end(informer->options.ctx);
 }
 
-/* Returns the next of a series of waits, and counts it. */
-static int64_t doubling_ms(int *count, int64_t limit_ms)
-{
-	int64_t wait_ms = (int64_t)FIRST_BACKOFF_MS << *count;
-
-	*count = MIN(*count + 1, 16);
-	return MIN(wait_ms, limit_ms);
-}
-
 static int64_t backoff_ms(struct kube_informer *informer, enum kube_sync sync)
 {
 	int64_t rest_ms = informer->options.absent_retry_ms;
 
 	/* An API server that has just started refuses for a moment what it will allow. */
 	if (sync == KUBE_SYNC_FORBIDDEN || (sync == KUBE_SYNC_ABSENT && informer->was_live))
-		return jitter(doubling_ms(&informer->refusals, rest_ms), 80);
+		return jitter(backoff_next(&informer->refusals, FIRST_BACKOFF_MS, rest_ms), 80);
 	if (sync == KUBE_SYNC_ABSENT)
 		return jitter(rest_ms, 80);
-	return jitter(doubling_ms(&informer->failures, MAX_BACKOFF_MS), 50);
+	return jitter(backoff_next(&informer->failures, FIRST_BACKOFF_MS, MAX_BACKOFF_MS), 50);
 }
 
 static void fail(struct kube_informer *informer, int http_status, const char *message, int retry_after_s)
@@ -166,7 +161,7 @@ static void on_open(void *ctx)
 	informer->opened_ns = informer->heard_ns = clock_mono_ns();
 	if (informer->feed.watching) {
 		event_del(informer->timer);
-		informer->refusals = 0;
+		informer->refusals = (struct backoff){ 0 };
 		go_live(informer);
 	} else if (!informer->feed.next_page) {
 		informer->feed.objects = 0;
@@ -190,6 +185,7 @@ static void on_page_done(struct kube_informer *informer, const struct kube_respo
 	}
 	informer->feed.version = TAKE(informer->feed.page_version);
 	informer->unpaged = false;
+	informer->stream_errors = 0;
 	end_list(informer);
 	go_live(informer);
 	if (!informer->options.list_only)
@@ -197,9 +193,14 @@ static void on_page_done(struct kube_informer *informer, const struct kube_respo
 }
 
 /* Whether the failure says nothing against our version, so that the watch can go on from it. */
-static bool can_resume(int http_status, int error)
+static bool can_resume(const struct kube_informer *informer, int http_status,
+                       const struct kube_response *response)
 {
-	return error == -ECONNABORTED || error == -ENOKEY || http_status == 401 || http_status == 429;
+	/* The server has never reached our version, as after etcd was restored from a backup. */
+	if (strstr(response->message, "Too large resource version"))
+		return false;
+	return response->error == -ECONNABORTED || response->error == -ENOKEY || http_status == 401 ||
+	       http_status == 429 || (http_status >= 500 && informer->stream_errors < MAX_STREAM_ERRORS);
 }
 
 static void on_watch_done(struct kube_informer *informer, const struct kube_response *response)
@@ -210,9 +211,12 @@ static void on_watch_done(struct kube_informer *informer, const struct kube_resp
 
 	event_del(informer->timer);
 	if (lasted_ms >= HEALTHY_WATCH_MS)
-		informer->failures = 0;
+		informer->failures = (struct backoff){ 0 };
+	bool stream_error =
+		informer->feed.ending_code >= 500 && informer->feed.events == informer->events_at_open;
+	informer->stream_errors = stream_error ? informer->stream_errors + 1 : 0;
 	if (response->error) {
-		if (!can_resume(http_status, response->error))
+		if (!can_resume(informer, http_status, response))
 			kube_feed_rewind(&informer->feed);
 		fail(informer, http_status, response->message,
 		     informer->feed.ending_code ? informer->feed.ending.retry_after_s
@@ -268,6 +272,9 @@ static void build_url(const struct kube_informer *informer, struct buf *url)
 		 * a quiet collection from a dead connection. */
 		int64_t timeout_s = jitter(informer->options.silence_ms * 85 / 100, 75) / 1000;
 		add_number(url, "timeoutSeconds", MAX(timeout_s, 1));
+	} else if (informer->options.first_list_from_cache && !informer->status.listed &&
+	           !informer->feed.next_page) {
+		add_parameter(url, "resourceVersion", "0");
 	} else if (!informer->unpaged) {
 		add_number(url, "limit", informer->options.page_size);
 		add_parameter(url, "continue", informer->feed.next_page);

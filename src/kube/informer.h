@@ -42,9 +42,12 @@ struct kube_informer_options {
 	const char *path;           /* "/api/v1/pods" */
 	const char *field_selector; /* not escaped: "spec.nodeName=a" */
 	const char *label_selector;
-	const char *accept;      /* NULL: whole objects as JSON */
-	int page_size;           /* 0: 500. Pages are streamed, so this costs us no memory. */
-	bool list_only;          /* stop after one whole list, or at the first failure */
+	const char *accept; /* NULL: whole objects as JSON */
+	int page_size;      /* 0: 500. Pages are streamed, so this costs us no memory. */
+	bool list_only;     /* stop after one whole list, or at the first failure */
+	/* From the API server's watch cache, which spares etcd. It may be a little old; the watch catches up.
+	 */
+	bool first_list_from_cache;
 	int64_t absent_retry_ms; /* the longest wait after a 403 or 404; 0: 30 s */
 	int64_t silence_ms;      /* a connection this quiet is given up; 0: 90 s */
 

@@ -4,25 +4,16 @@
 #include "base/err.h"
 #include "base/jv.h"
 #include "base/mem.h"
+#include "model/amount.h"
 
 #define BATCH_CPU_NAME "kubernetes.io/batch-cpu"
 #define BATCH_MEMORY_NAME "kubernetes.io/batch-memory"
 #define MID_CPU_NAME "kubernetes.io/mid-cpu"
 #define MID_MEMORY_NAME "kubernetes.io/mid-memory"
 
-/* Above every limit, so that the tighter of two is their minimum. */
-#define NO_LIMIT INT64_MAX
-
 enum {
 	POD_UID_SIZE = 64,
 	CONTAINER_ID_SIZE = 65,
-};
-
-/* Index of an amount: millicores, or bytes. */
-enum amount {
-	AMOUNT_CPU,
-	AMOUNT_MEMORY,
-	AMOUNTS,
 };
 
 /* Resource names, by enum amount. */

@@ -310,7 +310,7 @@ struct adaptive_decision adaptive_step(struct adaptive *state, const struct adap
 
 	if (sample->known)
 		decide(state, &step, &decision);
-	int64_t budget_mcpu = state->budget_mcpu ? state->budget_mcpu : ADAPTIVE_UNLIMITED;
+	int64_t budget_mcpu = state->budget_mcpu ? state->budget_mcpu : NO_LIMIT;
 	/* Under a budget, less than a whole quota period would misjudge how much batch work runs. */
 	bool recheck = sample->known && state->suspicion >= SUSPICION_RISE && !state->budget_mcpu;
 

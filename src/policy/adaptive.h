@@ -16,7 +16,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define ADAPTIVE_UNLIMITED INT64_MAX
+#include "model/amount.h"
 
 /* Means over the time since the last step. */
 struct adaptive_sample {
@@ -31,7 +31,7 @@ struct adaptive_sample {
 
 	int64_t capacity_mcpu;
 	int64_t floor_mcpu;   /* cpuSuppressMinPercent, or 0 */
-	int64_t ceiling_mcpu; /* with SMT, what cpuSuppressThresholdPercent leaves; else ADAPTIVE_UNLIMITED */
+	int64_t ceiling_mcpu; /* with SMT, what cpuSuppressThresholdPercent leaves; else NO_LIMIT */
 };
 
 enum adaptive_action {
@@ -56,7 +56,7 @@ enum adaptive_finding {
 };
 
 struct adaptive_decision {
-	int64_t budget_mcpu; /* for all batch work, floor and ceiling applied; or ADAPTIVE_UNLIMITED */
+	int64_t budget_mcpu; /* for all batch work, floor and ceiling applied; or NO_LIMIT */
 	int64_t next_ns;     /* when to step again: 100 ms, or less to check a suspicion */
 	enum adaptive_action action;
 	enum adaptive_finding finding;
@@ -104,7 +104,7 @@ static inline bool adaptive_is_acting(const struct adaptive *state)
 struct adaptive_claim {
 	int64_t request_mcpu; /* batch-cpu; 0 if it has none */
 	int64_t used_mcpu;    /* over the last second or so */
-	int64_t share_mcpu;   /* in: the last result, ADAPTIVE_UNLIMITED at first; out: the new one */
+	int64_t share_mcpu;   /* in: the last result, NO_LIMIT at first; out: the new one */
 };
 
 /*

@@ -12,7 +12,7 @@
 #define HUNGRY 0.9
 /* Room to grow for the others. It is lost if they do not, so there is less of it when no budget forces it. */
 #define HEADROOM_IN_BUDGET 1.25
-#define HEADROOM_UNLIMITED 1.1
+#define HEADROOM_WITHOUT_BUDGET 1.1
 /* Idle pods that compete get about the same; one that uses less than this of another's wants no more. */
 #define COMPETING 0.8
 
@@ -37,7 +37,7 @@ static double demand(const struct division *division, const struct adaptive_clai
 	if (used(claim) >= HUNGRY * (double)claim->share_mcpu)
 		return INFINITY;
 	return division->budgeted ? used(claim) * HEADROOM_IN_BUDGET + LEAST_SHARE_MCPU
-	                          : used(claim) * HEADROOM_UNLIMITED;
+	                          : used(claim) * HEADROOM_WITHOUT_BUDGET;
 }
 
 static double granted(const struct division *division, double level)
@@ -111,13 +111,13 @@ static void share_spare(const struct division *division, double idle_mcpu)
 		double fair_mcpu = level * weight(claim);
 		bool bound = fair_mcpu < demand(division, claim) && crowds_out_larger(division, claim);
 
-		claim->share_mcpu = bound ? share_of(fair_mcpu) : ADAPTIVE_UNLIMITED;
+		claim->share_mcpu = bound ? share_of(fair_mcpu) : NO_LIMIT;
 	}
 }
 
 void adaptive_share(struct adaptive_claim *claims, size_t count, int64_t budget_mcpu, int64_t idle_mcpu)
 {
-	struct division division = { claims, count, budget_mcpu != ADAPTIVE_UNLIMITED };
+	struct division division = { claims, count, budget_mcpu != NO_LIMIT };
 
 	if (division.budgeted)
 		share_budget(&division, (double)MAX(budget_mcpu, 0));

@@ -27,26 +27,25 @@ int64_t memory_look_again_ms(int64_t headroom_bytes)
 int64_t memory_cap_bytes(const struct memory_cap_input *in)
 {
 	if (in->cap_pct == 0)
-		return MEMORY_NO_CAP;
+		return NO_LIMIT;
 	if (in->node_used_bytes == UNSET || in->pod_charged_bytes == UNSET)
 		return in->current_bytes;
 
 	/* Reaching the cap kills, so it stays clear of the threshold where eviction asks first. */
 	int64_t ceiling_pct = MAX(in->cap_pct, (MAX(in->evict_pct, 0) + 100 + 1) / 2);
-	int64_t room_bytes = amount_pct(in->capacity_bytes, ceiling_pct) - in->node_used_bytes;
+	int64_t free_bytes = amount_pct(in->capacity_bytes, ceiling_pct) - in->node_used_bytes;
 	/* Page cache that the pod is charged for gives way to its growth, so it needs no room. */
-	int64_t cap_bytes = add_saturating(in->pod_used_bytes, MAX(room_bytes, 0));
+	int64_t cap_bytes = add_saturating(in->pod_used_bytes, MAX(free_bytes, 0));
 	int64_t least_bytes = add_saturating(in->pod_charged_bytes, CAP_MARGIN_BYTES);
 
 	/* The margin never raises a cap, or a pod would creep up by one margin a second. */
-	if (in->current_bytes != MEMORY_NO_CAP)
-		least_bytes = MIN(least_bytes, in->current_bytes);
+	least_bytes = MIN(least_bytes, in->current_bytes);
 	if (cap_bytes <= least_bytes && least_bytes == in->current_bytes)
 		return in->current_bytes;
 	cap_bytes = MAX(cap_bytes, least_bytes) / MIB * MIB;
 
-	int64_t dead_band_bytes = MAX(room_bytes / 8, MIB);
-	if (in->current_bytes != MEMORY_NO_CAP && llabs(cap_bytes - in->current_bytes) <= dead_band_bytes)
+	int64_t dead_band_bytes = MAX(free_bytes / 8, MIB);
+	if (in->current_bytes != NO_LIMIT && llabs(cap_bytes - in->current_bytes) <= dead_band_bytes)
 		return in->current_bytes;
 	return cap_bytes;
 }

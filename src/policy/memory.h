@@ -19,10 +19,8 @@ struct memory_cap_input {
 	int64_t node_used_bytes;   /* MemTotal - MemAvailable, or UNSET */
 	int64_t pod_used_bytes;    /* what reclaim cannot free; 0 if not sampled yet */
 	int64_t pod_charged_bytes; /* memory.current or memory.usage_in_bytes, or UNSET */
-	int64_t current_bytes;     /* the pod's limit now, or MEMORY_NO_CAP */
+	int64_t current_bytes;     /* the pod's limit now, or NO_LIMIT */
 };
-
-#define MEMORY_NO_CAP (-1)
 
 /*
  * The limit for the pod cgroup of a batch pod that has no memory limit: room to grow until the

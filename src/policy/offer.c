@@ -14,7 +14,7 @@ void offer_charge(struct offer_input *in, const struct offer_pod *pod)
 
 	if (pod->used == UNSET || pod->warming)
 		used = most;
-	else if (pod->exclusive && in->resource == BATCH_CPU)
+	else if (pod->exclusive && in->resource == AMOUNT_CPU)
 		used = pod->request;
 	in->pods_request = add_saturating(in->pods_request, pod->request);
 	in->pods_used = add_saturating(in->pods_used, used);
@@ -37,7 +37,7 @@ struct offer_terms offer_compute(const struct colocation_settings *settings, con
 		.cap = cap_pct == UNSET ? UNSET : share_of(in->capacity, cap_pct),
 	};
 
-	if (terms.policy == OFFER_BY_REQUEST && in->resource == BATCH_CPU)
+	if (terms.policy == OFFER_BY_REQUEST && in->resource == AMOUNT_CPU)
 		terms.policy = OFFER_BY_USAGE;
 	if (terms.policy == OFFER_BY_REQUEST) {
 		terms.system = terms.reserved;
@@ -64,11 +64,11 @@ static int64_t recent_mean(const struct offer_trend *trend)
 }
 
 int64_t offer_follow(struct offer_trend *trend, const struct colocation_settings *settings,
-                     enum batch_resource resource, int64_t offer)
+                     enum amount resource, int64_t offer)
 {
 	trend->recent[trend->samples++ % OFFER_CPU_SAMPLES] = offer;
 	/* One busy second of CPU means little. Memory that was taken stays taken. */
-	int64_t goal = resource == BATCH_CPU ? recent_mean(trend) : offer;
+	int64_t goal = resource == AMOUNT_CPU ? recent_mean(trend) : offer;
 	/* The first seconds carry the agent's own start-up, which should not linger for minutes. */
 	bool starting = trend->samples <= OFFER_CPU_SAMPLES;
 

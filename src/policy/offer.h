@@ -11,7 +11,7 @@
 #include "policy/settings.h"
 
 struct offer_input {
-	enum batch_resource resource;
+	enum amount resource;
 	int64_t capacity;    /* the Node's */
 	int64_t allocatable; /* the Node's */
 	int64_t reservation; /* from the Node's reservation annotation, else 0 */
@@ -61,7 +61,7 @@ struct offer_trend {
  * Zero the trend when the settings change, and the new offer applies at once.
  */
 int64_t offer_follow(struct offer_trend *trend, const struct colocation_settings *settings,
-                     enum batch_resource resource, int64_t offer);
+                     enum amount resource, int64_t offer);
 
 struct offer_state {
 	int64_t level;   /* from offer_follow() */

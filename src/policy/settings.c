@@ -11,7 +11,7 @@ const char *const cpu_evict_policy_names[] = { "evictByRealLimit", "evictByAlloc
 struct colocation_settings colocation_defaults(void)
 {
 	return (struct colocation_settings){
-		.reclaim_pct = { [BATCH_CPU] = 60, [BATCH_MEMORY] = 65 },
+		.reclaim_pct = { [AMOUNT_CPU] = 60, [AMOUNT_MEMORY] = 65 },
 		.policy = { OFFER_BY_USAGE, OFFER_BY_USAGE },
 		.cap_pct = { UNSET, UNSET },
 		.aggregate_s = 300,
@@ -33,7 +33,7 @@ struct threshold_settings threshold_defaults(void)
 		.be_usage_pct = 90,
 		.cpu_window_s = 1,
 		.cpu_evict_policy = EVICT_BY_REAL_LIMIT,
-		.used = { [BATCH_CPU] = { UNSET, UNSET }, [BATCH_MEMORY] = { 70, UNSET } },
+		.used = { [AMOUNT_CPU] = { UNSET, UNSET }, [AMOUNT_MEMORY] = { 70, UNSET } },
 		.allocatable = { { UNSET, UNSET }, { UNSET, UNSET } },
 		.used_max_priority = UNSET,
 		.allocatable_max_priority = UNSET,

@@ -4,8 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* The value of an optional setting that nobody gave, and of an amount that is not known. */
-#define UNSET INT64_MIN
+#include "model/amount.h"
 
 enum offer_policy {
 	OFFER_BY_USAGE,
@@ -27,24 +26,17 @@ extern const char *const offer_policy_names[];
 extern const char *const suppress_policy_names[];
 extern const char *const cpu_evict_policy_names[];
 
-/* Index of the two resources that batch work is offered: millicores and bytes. */
-enum batch_resource {
-	BATCH_CPU,
-	BATCH_MEMORY,
-	BATCH_RESOURCES
-};
-
 /* The `colocation` block. */
 struct colocation_settings {
 	bool enable;
-	int64_t reclaim_pct[BATCH_RESOURCES];      /* {cpu,memory}ReclaimThresholdPercent */
-	enum offer_policy policy[BATCH_RESOURCES]; /* {cpu,memory}CalculatePolicy */
-	int64_t cap_pct[BATCH_RESOURCES];          /* batch{CPU,Memory}ThresholdPercent, or UNSET */
-	int64_t aggregate_s;                       /* metricAggregateDurationSeconds */
-	int64_t report_interval_s;                 /* metricReportIntervalSeconds */
-	int64_t degrade_minutes;                   /* degradeTimeMinutes */
-	int64_t update_time_s;                     /* updateTimeThresholdSeconds */
-	double diff_threshold;                     /* resourceDiffThreshold */
+	int64_t reclaim_pct[AMOUNTS];      /* {cpu,memory}ReclaimThresholdPercent */
+	enum offer_policy policy[AMOUNTS]; /* {cpu,memory}CalculatePolicy */
+	int64_t cap_pct[AMOUNTS];          /* batch{CPU,Memory}ThresholdPercent, or UNSET */
+	int64_t aggregate_s;               /* metricAggregateDurationSeconds */
+	int64_t report_interval_s;         /* metricReportIntervalSeconds */
+	int64_t degrade_minutes;           /* degradeTimeMinutes */
+	int64_t update_time_s;             /* updateTimeThresholdSeconds */
+	double diff_threshold;             /* resourceDiffThreshold */
 };
 
 /* Eviction starts at upper_pct and goes on down to lower_pct. Either may be UNSET. */
@@ -66,10 +58,10 @@ struct threshold_settings {
 	int64_t cpu_window_s;
 	enum cpu_evict_policy cpu_evict_policy;
 
-	struct band used[BATCH_RESOURCES];        /* {cpu,memory}Evict{Threshold,Lower}Percent */
-	struct band allocatable[BATCH_RESOURCES]; /* {cpu,memory}AllocatableEvict...Percent */
-	int64_t used_max_priority;                /* evictEnabledPriorityThreshold, or UNSET */
-	int64_t allocatable_max_priority;         /* allocatableEvictPriorityThreshold, or UNSET */
+	struct band used[AMOUNTS];        /* {cpu,memory}Evict{Threshold,Lower}Percent */
+	struct band allocatable[AMOUNTS]; /* {cpu,memory}AllocatableEvict...Percent */
+	int64_t used_max_priority;        /* evictEnabledPriorityThreshold, or UNSET */
+	int64_t allocatable_max_priority; /* allocatableEvictPriorityThreshold, or UNSET */
 };
 
 /* Koordinator's own defaults, in which both blocks are disabled and the policy is cpuset. */

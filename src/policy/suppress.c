@@ -33,7 +33,7 @@ int64_t suppress_quota_us(int64_t budget_mcpu, int64_t capacity_mcpu, int64_t cu
 	int64_t capacity_us = mul_saturating(capacity_mcpu, US_PER_MCPU);
 	int64_t quota_us = MAX(mul_saturating(budget_mcpu, US_PER_MCPU), MIN_QUOTA_US);
 
-	if (current_us == SUPPRESS_NO_QUOTA || quota_us == MIN_QUOTA_US)
+	if (current_us == NO_LIMIT || quota_us == MIN_QUOTA_US)
 		return quota_us;
 	if (llabs(quota_us - current_us) < amount_pct(capacity_us, DEAD_BAND_PCT))
 		return current_us;

@@ -7,7 +7,6 @@ struct cpuset;
 struct topology;
 
 #define SUPPRESS_PERIOD_US 100000
-#define SUPPRESS_NO_QUOTA (-1)
 
 struct budget_input {
 	int64_t capacity_mcpu;
@@ -30,7 +29,7 @@ struct budget_terms suppress_budget(const struct threshold_settings *settings, c
 
 /*
  * The next quota per SUPPRESS_PERIOD_US, given the one that the cgroup has now (or
- * SUPPRESS_NO_QUOTA). Returns current_us when the change is too small to be worth a write.
+ * NO_LIMIT). Returns current_us when the change is too small to be worth a write.
  */
 int64_t suppress_quota_us(int64_t budget_mcpu, int64_t capacity_mcpu, int64_t current_us);
 

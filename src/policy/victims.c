@@ -7,16 +7,16 @@
 
 static const struct {
 	const char *name;
-	enum batch_resource resource;
+	enum amount resource;
 	bool by_priority;
 	bool releases_requests;
 } rules[EVICT_RULES] = {
-	[EVICT_BE_CPU] = { "BECPUEvict", BATCH_CPU, false, true },
-	[EVICT_CPU_ALLOCATABLE] = { "CPUAllocatableEvict", BATCH_CPU, true, true },
-	[EVICT_CPU_USED] = { "CPUEvict", BATCH_CPU, true, false },
-	[EVICT_BE_MEMORY] = { "BEMemoryEvict", BATCH_MEMORY, false, false },
-	[EVICT_MEMORY_ALLOCATABLE] = { "MemoryAllocatableEvict", BATCH_MEMORY, true, true },
-	[EVICT_MEMORY_USED] = { "MemoryEvict", BATCH_MEMORY, true, false },
+	[EVICT_BE_CPU] = { "BECPUEvict", AMOUNT_CPU, false, true },
+	[EVICT_CPU_ALLOCATABLE] = { "CPUAllocatableEvict", AMOUNT_CPU, true, true },
+	[EVICT_CPU_USED] = { "CPUEvict", AMOUNT_CPU, true, false },
+	[EVICT_BE_MEMORY] = { "BEMemoryEvict", AMOUNT_MEMORY, false, false },
+	[EVICT_MEMORY_ALLOCATABLE] = { "MemoryAllocatableEvict", AMOUNT_MEMORY, true, true },
+	[EVICT_MEMORY_USED] = { "MemoryEvict", AMOUNT_MEMORY, true, false },
 };
 
 const char *evict_rule_name(enum evict_rule rule)
@@ -24,14 +24,14 @@ const char *evict_rule_name(enum evict_rule rule)
 	return rules[rule].name;
 }
 
-enum batch_resource evict_rule_resource(enum evict_rule rule)
+enum amount evict_rule_resource(enum evict_rule rule)
 {
 	return rules[rule].resource;
 }
 
 static int64_t holding(const struct evict_need *need, const struct evict_pod *pod)
 {
-	enum batch_resource resource = rules[need->rule].resource;
+	enum amount resource = rules[need->rule].resource;
 
 	return rules[need->rule].releases_requests ? pod->request[need->tier][resource] : pod->used[resource];
 }
@@ -96,7 +96,7 @@ static double weight(const struct evict_need *need, const struct evict_pod *pod)
 {
 	double worth = (double)victim_worth(need, pod);
 
-	return need->rule == EVICT_BE_CPU ? (double)MAX(pod->used[BATCH_CPU], 0) / worth : worth;
+	return need->rule == EVICT_BE_CPU ? (double)MAX(pod->used[AMOUNT_CPU], 0) / worth : worth;
 }
 
 static int compare_victims(const void *left, const void *right, void *arg)
@@ -131,7 +131,7 @@ size_t victims_at_once(const struct evict_need *need, int64_t credit, struct evi
 {
 	int64_t tail = 0;
 
-	if (rules[need->rule].resource != BATCH_MEMORY || rules[need->rule].releases_requests)
+	if (rules[need->rule].resource != AMOUNT_MEMORY || rules[need->rule].releases_requests)
 		return count;
 	for (size_t i = 0; i < count; i++)
 		tail = add_saturating(tail, victim_worth(need, victims[i]));

@@ -18,7 +18,7 @@ enum evict_rule {
 
 /* Koordinator's name for the rule's feature gate, such as "BECPUEvict". */
 const char *evict_rule_name(enum evict_rule rule);
-enum batch_resource evict_rule_resource(enum evict_rule rule);
+enum amount evict_rule_resource(enum evict_rule rule);
 
 /* Whose requests: batch-cpu and batch-memory, or mid-cpu and mid-memory. */
 enum tier {
@@ -41,8 +41,8 @@ struct evict_pod {
 	int64_t priority; /* spec.priority, or its class's stand-in when that is 0 */
 	int64_t eviction_priority;
 	int64_t label_priority;
-	int64_t used[BATCH_RESOURCES]; /* UNSET without a sample */
-	int64_t request[TIERS][BATCH_RESOURCES];
+	int64_t used[AMOUNTS]; /* UNSET without a sample */
+	int64_t request[TIERS][AMOUNTS];
 };
 
 struct evict_need {

@@ -112,6 +112,7 @@ static void start_informer(struct driver *driver, struct task *task, const json_
 		.accept = text(command, "accept"),
 		.page_size = number(command, "page_size"),
 		.list_only = number(command, "list_only"),
+		.first_list_from_cache = number(command, "first_list_from_cache"),
 		.absent_retry_ms = number(command, "absent_retry_ms"),
 		.silence_ms = number(command, "silence_ms"),
 		.on_list_begin = on_list_begin,

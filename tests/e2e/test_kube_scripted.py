@@ -15,6 +15,7 @@ from kube_driver import Driver, write_kubeconfig
 from labkit import wait_until
 from scripted_server import ScriptedServer, make_certificate
 
+TOO_LARGE = "Too large resource version"
 PODS = "/api/v1/pods"
 EXEC_V1 = "client.authentication.k8s.io/v1"
 
@@ -284,12 +285,12 @@ class TestWatch:
         (lambda watch: watch.reply(200, b""), "ended the watch at once"),
         (lambda watch: watch.reply(410, status(410, message="too old")), "too old (HTTP 410)"),
         (lambda watch: watch.begin().write({"type": "ERROR", "object": status(410, message="too old")}), "too old"),
-        (lambda watch: watch.begin().write({"type": "ERROR", "object": status(500, message="oops")}), "oops"),
+        (lambda watch: watch.begin().write({"type": "ERROR", "object": status(504, message=TOO_LARGE)}), TOO_LARGE),
         (lambda watch: watch.begin().write(b"<html>"), "watch /api/v1/pods"),
         (lambda watch: watch.begin().write({"type": "ADDED", "object": {}}), "not a watch event"),
         (lambda watch: watch.begin(), "silent"),
         (lambda watch: None, "silent"),
-    ], ids=["empty", "410", "error-410", "error-500", "html", "no-version", "silent", "no-headers"])
+    ], ids=["empty", "410", "error-410", "error-504", "html", "no-version", "silent", "no-headers"])
     def test_a_broken_watch_relists_and_drops_what_is_gone(self, connect, server, fault, cause):
         informer, watch = watching(connect(), server, silence_ms=1500 if cause == "silent" else 0)
         fault(watch)
@@ -310,6 +311,28 @@ class TestWatch:
         assert server.take().begin().query["resourceVersion"] == "11"
         informer.until("live")
         assert informer.objects == {"a", "b", "c"}
+
+    @pytest.mark.parametrize("fault", [
+        lambda watch: watch.begin().write({"type": "ERROR", "object": status(500, message="oops")}),
+        lambda watch: watch.reply(500, status(500)), lambda watch: watch.reply(502, b"<html>"),
+        lambda watch: watch.reply(503), lambda watch: watch.reply(504, status(504, message="Timeout")),
+    ], ids=["error-500", "500", "502", "503", "504"])
+    def test_a_5xx_resumes_the_watch_after_a_pause(self, connect, server, fault):
+        informer, watch = watching(connect(), server)
+        fault(watch)
+        informer.until("stale")
+        again = server.take().begin()
+        assert (again.query["watch"], again.query["resourceVersion"]) == ("true", watch.query["resourceVersion"])
+        assert again.arrived - watch.arrived >= 0.12
+        informer.until("live")
+        assert informer.objects == {"a", "b"}
+
+    def test_only_the_first_list_may_come_from_the_cache(self, connect, server):
+        connect().inform(PODS, first_list_from_cache=1)
+        assert server.take().reply(503).query["resourceVersion"] == "0"
+        assert server.take().reply(200, page("10", "a")).query["resourceVersion"] == "0"
+        server.take().reply(410, status(410))
+        assert not {"resourceVersion", "watch"} & set(server.take().query)
 
     def test_failures_back_off_and_heed_retry_after(self, connect, server):
         informer = connect().inform(PODS)

@@ -1,7 +1,7 @@
 /* What clients of the fleet service send. */
-#include "fleet/grpc_session.h"
 #include "fleet/question.h"
 #include "fuzz.h"
+#include "net/grpc_session.h"
 
 static int echo(void *ctx, const struct grpc_request *request, struct buf *reply, struct err *err)
 {

@@ -1,9 +1,9 @@
 /* Kubernetes objects, whose authors are not trusted. */
 #include "capacity/fit_report.h"
 #include "capacity/summary.h"
-#include "fleet/manifest.h"
-#include "fleet/models_file.h"
-#include "fleet/snapshot.h"
+#include "cluster/manifest.h"
+#include "cluster/models_file.h"
+#include "cluster/snapshot.h"
 #include "fuzz.h"
 #include "host/kubelet.h"
 #include "kube/feed.h"

@@ -7,7 +7,7 @@
 #include "base/mem.h"
 #include "base/yaml.h"
 #include "capacity/fit_report.h"
-#include "fleet/snapshot.h"
+#include "cluster/snapshot.h"
 
 /* From 0 to bound - 1. */
 static inline int draw(unsigned *seed, int bound)

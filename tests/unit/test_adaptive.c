@@ -40,8 +40,8 @@ static struct node quiet_node(void)
 {
 	return (struct node){
 		.batch_wants_mcpu = SPARE_MCPU,
-		.ceiling_mcpu = ADAPTIVE_UNLIMITED,
-		.last = { .budget_mcpu = ADAPTIVE_UNLIMITED, .next_ns = 100 * NS_PER_MS },
+		.ceiling_mcpu = NO_LIMIT,
+		.last = { .budget_mcpu = NO_LIMIT, .next_ns = 100 * NS_PER_MS },
 	};
 }
 
@@ -100,7 +100,7 @@ static void harmless_batch_work_has_no_budget(void **unused)
 	node.harm_pct = 2;
 	node.noise_pct = 50;
 	assert_int_equal(run_for(&node, 600).actions[ADAPTIVE_CUT], 0);
-	assert_int_equal(node.last.budget_mcpu, ADAPTIVE_UNLIMITED);
+	assert_int_equal(node.last.budget_mcpu, NO_LIMIT);
 }
 
 static void harm_is_cut_at_once_and_cpu_given_back_gradually(void **unused)
@@ -122,7 +122,7 @@ static void harm_is_cut_at_once_and_cpu_given_back_gradually(void **unused)
 
 	assert_in_range(relieved.largest_raise_mcpu, 1, CAPACITY_MCPU / 10);
 	assert_int_equal(relieved.actions[ADAPTIVE_LIFT], 1);
-	assert_int_equal(node.last.budget_mcpu, ADAPTIVE_UNLIMITED);
+	assert_int_equal(node.last.budget_mcpu, NO_LIMIT);
 }
 
 static void the_budget_settles_at_any_strength_of_harm(void **unused)
@@ -240,7 +240,7 @@ static void a_wait_that_begins_after_a_cut_does_not_keep_batch_work_down(void **
 		node.harm_pct = 0;
 		node.own_wait_mcpu = wait_mcpu;
 		run_for(&node, 60);
-		assert_int_equal(node.last.budget_mcpu, ADAPTIVE_UNLIMITED);
+		assert_int_equal(node.last.budget_mcpu, NO_LIMIT);
 	}
 }
 
@@ -296,7 +296,7 @@ static void wild_samples_give_a_usable_budget(void **unused)
 			v[j] = values[(size_t)nrand48(seed) % ARRAY_LEN(values)];
 		struct adaptive_sample sample = { v[0], true, v[1], v[2], v[3], v[4], v[5], v[6], v[7] };
 
-		assert_in_range(adaptive_step(&state, &sample).budget_mcpu, 20, ADAPTIVE_UNLIMITED);
+		assert_in_range(adaptive_step(&state, &sample).budget_mcpu, 20, NO_LIMIT);
 	}
 }
 
@@ -309,8 +309,8 @@ static void settle_shares(struct adaptive_claim *claims, const int64_t *requests
                           const int64_t *wants_mcpu, int64_t budget_mcpu)
 {
 	for (int i = 0; i < PODS; i++)
-		claims[i] = (struct adaptive_claim){ .request_mcpu = requests_mcpu[i],
-			                             .share_mcpu = ADAPTIVE_UNLIMITED };
+		claims[i] =
+			(struct adaptive_claim){ .request_mcpu = requests_mcpu[i], .share_mcpu = NO_LIMIT };
 	for (int second = 0; second < 20; second++) {
 		int64_t idle_mcpu = SPARE_MCPU;
 
@@ -337,8 +337,8 @@ static void pods_get_cpu_in_proportion_to_their_requests(void **unused)
 		{ 1200, { 1000, 2000, 3000 }, { 9000, 9000, 0 }, { 396, 793, 0 } },
 		{ 1200, { 0, 0, 0 }, { 9000, 9000, 9000 }, { 400, 400, 400 } },
 		{ 0, { 1000, 2000, 3000 }, { 9000, 9000, 9000 }, { 10, 10, 10 } },
-		{ ADAPTIVE_UNLIMITED, { 1000, 2000, 3000 }, { 9000, 9000, 9000 }, { 1000, 2000, 3000 } },
-		{ ADAPTIVE_UNLIMITED, { 1000, 1000, 8000 }, { 9000, 9000, 3000 }, { 1350, 1350, 3000 } },
+		{ NO_LIMIT, { 1000, 2000, 3000 }, { 9000, 9000, 9000 }, { 1000, 2000, 3000 } },
+		{ NO_LIMIT, { 1000, 1000, 8000 }, { 9000, 9000, 3000 }, { 1350, 1350, 3000 } },
 	};
 
 	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
@@ -362,9 +362,9 @@ static void without_a_budget_or_a_crowd_no_pod_has_a_quota(void **unused)
 	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
 		struct adaptive_claim claims[PODS];
 
-		settle_shares(claims, cases[i][0], cases[i][1], ADAPTIVE_UNLIMITED);
+		settle_shares(claims, cases[i][0], cases[i][1], NO_LIMIT);
 		for (int j = 0; j < PODS; j++)
-			assert_int_equal(claims[j].share_mcpu, ADAPTIVE_UNLIMITED);
+			assert_int_equal(claims[j].share_mcpu, NO_LIMIT);
 	}
 }
 

@@ -34,14 +34,13 @@ struct node {
 static void run_for(struct node *node, int64_t ms)
 {
 	if (!node->last.why)
-		node->last.decision = (struct adaptive_decision){ ADAPTIVE_UNLIMITED, 100 * NS_PER_MS };
+		node->last.decision = (struct adaptive_decision){ NO_LIMIT, 100 * NS_PER_MS };
 	while (ms > 0) {
 		int64_t batch_mcpu =
 			MIN(node->batch_wants_mcpu ?: SPARE_MCPU, node->last.decision.budget_mcpu);
 		struct adaptive_sample sample = { node->last.decision.next_ns, true,
 			                          .batch_used_mcpu = batch_mcpu,
-			                          .capacity_mcpu = CAPACITY_MCPU,
-			                          .ceiling_mcpu = ADAPTIVE_UNLIMITED };
+			                          .capacity_mcpu = CAPACITY_MCPU, .ceiling_mcpu = NO_LIMIT };
 		struct service_wait waits[ARRAY_LEN(node->services)];
 
 		for (size_t i = 0; i < node->count; i++) {
@@ -86,7 +85,7 @@ static void one_services_own_wait_is_no_excuse_for_anothers(void **unused)
 
 	run_for(&node, 5000);
 	assert_int_equal(node.actions[ADAPTIVE_UNDO], 1);
-	assert_int_equal(budget_of(&node), ADAPTIVE_UNLIMITED);
+	assert_int_equal(budget_of(&node), NO_LIMIT);
 	node.services[1].harm_mcpu = 400;
 	run_for(&node, 1000);
 	assert_int_equal(node.actions[ADAPTIVE_CONFIRM], 1);
@@ -106,7 +105,7 @@ static void a_wait_that_cannot_be_read_keeps_the_budget_until_its_service_has_go
 
 	node.count = 1;
 	run_for(&node, 30000);
-	assert_int_equal(budget_of(&node), ADAPTIVE_UNLIMITED);
+	assert_int_equal(budget_of(&node), NO_LIMIT);
 	assert_int_equal(node.group.services.len, 1);
 	adaptive_group_clear(&node.group);
 }
@@ -120,7 +119,7 @@ static void a_burst_of_waiting_that_ends_by_itself_confirms_nothing(void **unuse
 		node.services[0].own_wait_mcpu = 0;
 		run_for(&node, 1000);
 		assert_int_equal(node.actions[ADAPTIVE_CONFIRM], 0);
-		assert_int_equal(budget_of(&node), ADAPTIVE_UNLIMITED);
+		assert_int_equal(budget_of(&node), NO_LIMIT);
 		adaptive_group_clear(&node.group);
 	}
 }

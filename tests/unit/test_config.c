@@ -27,11 +27,11 @@ static void defaults_are_koordinators_but_enabled_and_adaptive(void **state)
 	struct config config = parsed("# nothing yet\n");
 
 	assert_true(config.colocation.enable && config.threshold.enable);
-	assert_int_equal(config.colocation.reclaim_pct[BATCH_CPU], 60);
-	assert_int_equal(config.colocation.reclaim_pct[BATCH_MEMORY], 65);
+	assert_int_equal(config.colocation.reclaim_pct[AMOUNT_CPU], 60);
+	assert_int_equal(config.colocation.reclaim_pct[AMOUNT_MEMORY], 65);
 	assert_int_equal(config.threshold.suppress_policy, SUPPRESS_ADAPTIVE);
 	assert_int_equal(config.threshold.be_usage_pct, 90);
-	assert_int_equal(band_lower_pct(config.threshold.used[BATCH_MEMORY]), 68);
+	assert_int_equal(band_lower_pct(config.threshold.used[AMOUNT_MEMORY]), 68);
 	assert_int_equal(config.gleaner.memory_kill_pct, 0);
 }
 
@@ -43,8 +43,8 @@ static void every_kind_of_value_is_read(void **state)
 	               "gleaner:\n  isolation: none\n  gpu: {ignoredXids: [79, 94]}\n"
 	               "  features: {BECPUEvict: false}\n");
 
-	assert_int_equal(config.colocation.policy[BATCH_MEMORY], OFFER_BY_REQUEST);
-	assert_int_equal(config.colocation.policy[BATCH_CPU], OFFER_BY_USAGE);
+	assert_int_equal(config.colocation.policy[AMOUNT_MEMORY], OFFER_BY_REQUEST);
+	assert_int_equal(config.colocation.policy[AMOUNT_CPU], OFFER_BY_USAGE);
 	assert_true(config.colocation.diff_threshold == 0.25);
 	assert_false(config.threshold.enable);
 	assert_int_equal(config.threshold.suppress_policy, SUPPRESS_CFS_QUOTA);
@@ -71,7 +71,7 @@ static void files_as_people_write_them(void **state)
 	};
 
 	for (size_t i = 0; i < ARRAY_LEN(texts); i++)
-		assert_int_equal(parsed(texts[i]).colocation.reclaim_pct[BATCH_CPU], 75);
+		assert_int_equal(parsed(texts[i]).colocation.reclaim_pct[AMOUNT_CPU], 75);
 }
 
 static void errors_name_file_line_and_cause(void **state)

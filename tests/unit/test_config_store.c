@@ -70,7 +70,7 @@ static int tear_down(void **state)
 
 static int64_t threshold(void)
 {
-	return config_current(store)->threshold.used[BATCH_MEMORY].upper_pct;
+	return config_current(store)->threshold.used[AMOUNT_MEMORY].upper_pct;
 }
 
 /* Each turn of the loop is one look at the file. */

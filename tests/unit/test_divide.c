@@ -17,7 +17,7 @@ struct division {
 	enum divide_strategy strategy;
 	int32_t wanted;
 	size_t count;
-	int32_t room[CLUSTERS], held[CLUSTERS], weight[CLUSTERS], assigned[CLUSTERS];
+	int32_t fitting[CLUSTERS], existing[CLUSTERS], weight[CLUSTERS], assigned[CLUSTERS];
 	int64_t lacking;
 	const char *uid;
 };
@@ -28,8 +28,8 @@ static void check(const struct division *cases, size_t count)
 		struct divide_cluster clusters[CLUSTERS];
 
 		for (size_t i = 0; i < c->count; i++)
-			clusters[i] =
-				(struct divide_cluster){ names[i], c->room[i], c->held[i], c->weight[i], -1 };
+			clusters[i] = (struct divide_cluster){ names[i], c->fitting[i], c->existing[i],
+				                               c->weight[i], -1 };
 		assert_int_equal(divide_replicas(c->strategy, c->wanted, c->uid, clusters, c->count),
 		                 c->lacking);
 		for (size_t i = 0; i < c->count; i++)
@@ -126,8 +126,8 @@ static void webster(const struct divide_cluster *clusters, size_t count, int32_t
 		size_t best = 0;
 
 		for (size_t i = 1; i < count; i++) {
-			int64_t lead = clusters[i].room * (2 * given[best] + 1) -
-			               clusters[best].room * (2 * given[i] + 1);
+			int64_t lead = clusters[i].fitting * (2 * given[best] + 1) -
+			               clusters[best].fitting * (2 * given[i] + 1);
 
 			if (lead > 0 || (lead == 0 && given[i] < given[best]))
 				best = i;
@@ -144,13 +144,13 @@ static void dynamic_equals_the_method_taken_step_by_step(void **state)
 		struct divide_cluster clusters[ARRAY_LEN(names)];
 		int64_t given[ARRAY_LEN(names)] = { 0 };
 		size_t count = 1 + (size_t)draw(&seed, ARRAY_LEN(names));
-		int32_t room = 0;
+		int32_t fitting = 0;
 
 		for (size_t i = 0; i < count; i++) {
 			clusters[i] = (struct divide_cluster){ names[i], draw(&seed, 1 << draw(&seed, 8)) };
-			room += clusters[i].room;
+			fitting += clusters[i].fitting;
 		}
-		int32_t wanted = draw(&seed, room + 1);
+		int32_t wanted = draw(&seed, fitting + 1);
 		webster(clusters, count, wanted, given);
 		assert_int_equal(divide_replicas(DIVIDE_DYNAMIC, wanted, NULL, clusters, count), 0);
 		for (size_t i = 0; i < count; i++)
@@ -170,16 +170,16 @@ static void no_cluster_gets_more_than_it_has_room_for(void **state)
 		for (size_t i = 0; i < count; i++) {
 			clusters[i] = (struct divide_cluster){ names[i], draw(&seed, 20),
 				                               draw(&seed, 2) * draw(&seed, 9) };
-			most += clusters[i].room + clusters[i].held;
-			held += clusters[i].held;
+			most += clusters[i].fitting + clusters[i].existing;
+			held += clusters[i].existing;
 		}
 		int32_t wanted = draw(&seed, most + 1);
 		assert_int_equal(divide_replicas(round % 2 ? DIVIDE_DYNAMIC : DIVIDE_AGGREGATED, wanted,
 		                                 "uid", clusters, count),
 		                 0);
 		for (const struct divide_cluster *c = clusters; c < clusters + count; c++) {
-			assert_in_range(c->assigned, wanted < held ? 0 : c->held,
-			                c->held + (wanted < held ? 0 : c->room));
+			assert_in_range(c->assigned, wanted < held ? 0 : c->existing,
+			                c->existing + (wanted < held ? 0 : c->fitting));
 			sum += c->assigned;
 		}
 		assert_int_equal(sum, wanted);

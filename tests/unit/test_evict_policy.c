@@ -180,7 +180,7 @@ static void only_eligible_pods_are_victims(void **state)
 
 	assert_victims(need, pods, ARRAY_LEN(pods), "fair");
 	assert_int_equal(victims_credit(&need, pods, ARRAY_LEN(pods)), 2 * G);
-	pods[1].used[BATCH_MEMORY] = UNSET;
+	pods[1].used[AMOUNT_MEMORY] = UNSET;
 	assert_int_equal(victims_credit(&need, pods, ARRAY_LEN(pods)), UNSET);
 	pods[1].passed_over = true;
 	assert_int_equal(victims_credit(&need, pods, ARRAY_LEN(pods)), 0);

@@ -9,7 +9,7 @@
 
 #include "base/clock.h"
 #include "base/mem.h"
-#include "fleet/grpc_session.h"
+#include "net/grpc_session.h"
 
 #include <nghttp2/nghttp2.h>
 

@@ -12,9 +12,9 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/http_server.h"
-#include "base/listen.h"
 #include "base/mem.h"
+#include "net/http_server.h"
+#include "net/listen.h"
 
 #define PATIENCE_NS (30 * NS_PER_S)
 #define BIG_BYTES (16 << 20)

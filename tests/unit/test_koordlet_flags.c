@@ -86,7 +86,7 @@ static void values_follow_or_are_joined_but_a_switch_takes_none(void **state)
 	                       "-feature-gates=AllBeta=false", "--"),
 	                 0);
 	assert_string_equal(options.sysfs, "/sys");
-	assert_int_equal(options.config.gleaner.cooldown_s[BATCH_CPU], 7);
+	assert_int_equal(options.config.gleaner.cooldown_s[AMOUNT_CPU], 7);
 	assert_true(koordlet.kubelet_ignored);
 	assert_false(is_on(FEATURE_NODE_METRIC_REPORT));
 	assert_ignored("flag -enable-pprof, flag -tsdb-path, flag -only-evict-by-api=false");

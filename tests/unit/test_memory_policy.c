@@ -32,7 +32,7 @@ static void looks_sooner_as_headroom_shrinks(void **state)
 
 static struct memory_cap_input half_full_node(void)
 {
-	return (struct memory_cap_input){ 95, 70, 100 * GIB, 50 * GIB, 2 * GIB, 3 * GIB, MEMORY_NO_CAP };
+	return (struct memory_cap_input){ 95, 70, 100 * GIB, 50 * GIB, 2 * GIB, 3 * GIB, NO_LIMIT };
 }
 
 static void a_pod_may_grow_until_the_node_is_nearly_full(void **state)
@@ -47,7 +47,7 @@ static void a_pod_may_grow_until_the_node_is_nearly_full(void **state)
 	in.evict_pct = 96;
 	assert_int_equal(memory_cap_bytes(&in), 20 * GIB);
 	in.cap_pct = 0;
-	assert_int_equal(memory_cap_bytes(&in), MEMORY_NO_CAP);
+	assert_int_equal(memory_cap_bytes(&in), NO_LIMIT);
 }
 
 static void an_unknown_reading_changes_nothing(void **state)
@@ -55,7 +55,7 @@ static void an_unknown_reading_changes_nothing(void **state)
 	struct memory_cap_input in = half_full_node();
 
 	in.node_used_bytes = UNSET;
-	assert_int_equal(memory_cap_bytes(&in), MEMORY_NO_CAP);
+	assert_int_equal(memory_cap_bytes(&in), NO_LIMIT);
 	in = half_full_node();
 	in.pod_charged_bytes = UNSET;
 	in.current_bytes = 90 * GIB;
@@ -84,7 +84,7 @@ static void the_cap_is_never_below_the_charge(void **state)
 		in.node_used_bytes = rand_r(&seed) % 102400 * MIB;
 		in.pod_charged_bytes = rand_r(&seed) % (in.node_used_bytes / 4096 + 1) * 4096;
 		in.pod_used_bytes = in.pod_charged_bytes / (1 + rand_r(&seed) % 3);
-		in.current_bytes = round % 4 ? in.pod_charged_bytes + slack : MEMORY_NO_CAP;
+		in.current_bytes = round % 4 ? in.pod_charged_bytes + slack : NO_LIMIT;
 		assert_true(memory_cap_bytes(&in) >= in.pod_charged_bytes);
 	}
 }

@@ -34,14 +34,14 @@ static struct scene base_scene(void)
 		.services = { { { 20, 20 }, { 11, 11 } }, { { 20, 40 }, { 22, 22 } } },
 	};
 
-	scene.settings.reclaim_pct[BATCH_CPU] = scene.settings.reclaim_pct[BATCH_MEMORY] = 65;
+	scene.settings.reclaim_pct[AMOUNT_CPU] = scene.settings.reclaim_pct[AMOUNT_MEMORY] = 65;
 	return scene;
 }
 
-static struct offer_terms terms_of(const struct scene *scene, enum batch_resource r)
+static struct offer_terms terms_of(const struct scene *scene, enum amount r)
 {
-	int64_t unit = r == BATCH_CPU ? 1000 : G;
-	struct offer_input in = { r, (r == BATCH_CPU ? 100 : 120) * unit, scene->allocatable[r] * unit,
+	int64_t unit = r == AMOUNT_CPU ? 1000 : G;
+	struct offer_input in = { r, (r == AMOUNT_CPU ? 100 : 120) * unit, scene->allocatable[r] * unit,
 		                  scene->reservation[r] * unit, scene->system[r] * unit };
 
 	for (const struct service *s = scene->services; s < scene->services + 3; s++)
@@ -53,8 +53,8 @@ static struct offer_terms terms_of(const struct scene *scene, enum batch_resourc
 
 #define assert_offer(scene, mcpu, bytes)                                                                     \
 	do {                                                                                                 \
-		assert_int_equal(terms_of(&(scene), BATCH_CPU).offer, mcpu);                                 \
-		assert_int_equal(terms_of(&(scene), BATCH_MEMORY).offer, bytes);                             \
+		assert_int_equal(terms_of(&(scene), AMOUNT_CPU).offer, mcpu);                                \
+		assert_int_equal(terms_of(&(scene), AMOUNT_MEMORY).offer, bytes);                            \
 	} while (0)
 
 static void koordinator_usage_and_reservations(void **state)
@@ -62,12 +62,12 @@ static void koordinator_usage_and_reservations(void **state)
 	struct scene scene = base_scene();
 
 	assert_offer(scene, 25000, 33 * G);
-	scene.reservation[BATCH_CPU] = 10; /* reservedCPUs 0-9 */
+	scene.reservation[AMOUNT_CPU] = 10; /* reservedCPUs 0-9 */
 	assert_offer(scene, 22000, 33 * G);
-	scene.allocatable[BATCH_CPU] = 90;
-	scene.allocatable[BATCH_MEMORY] = 100;
-	scene.reservation[BATCH_CPU] = 2;
-	scene.reservation[BATCH_MEMORY] = 5;
+	scene.allocatable[AMOUNT_CPU] = 90;
+	scene.allocatable[AMOUNT_MEMORY] = 100;
+	scene.reservation[AMOUNT_CPU] = 2;
+	scene.reservation[AMOUNT_MEMORY] = 5;
 	assert_offer(scene, 22000, 25 * G);
 }
 
@@ -76,21 +76,21 @@ static void koordinator_policies_and_caps(void **state)
 	struct scene scene = base_scene();
 	struct colocation_settings *settings = &scene.settings;
 
-	settings->reclaim_pct[BATCH_CPU] = 70;
-	settings->reclaim_pct[BATCH_MEMORY] = 80;
-	settings->policy[BATCH_MEMORY] = OFFER_BY_REQUEST;
+	settings->reclaim_pct[AMOUNT_CPU] = 70;
+	settings->reclaim_pct[AMOUNT_MEMORY] = 80;
+	settings->policy[AMOUNT_MEMORY] = OFFER_BY_REQUEST;
 	assert_offer(scene, 30000, 36 * G);
-	settings->policy[BATCH_CPU] = OFFER_BY_REQUEST;
+	settings->policy[AMOUNT_CPU] = OFFER_BY_REQUEST;
 	assert_offer(scene, 30000, 36 * G);
-	settings->policy[BATCH_CPU] = OFFER_BY_MAX_USAGE_REQUEST;
+	settings->policy[AMOUNT_CPU] = OFFER_BY_MAX_USAGE_REQUEST;
 	assert_offer(scene, 21000, 36 * G);
-	settings->reclaim_pct[BATCH_CPU] = 150;
-	settings->reclaim_pct[BATCH_MEMORY] = 120;
-	settings->cap_pct[BATCH_CPU] = 100;
+	settings->reclaim_pct[AMOUNT_CPU] = 150;
+	settings->reclaim_pct[AMOUNT_MEMORY] = 120;
+	settings->cap_pct[AMOUNT_CPU] = 100;
 	assert_offer(scene, 100000, 84 * G);
-	settings->cap_pct[BATCH_CPU] = UNSET;
-	settings->policy[BATCH_CPU] = OFFER_BY_USAGE;
-	settings->policy[BATCH_MEMORY] = OFFER_BY_MAX_USAGE_REQUEST;
+	settings->cap_pct[AMOUNT_CPU] = UNSET;
+	settings->policy[AMOUNT_CPU] = OFFER_BY_USAGE;
+	settings->policy[AMOUNT_MEMORY] = OFFER_BY_MAX_USAGE_REQUEST;
 	assert_offer(scene, 110000, 72 * G);
 }
 
@@ -98,14 +98,14 @@ static void koordinator_pod_without_sample_and_sample_without_pod(void **state)
 {
 	struct scene scene = base_scene();
 
-	scene.system[BATCH_CPU] = 5;
-	scene.system[BATCH_MEMORY] = 10;
+	scene.system[AMOUNT_CPU] = 5;
+	scene.system[AMOUNT_MEMORY] = 10;
 	scene.services[0] = (struct service){ { 10, 10 }, { 5, 5 } };
 	scene.services[1] = (struct service){ { 10, 10 }, { NONE, NONE } };
 	scene.services[2] = (struct service){ { 0, 0 }, { 10, 10 } };
 	assert_offer(scene, 35000, 43 * G);
 	/* Koordinator forgets the pod without a sample under this policy. */
-	scene.settings.policy[BATCH_CPU] = OFFER_BY_MAX_USAGE_REQUEST;
+	scene.settings.policy[AMOUNT_CPU] = OFFER_BY_MAX_USAGE_REQUEST;
 	assert_offer(scene, 30000, 43 * G);
 }
 
@@ -122,7 +122,7 @@ static void koordinator_exclusive_cpus(void **state)
 static void terms_add_up(void **state)
 {
 	struct scene scene = base_scene();
-	struct offer_terms terms = terms_of(&scene, BATCH_CPU);
+	struct offer_terms terms = terms_of(&scene, AMOUNT_CPU);
 
 	assert_int_equal(terms.margin, 35000);
 	assert_int_equal(terms.system, 7000);
@@ -143,18 +143,18 @@ static void a_warming_pod_is_charged_once_and_at_least_its_request(void **state)
 static void huge_requests_never_wrap_into_an_offer(void **state)
 {
 	struct colocation_settings settings = colocation_defaults();
-	struct offer_input in = { BATCH_MEMORY, 120 * G, 120 * G };
+	struct offer_input in = { AMOUNT_MEMORY, 120 * G, 120 * G };
 
 	for (int i = 0; i < 3; i++) {
 		offer_charge(&in, &(struct offer_pod){ .request = INT64_MAX, .used = UNSET });
 		assert_int_equal(offer_compute(&settings, &in).offer, 0);
 	}
-	settings.reclaim_pct[BATCH_MEMORY] = 10000;
-	in = (struct offer_input){ BATCH_MEMORY, INT64_MAX, INT64_MAX };
+	settings.reclaim_pct[AMOUNT_MEMORY] = 10000;
+	in = (struct offer_input){ AMOUNT_MEMORY, INT64_MAX, INT64_MAX };
 	assert_int_equal(offer_compute(&settings, &in).offer, INT64_MAX);
 }
 
-static int64_t follow(struct offer_trend *trend, enum batch_resource resource, int64_t offer, int seconds)
+static int64_t follow(struct offer_trend *trend, enum amount resource, int64_t offer, int seconds)
 {
 	struct colocation_settings settings = colocation_defaults();
 	int64_t level = 0;
@@ -168,17 +168,17 @@ static void falls_promptly_and_rises_slowly(void **state)
 {
 	struct offer_trend cpu = { 0 }, memory = { 0 };
 
-	assert_int_equal(follow(&cpu, BATCH_CPU, 10000, 1), 10000);
-	follow(&cpu, BATCH_CPU, 10000, 10);
-	assert_int_equal(follow(&cpu, BATCH_CPU, 0, 1), 8000);
-	assert_int_equal(follow(&cpu, BATCH_CPU, 0, 4), 0);
-	assert_in_range(follow(&cpu, BATCH_CPU, 10000, 10), 1, 1500);
-	assert_in_range(follow(&cpu, BATCH_CPU, 10000, 290), 9900, 10000);
-	assert_int_equal(follow(&cpu, BATCH_CPU, 10000, 100), 10000);
+	assert_int_equal(follow(&cpu, AMOUNT_CPU, 10000, 1), 10000);
+	follow(&cpu, AMOUNT_CPU, 10000, 10);
+	assert_int_equal(follow(&cpu, AMOUNT_CPU, 0, 1), 8000);
+	assert_int_equal(follow(&cpu, AMOUNT_CPU, 0, 4), 0);
+	assert_in_range(follow(&cpu, AMOUNT_CPU, 10000, 10), 1, 1500);
+	assert_in_range(follow(&cpu, AMOUNT_CPU, 10000, 290), 9900, 10000);
+	assert_int_equal(follow(&cpu, AMOUNT_CPU, 10000, 100), 10000);
 
-	follow(&memory, BATCH_MEMORY, 10 * G, 10);
-	assert_int_equal(follow(&memory, BATCH_MEMORY, G, 1), G);
-	assert_in_range(follow(&memory, BATCH_MEMORY, 10 * G, 1), G, 2 * G);
+	follow(&memory, AMOUNT_MEMORY, 10 * G, 10);
+	assert_int_equal(follow(&memory, AMOUNT_MEMORY, G, 1), G);
+	assert_in_range(follow(&memory, AMOUNT_MEMORY, 10 * G, 1), G, 2 * G);
 }
 
 static void writes_when_it_matters(void **state)

@@ -43,13 +43,13 @@ static void koordinator_quota(void **state)
 	assert_int_equal(suppress_quota_us(20000, 80000, 1900000), 2000000);
 	assert_int_equal(suppress_quota_us(20000, 80000, 2400000), 2000000);
 	assert_int_equal(suppress_quota_us(20000, 80000, 1980000), 1980000);
-	assert_int_equal(suppress_quota_us(20000, 80000, SUPPRESS_NO_QUOTA), 2000000);
+	assert_int_equal(suppress_quota_us(20000, 80000, NO_LIMIT), 2000000);
 	assert_int_equal(suppress_quota_us(1, 80000, 80000), 2000);
 }
 
 static void a_small_budget_is_not_mistaken_for_no_quota(void **state)
 {
-	assert_int_equal(suppress_quota_us(500, 80000, SUPPRESS_NO_QUOTA), 50000);
+	assert_int_equal(suppress_quota_us(500, 80000, NO_LIMIT), 50000);
 }
 
 static struct topology_cpu cpus[2048];

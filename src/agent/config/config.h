@@ -57,7 +57,7 @@ struct own_settings {
 	int64_t memory_cap_pct;      /* see memory_cap_bytes(); 0 is off */
 	int64_t memory_kill_pct;     /* kill batch pods locally from this node usage; 0 is off */
 	int64_t run_stop_memory_pct; /* `gleaner run` stops its command here; 0 is off */
-	int64_t cooldown_s[BATCH_RESOURCES]; /* {cpu,memory}EvictCoolTimeSeconds */
+	int64_t cooldown_s[AMOUNTS]; /* {cpu,memory}EvictCoolTimeSeconds */
 	struct xid_list gpu_ignored_xids;
 	int64_t gpu_recovery_s;
 	bool features[FEATURE_COUNT];

@@ -284,7 +284,7 @@ static int check_relation(struct config_reader *reader, const struct relation *r
 static int check_kill(struct config_reader *reader, struct err *err)
 {
 	int64_t kill_pct = reader->config.gleaner.memory_kill_pct;
-	int64_t evict_pct = reader->config.threshold.used[BATCH_MEMORY].upper_pct;
+	int64_t evict_pct = reader->config.threshold.used[AMOUNT_MEMORY].upper_pct;
 
 	if (kill_pct == 0 || kill_pct > evict_pct)
 		return 0;

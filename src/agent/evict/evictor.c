@@ -32,7 +32,7 @@ static int64_t evict_line_bytes(const struct evictor *evictor, int64_t total_byt
 
 	if (!evict_rule_armed(agent, EVICT_BE_MEMORY) && !evict_rule_armed(agent, EVICT_MEMORY_USED))
 		return UNSET;
-	return memory_threshold_bytes(total_bytes, MAX(agent->config->threshold.used[BATCH_MEMORY].upper_pct,
+	return memory_threshold_bytes(total_bytes, MAX(agent->config->threshold.used[AMOUNT_MEMORY].upper_pct,
 	                                               evictor->plan.judged_pct + 1));
 }
 
@@ -68,7 +68,7 @@ static void on_look(evutil_socket_t fd, short events, void *arg)
 		return;
 	int64_t line_bytes = evict_line_bytes(evictor, memory.total_bytes);
 	if (line_bytes != UNSET && memory.used_bytes >= line_bytes)
-		evict_plan_run(&evictor->plan, BATCH_MEMORY, now_ns);
+		evict_plan_run(&evictor->plan, AMOUNT_MEMORY, now_ns);
 	watch_memory(evictor, &memory, now_ns);
 }
 
@@ -78,7 +78,7 @@ static void on_resume(evutil_socket_t fd, short events, void *arg)
 
 	(void)fd;
 	(void)events;
-	for (enum batch_resource resource = 0; resource < BATCH_RESOURCES; resource++)
+	for (enum amount resource = 0; resource < AMOUNTS; resource++)
 		if (evictor->plan.rounds[resource].open && in_charge(evictor->agent))
 			evict_plan_run(&evictor->plan, resource, clock_mono_ns());
 }
@@ -88,7 +88,7 @@ static void on_answered(void *arg, int cause, bool leaving)
 	struct evictor *evictor = arg;
 
 	if (cause < EVICT_RULES) {
-		enum batch_resource resource = evict_rule_resource((enum evict_rule)cause);
+		enum amount resource = evict_rule_resource((enum evict_rule)cause);
 
 		if (leaving)
 			evictor->plan.rounds[resource].evicted_ns = clock_mono_ns();
@@ -105,7 +105,7 @@ struct evictor *evictor_new(struct agent *agent)
 	evictor->agent = agent;
 	evictor->plan.api = (struct evict_api){ agent, &evictor->record, on_answered, evictor };
 	/* CPU readings straight after a start show the agent finding its feet. Memory cannot wait. */
-	evictor->plan.rounds[BATCH_CPU].evicted_ns = clock_mono_ns();
+	evictor->plan.rounds[AMOUNT_CPU].evicted_ns = clock_mono_ns();
 	evictor->look = evtimer_new(agent->base, on_look, evictor);
 	evictor->resume = evtimer_new(agent->base, on_resume, evictor);
 	return evictor;
@@ -136,8 +136,8 @@ static bool has_candidates(const struct agent *agent)
 void evictor_tick(struct evictor *evictor)
 {
 	struct agent *agent = evictor->agent;
-	struct host_memory memory = { agent->sample.capacity[BATCH_MEMORY],
-		                      agent->sample.used[BATCH_MEMORY] };
+	struct host_memory memory = { agent->sample.capacity[AMOUNT_MEMORY],
+		                      agent->sample.used[AMOUNT_MEMORY] };
 	int64_t now_ns = clock_mono_ns();
 
 	evtimer_del(evictor->look);
@@ -146,8 +146,8 @@ void evictor_tick(struct evictor *evictor)
 	if (!in_charge(agent))
 		return;
 	evict_plan_over_limit(&evictor->plan, now_ns);
-	evict_plan_run(&evictor->plan, BATCH_CPU, now_ns);
-	evict_plan_run(&evictor->plan, BATCH_MEMORY, now_ns);
+	evict_plan_run(&evictor->plan, AMOUNT_CPU, now_ns);
+	evict_plan_run(&evictor->plan, AMOUNT_MEMORY, now_ns);
 	if (memory.used_bytes != UNSET && has_candidates(agent))
 		watch_memory(evictor, &memory, now_ns);
 }

@@ -4,8 +4,8 @@
 #include <stdio.h>
 
 #include "agent/agent.h"
-#include "agent/amounts.h"
 #include "agent/evict/roster.h"
+#include "model/amount.h"
 #include "policy/arith.h"
 
 /* An offer that dips for one report says little, so it must stay low for this many. */
@@ -24,7 +24,7 @@ bool evict_rule_armed(const struct agent *agent, enum evict_rule rule)
 		[EVICT_MEMORY_USED] = FEATURE_MEMORY_EVICT,
 	};
 	const struct threshold_settings *settings = &agent->config->threshold;
-	enum batch_resource resource = evict_rule_resource(rule);
+	enum amount resource = evict_rule_resource(rule);
 
 	if (!settings->enable || !agent->config->gleaner.features[gates[rule]])
 		return false;
@@ -43,7 +43,7 @@ bool evict_rule_armed(const struct agent *agent, enum evict_rule rule)
 	}
 }
 
-static int64_t requested(const struct agent *agent, enum tier tier, enum batch_resource resource,
+static int64_t requested(const struct agent *agent, enum tier tier, enum amount resource,
                          int64_t max_priority)
 {
 	const struct node_pod *pod;
@@ -62,7 +62,7 @@ static int64_t requested(const struct agent *agent, enum tier tier, enum batch_r
 }
 
 /* What we publish is never less than pods hold, so our own offer is judged before that. */
-static int64_t allocatable(const struct agent *agent, enum tier tier, enum batch_resource resource)
+static int64_t allocatable(const struct agent *agent, enum tier tier, enum amount resource)
 {
 	const struct config *config = agent->config;
 	bool ours = config->colocation.enable && !config->has_nodeslo &&
@@ -83,20 +83,20 @@ static int64_t allocatable(const struct agent *agent, enum tier tier, enum batch
 static void update_window(struct evict_gauges *gauges, const struct agent *agent)
 {
 	const struct node_sample *sample = &agent->sample;
-	int64_t used_mcpu = sample->batch[BATCH_CPU], limit_mcpu = agent->budget.real_limit_mcpu;
+	int64_t used_mcpu = sample->batch[AMOUNT_CPU], limit_mcpu = agent->budget.real_limit_mcpu;
 
 	/* Koordinator's policies give one budget to all BestEffort pods, so all of them use it up. */
 	if (agent->budget.active && agent->budget.policy != SUPPRESS_ADAPTIVE)
 		used_mcpu = MAX(used_mcpu, sample->best_effort_mcpu);
-	if (sample->used[BATCH_CPU] == UNSET || used_mcpu == UNSET || limit_mcpu == UNSET ||
+	if (sample->used[AMOUNT_CPU] == UNSET || used_mcpu == UNSET || limit_mcpu == UNSET ||
 	    !(evict_rule_armed(agent, EVICT_BE_CPU) || evict_rule_armed(agent, EVICT_CPU_USED))) {
 		cpu_window_clear(&gauges->window);
 		return;
 	}
 	gauges->newest = (struct cpu_reading){
-		.node_used = (double)sample->used[BATCH_CPU],
+		.node_used = (double)sample->used[AMOUNT_CPU],
 		.batch_used = (double)used_mcpu,
-		.batch_request = (double)requested(agent, TIER_BATCH, BATCH_CPU, INT64_MAX),
+		.batch_request = (double)requested(agent, TIER_BATCH, AMOUNT_CPU, INT64_MAX),
 		.batch_limit =
 			(double)MAX(limit_mcpu, 1), /* a limit of 0 is the worst starvation, not none */
 	};
@@ -109,7 +109,7 @@ void evict_gauges_update(struct evict_gauges *gauges, const struct agent *agent)
 
 	update_window(gauges, agent);
 	for (enum tier tier = 0; tier < TIERS; tier++)
-		for (enum batch_resource resource = 0; resource < BATCH_RESOURCES; resource++)
+		for (enum amount resource = 0; resource < AMOUNTS; resource++)
 			gauges->peak_allocatable[tier][resource] =
 				peak_add(&gauges->allocatable[tier][resource], period_s,
 			                 allocatable(agent, tier, resource));
@@ -124,7 +124,7 @@ static void read_satisfaction(const struct evict_gauges *gauges, const struct ag
                               struct finding *finding)
 {
 	const struct threshold_settings *settings = &agent->config->threshold;
-	int64_t allocatable_mcpu = gauges->peak_allocatable[TIER_BATCH][BATCH_CPU];
+	int64_t allocatable_mcpu = gauges->peak_allocatable[TIER_BATCH][AMOUNT_CPU];
 	bool by_allocatable = settings->cpu_evict_policy == EVICT_BY_ALLOCATABLE;
 	struct cpu_reading mean;
 
@@ -148,7 +148,7 @@ static void read_satisfaction(const struct evict_gauges *gauges, const struct ag
 
 static void read_usage(const struct agent *agent, int64_t capacity, int64_t used, struct finding *finding)
 {
-	enum batch_resource resource = evict_rule_resource(finding->need.rule);
+	enum amount resource = evict_rule_resource(finding->need.rule);
 	struct band band = agent->config->threshold.used[resource];
 
 	finding->known = true;
@@ -163,7 +163,7 @@ static void read_usage(const struct agent *agent, int64_t capacity, int64_t used
 static void read_allocatable(const struct evict_gauges *gauges, const struct agent *agent,
                              struct finding *finding)
 {
-	enum batch_resource resource = evict_rule_resource(finding->need.rule);
+	enum amount resource = evict_rule_resource(finding->need.rule);
 	struct band band = agent->config->threshold.allocatable[resource];
 	int64_t offered = gauges->peak_allocatable[finding->need.tier][resource];
 
@@ -191,7 +191,7 @@ struct finding evict_gauges_read(const struct evict_gauges *gauges, const struct
 		read_satisfaction(gauges, agent, &finding);
 	else if (rule == EVICT_CPU_USED && cpu_window_mean(&gauges->window, &mean))
 		/* The mean lags: after an eviction it alone would ask for the same amount again. */
-		read_usage(agent, agent->sample.capacity[BATCH_CPU],
+		read_usage(agent, agent->sample.capacity[AMOUNT_CPU],
 		           (int64_t)MIN(mean.node_used, gauges->newest.node_used), &finding);
 	else if (rule != EVICT_CPU_USED && memory)
 		read_usage(agent, memory->total_bytes, memory->used_bytes, &finding);

@@ -9,8 +9,8 @@
 struct evict_gauges {
 	struct cpu_window window;
 	struct cpu_reading newest;
-	struct peak allocatable[TIERS][BATCH_RESOURCES];
-	int64_t peak_allocatable[TIERS][BATCH_RESOURCES]; /* or UNSET */
+	struct peak allocatable[TIERS][AMOUNTS];
+	int64_t peak_allocatable[TIERS][AMOUNTS]; /* or UNSET */
 };
 
 /* Takes this second's sample. */

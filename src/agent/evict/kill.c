@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "agent/agent.h"
-#include "agent/amounts.h"
 #include "base/timestamp.h"
+#include "model/amount.h"
 #include "policy/memory.h"
 
 /* A killed pod needs a moment to give its memory back. */
@@ -23,7 +23,7 @@ static int larger_first(const void *left, const void *right)
 {
 	const struct node_pod *a = *(struct node_pod *const *)left, *b = *(struct node_pod *const *)right;
 
-	return COMPARE(b->used[BATCH_MEMORY], a->used[BATCH_MEMORY]);
+	return COMPARE(b->used[AMOUNT_MEMORY], a->used[AMOUNT_MEMORY]);
 }
 
 typedef VEC(struct node_pod *) pod_list;
@@ -37,7 +37,7 @@ static pod_list list_candidates(struct agent *agent)
 
 	MAP_EACH (pod, &agent->pods.by_uid)
 		if (pod->batch && pod->cgroup_path && pod->spec && !pod->spec->critical &&
-		    sample_pod_memory(agent, pod, &err) == 0 && pod->used[BATCH_MEMORY] > 0)
+		    sample_pod_memory(agent, pod, &err) == 0 && pod->used[AMOUNT_MEMORY] > 0)
 			*VEC_PUSH(&pods) = pod;
 	sort_array((void *)pods.at, pods.len, sizeof(struct node_pod *), larger_first);
 	return pods;
@@ -55,10 +55,10 @@ static int64_t kill_first(struct agent *agent, struct evict_record *record, cons
 			continue;
 		AUTO_FREE char *why = xasprintf("the node uses %s of %s (memoryKillPercent is %" PRId64
 		                                "); the pod uses %s",
-		                                AMOUNT_TEXT(BATCH_MEMORY, memory->used_bytes),
-		                                AMOUNT_TEXT(BATCH_MEMORY, memory->total_bytes),
+		                                AMOUNT_TEXT(AMOUNT_MEMORY, memory->used_bytes),
+		                                AMOUNT_TEXT(AMOUNT_MEMORY, memory->total_bytes),
 		                                agent->config->gleaner.memory_kill_pct,
-		                                AMOUNT_TEXT(BATCH_MEMORY, pod->used[BATCH_MEMORY]));
+		                                AMOUNT_TEXT(AMOUNT_MEMORY, pod->used[AMOUNT_MEMORY]));
 		enum evict_result result = !agent->acting ? RESULT_DRY_RUN
 		                           : killed < 0   ? RESULT_FAILED
 		                                          : RESULT_KILLED;

@@ -3,9 +3,9 @@
 #include <stdio.h>
 
 #include "agent/agent.h"
-#include "agent/amounts.h"
 #include "agent/evict/roster.h"
 #include "base/timestamp.h"
+#include "model/amount.h"
 
 #define WARN_EVERY_NS (300 * NS_PER_S)
 
@@ -20,7 +20,7 @@ const char *rule_state_name(enum rule_state state)
 /* One run over one resource's rules. */
 struct round {
 	struct evict_plan *plan;
-	enum batch_resource resource;
+	enum amount resource;
 	int64_t now_ns;
 	bool cooling;
 	bool has_memory, has_roster;
@@ -35,16 +35,17 @@ static void read_memory(struct round *round)
 	struct host_memory *memory = &round->memory;
 	struct err err;
 
-	if (round->resource != BATCH_MEMORY)
+	if (round->resource != AMOUNT_MEMORY)
 		return;
 	round->has_memory = proc_memory(&agent->proc, memory, &err) == 0;
 	plan->judged_pct =
 		round->has_memory ? mul_saturating(memory->used_bytes, 100) / MAX(memory->total_bytes, 1) : 0;
 	if (!round->has_memory)
 		return;
-	if (plan->judged_pct < band_lower_pct(agent->config->threshold.used[BATCH_MEMORY]))
+	if (plan->judged_pct < band_lower_pct(agent->config->threshold.used[AMOUNT_MEMORY]))
 		plan->lag = (struct exit_lag){ 0 }; /* that shortage is over */
-	else if (plan->judged_pct >= agent->config->threshold.used[BATCH_MEMORY].upper_pct && !round->cooling)
+	else if (plan->judged_pct >= agent->config->threshold.used[AMOUNT_MEMORY].upper_pct &&
+	         !round->cooling)
 		memory->used_bytes -= exit_lag_bytes(&plan->lag, &agent->proc, round->now_ns);
 }
 
@@ -58,7 +59,7 @@ static struct finding find(const struct round *round, enum evict_rule rule, enum
 
 static void expect_exit(struct round *round)
 {
-	if (round->resource == BATCH_MEMORY)
+	if (round->resource == AMOUNT_MEMORY)
 		exit_lag_expect(&round->plan->lag, &round->plan->api.agent->proc, round->now_ns);
 }
 
@@ -139,7 +140,7 @@ static enum rule_state run_rule(struct round *round, enum evict_rule rule, enum 
 	if (finding->need.amount > 0 && !round->has_roster) {
 		/* Pods first, then the node: a pod that exits in between is then credited, not missed. */
 		round->roster =
-			roster_take(&round->plan->api, round->resource == BATCH_MEMORY, round->now_ns);
+			roster_take(&round->plan->api, round->resource == AMOUNT_MEMORY, round->now_ns);
 		round->has_roster = true;
 		read_memory(round);
 		*finding = find(round, rule, tier);
@@ -175,7 +176,7 @@ static void run_and_report(struct round *round, enum evict_rule rule)
 	}
 }
 
-void evict_plan_run(struct evict_plan *plan, enum batch_resource resource, int64_t now_ns)
+void evict_plan_run(struct evict_plan *plan, enum amount resource, int64_t now_ns)
 {
 	int64_t cooldown_ns = plan->api.agent->config->gleaner.cooldown_s[resource] * NS_PER_S;
 	int64_t evicted_ns = plan->rounds[resource].evicted_ns;
@@ -204,11 +205,11 @@ void evict_plan_over_limit(struct evict_plan *plan, int64_t now_ns)
 			continue;
 		struct standing standing = evict_api_standing(&plan->api, pod, now_ns);
 
-		if (standing.leaving || standing.passed_over || pod->used[BATCH_MEMORY] == UNSET)
+		if (standing.leaving || standing.passed_over || pod->used[AMOUNT_MEMORY] == UNSET)
 			continue;
 		AUTO_FREE char *why =
 			xasprintf("it uses %s, and passed a batch-memory limit before that could be set",
-		                  AMOUNT_TEXT(BATCH_MEMORY, pod->used[BATCH_MEMORY]));
+		                  AMOUNT_TEXT(AMOUNT_MEMORY, pod->used[AMOUNT_MEMORY]));
 		evict_api_send(&plan->api, pod, CAUSE_OVER_LIMIT, why);
 	}
 }

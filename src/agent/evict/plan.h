@@ -24,7 +24,7 @@ struct evict_plan {
 	struct {
 		int64_t evicted_ns; /* when the cooldown began */
 		bool open;          /* the last round left work, which need not wait for the cooldown */
-	} rounds[BATCH_RESOURCES];
+	} rounds[AMOUNTS];
 	struct exit_lag lag;
 	int64_t judged_pct; /* the node's memory use when its rules last ran, or 0 if that was unknown */
 	struct rule_report {
@@ -35,7 +35,7 @@ struct evict_plan {
 };
 
 /* Runs the rules of one resource in order. What one evicts is credit for the next. */
-void evict_plan_run(struct evict_plan *plan, enum batch_resource resource, int64_t now_ns);
+void evict_plan_run(struct evict_plan *plan, enum amount resource, int64_t now_ns);
 
 /* Evicts the pods that passed their batch-memory limit before it could be set. */
 void evict_plan_over_limit(struct evict_plan *plan, int64_t now_ns);

@@ -45,7 +45,7 @@ static void describe(struct evict_pod *entry, const struct node_pod *pod)
 	entry->label_priority = spec->sub_priority;
 	if (!roster_admitted(pod))
 		return;
-	for (int resource = 0; resource < BATCH_RESOURCES; resource++) {
+	for (int resource = 0; resource < AMOUNTS; resource++) {
 		entry->request[TIER_BATCH][resource] = spec->demand.batch_request[resource];
 		entry->request[TIER_MID][resource] = spec->mid_request[resource];
 	}
@@ -67,7 +67,7 @@ struct roster roster_take(struct evict_api *api, bool fresh_memory, int64_t now_
 
 		*entry = (struct evict_pod){ pod->uid, pod, pod->batch, .leaving = standing.leaving,
 			                     .passed_over = standing.passed_over };
-		for (int resource = 0; resource < BATCH_RESOURCES; resource++)
+		for (int resource = 0; resource < AMOUNTS; resource++)
 			entry->used[resource] = gone && standing.leaving ? 0 : pod->used[resource];
 		if (pod->spec)
 			describe(entry, pod);

@@ -57,7 +57,7 @@ static int64_t cap_for(const struct pass *pass, int64_t current_bytes)
 	if (knob_read_int(pass->self.cg, KNOB_MEMORY_CHARGED, &input.pod_charged_bytes, NULL) < 0)
 		input.pod_charged_bytes = UNSET;
 	int64_t cap_bytes = memory_cap_bytes(&input);
-	return cap_bytes == MEMORY_NO_CAP ? NO_LIMIT : cap_bytes;
+	return cap_bytes;
 }
 
 struct memory_cap_input hold_cap_input(const struct agent *agent, const struct node_pod *pod,
@@ -65,12 +65,12 @@ struct memory_cap_input hold_cap_input(const struct agent *agent, const struct n
 {
 	return (struct memory_cap_input){
 		.cap_pct = rules->cap_pct,
-		.evict_pct = agent->config->threshold.used[BATCH_MEMORY].upper_pct,
+		.evict_pct = agent->config->threshold.used[AMOUNT_MEMORY].upper_pct,
 		.capacity_bytes = agent->sample.capacity[AMOUNT_MEMORY],
 		.node_used_bytes = agent->sample.used[AMOUNT_MEMORY],
 		.pod_used_bytes = MAX(pod->used[AMOUNT_MEMORY], 0),
 		.pod_charged_bytes = pod->with_cache_bytes,
-		.current_bytes = current_bytes == NO_LIMIT ? MEMORY_NO_CAP : current_bytes,
+		.current_bytes = current_bytes,
 	};
 }
 

@@ -51,7 +51,7 @@ void offer_update(struct agent *agent, struct offer_history *history)
 			continue;
 		}
 		struct offer_input input = {
-			.resource = (enum batch_resource)i,
+			.resource = (enum amount)i,
 			.capacity = agent->node->capacity[i],
 			.allocatable = agent->node->allocatable[i],
 			.reservation = agent->node->reservation[i],

@@ -2,10 +2,10 @@
 
 #include <event2/event.h>
 
-#include "agent/amounts.h"
 #include "agent/offer/offer.h"
 #include "agent/offer/patch.h"
 #include "base/clock.h"
+#include "model/amount.h"
 
 #define WRITE_GAP_NS (250 * NS_PER_MS)
 #define BACKOFF_MAX_NS (16 * NS_PER_S)

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/backoff.h"
 #include "base/buf.h"
 #include "base/clock.h"
 #include "base/log.h"
@@ -33,7 +34,7 @@ struct report_object {
 	bool changed_during_call;
 	int64_t retry_ns, repair_debt_ns;
 	bool contested;
-	int failures_in_row;
+	struct backoff backoff;
 	int64_t writes, failures;
 	char error[256];
 };
@@ -141,6 +142,7 @@ struct report_object *report_object_new(struct kube_client *client, const struct
 	struct kube_informer_options options = {
 		.path = object->collection,
 		.field_selector = selector,
+		.first_list_from_cache = true,
 		.absent_retry_ms = ABSENT_RETRY_MS,
 		.on_list_begin = on_list_begin,
 		.on_object = on_object,
@@ -233,8 +235,9 @@ static void note_failure(struct report_object *object, const struct kube_respons
 {
 	/* A conflict or a deletion means only that the watch is about to bring news. */
 	bool raced =
-		(response->error == -EEXIST || response->error == -ENOENT) && object->failures_in_row < 3;
-	int delay_s = raced ? 0 : MIN(1 << MIN(object->failures_in_row, 5), MAX_BACKOFF_S);
+		(response->error == -EEXIST || response->error == -ENOENT) && object->backoff.failures < 3;
+	int64_t backoff_s = backoff_next(&object->backoff, 1, MAX_BACKOFF_S);
+	int64_t delay_s = raced ? 0 : backoff_s;
 
 	if (!raced && !object->error[0])
 		log_warn("%s: cannot write it, and will keep trying: %s", object->kind->kind,
@@ -243,7 +246,6 @@ static void note_failure(struct report_object *object, const struct kube_respons
 		str_copy(object->error, sizeof(object->error), str_of(response->message));
 	object->retry_ns =
 		MAX(object->retry_ns, clock_mono_ns() + MAX(delay_s, response->retry_after_s) * NS_PER_S);
-	object->failures_in_row++;
 	object->failures++;
 	object->touched = true;
 }
@@ -260,7 +262,7 @@ static void on_written(void *ctx, const struct kube_response *response)
 	if (object->error[0] || object->writes == 0)
 		log_info("%s: published", object->kind->kind);
 	object->error[0] = '\0';
-	object->failures_in_row = 0;
+	object->backoff = (struct backoff){ 0 };
 	object->writes++;
 
 	AUTO_JV_PARSER struct jv_parser *parser = jv_parser_new();
@@ -319,7 +321,7 @@ void report_object_submit(struct report_object *object, json_t *draft)
 	object->touched = false;
 	if (json_equal(draft, object->current)) {
 		object->error[0] = '\0';
-		object->failures_in_row = 0;
+		object->backoff = (struct backoff){ 0 };
 		agree(object);
 	} else if (object->dry_run) {
 		if (!object->dry_run_told)

@@ -15,11 +15,6 @@ static struct cgroup top(const struct run_limits *limits)
 	return run_cgroup_top(limits->cgroup);
 }
 
-static int64_t rate_mcpu(int64_t used_ns, int64_t interval_ns)
-{
-	return used_ns / MAX(interval_ns / 1000, 1);
-}
-
 static bool suppresses(const struct run_limits *limits)
 {
 	return limits->has_quota && limits->config->threshold.enable &&
@@ -69,10 +64,10 @@ static int64_t wanted_cap_bytes(struct run_limits *limits, int64_t current_bytes
 		.node_used_bytes = host.used_bytes,
 		.pod_used_bytes = own.used_bytes,
 		.pod_charged_bytes = charged_bytes,
-		.current_bytes = current_bytes == NO_LIMIT ? MEMORY_NO_CAP : current_bytes,
+		.current_bytes = current_bytes,
 	});
 
-	return cap_bytes == MEMORY_NO_CAP ? NO_LIMIT : cap_bytes;
+	return cap_bytes;
 }
 
 static void apply_memory_cap(struct run_limits *limits)
@@ -96,7 +91,7 @@ static void update_ceiling(struct run_limits *limits, int64_t host_mcpu, int64_t
 		                      .batch_used_mcpu = batch_mcpu };
 	struct budget_terms terms = suppress_budget(&limits->config->threshold, &input);
 	int64_t before_us = limits->ceiling_mcpu == NO_LIMIT
-	                            ? SUPPRESS_NO_QUOTA
+	                            ? NO_LIMIT
 	                            : limits->ceiling_mcpu * SUPPRESS_PERIOD_US / 1000;
 	int64_t quota_us = suppress_quota_us(terms.budget_mcpu, limits->capacity_mcpu, before_us);
 
@@ -118,8 +113,8 @@ static void slow_step(struct run_limits *limits, int64_t now_ns)
 	             cgroup_cpu_ns(top(limits), &limits->meter, &batch_ns, NULL) == 0;
 
 	if (known && limits->slow_host_ns)
-		update_ceiling(limits, rate_mcpu(host.busy_ns - limits->slow_host_ns, interval_ns),
-		               rate_mcpu(batch_ns - limits->slow_batch_ns, interval_ns));
+		update_ceiling(limits, rate_mcpu(limits->slow_host_ns, host.busy_ns, interval_ns),
+		               rate_mcpu(limits->slow_batch_ns, batch_ns, interval_ns));
 	limits->slow_at_ns = now_ns;
 	limits->slow_host_ns = known ? host.busy_ns : 0;
 	limits->slow_batch_ns = known ? batch_ns : 0;
@@ -129,7 +124,7 @@ static void slow_step(struct run_limits *limits, int64_t now_ns)
 
 static void tell_decision(const struct adaptive_decision *decision)
 {
-	AUTO_FREE char *budget = decision->budget_mcpu == ADAPTIVE_UNLIMITED
+	AUTO_FREE char *budget = decision->budget_mcpu == NO_LIMIT
 	                                 ? xstrdup("unlimited")
 	                                 : xasprintf("%" PRId64 "m", decision->budget_mcpu);
 
@@ -149,12 +144,12 @@ static void fast_step(struct run_limits *limits, int64_t now_ns)
 	for (size_t i = 0; i < count; i++)
 		services[i] =
 			(struct service_wait){ processes[i].process, true,
-			                       rate_mcpu(processes[i].wait_ns, interval_ns),
-			                       .used_mcpu = rate_mcpu(processes[i].run_ns, interval_ns) };
+			                       rate_mcpu(0, processes[i].wait_ns, interval_ns),
+			                       .used_mcpu = rate_mcpu(0, processes[i].run_ns, interval_ns) };
 	struct adaptive_sample sample = {
 		.interval_ns = interval_ns,
 		.known = known,
-		.batch_used_mcpu = rate_mcpu(batch_ns - limits->fast_batch_ns, interval_ns),
+		.batch_used_mcpu = rate_mcpu(limits->fast_batch_ns, batch_ns, interval_ns),
 		.capacity_mcpu = limits->capacity_mcpu,
 		.floor_mcpu =
 			limits->capacity_mcpu * MAX(limits->config->threshold.suppress_min_pct, 0) / 100,

@@ -1,7 +1,7 @@
 /* The agent's HTTP port: metrics, health and status. */
 #pragma once
 
-#include "base/http_server.h"
+#include "net/http_server.h"
 
 struct agent;
 

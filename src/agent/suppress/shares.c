@@ -9,8 +9,6 @@
 
 #define TELL_AGAIN_NS (30 * 60 * NS_PER_S)
 
-_Static_assert(ADAPTIVE_UNLIMITED == NO_LIMIT, "one value for no limit");
-
 /* Only when the share takes something from the pod, and seldom: shares change by the second. */
 static void tell(struct agent *agent, struct node_pod *pod, int64_t budget_mcpu)
 {

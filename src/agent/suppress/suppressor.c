@@ -82,7 +82,7 @@ static int hold_by_quota(struct suppressor *suppressor, int64_t budget_mcpu, str
 	if (r < 0)
 		return r;
 	int64_t now_mcpu = now.us == NO_LIMIT ? NO_LIMIT : now.us * 1000 / now.period_us;
-	int64_t now_us = now.us == NO_LIMIT ? SUPPRESS_NO_QUOTA : now_mcpu * SUPPRESS_PERIOD_US / 1000;
+	int64_t now_us = now.us == NO_LIMIT ? NO_LIMIT : now_mcpu * SUPPRESS_PERIOD_US / 1000;
 	int64_t next_mcpu = suppress_quota_us(budget_mcpu, agent->sample.capacity[AMOUNT_CPU], now_us) *
 	                    1000 / SUPPRESS_PERIOD_US;
 

@@ -1,0 +1,136 @@
+#include "cluster/source.h"
+
+#include <event2/event.h>
+
+#include "base/log.h"
+#include "base/mem.h"
+#include "cluster/snapshot.h"
+#include "kube/client.h"
+
+void sources_init(struct sources *sources, int64_t timeout_ns, int64_t max_age_ns)
+{
+	*sources = (struct sources){ .base = event_base_new(),
+		                     .timeout_ns = timeout_ns,
+		                     .max_age_ns = max_age_ns };
+	if (!sources->base)
+		abort(); /* out of memory */
+}
+
+void sources_clear(struct sources *sources)
+{
+	for (size_t i = 0; i < sources->count; i++) {
+		struct source *source = sources->items[i];
+
+		live_free(source->live);
+		if (source->client)
+			kube_client_free(source->client);
+		cluster_free(source->cluster);
+		deployments_free(&source->deployments);
+		free(source->order.slots);
+		free(source->failure);
+		free(source->name);
+		free(source);
+	}
+	free(sources->items);
+	if (sources->base)
+		event_base_free(sources->base);
+	*sources = (struct sources){ 0 };
+}
+
+struct source *sources_add(struct sources *sources, struct str name)
+{
+	struct source *source = xcalloc(1, sizeof(*source));
+
+	source->name = str_dup(name);
+	source->cluster = cluster_new();
+	source->failure = xstrdup("not read yet");
+	sources->items = xrealloc(sources->items, sources->count + 1, sizeof(struct source *));
+	sources->items[sources->count++] = source;
+	return source;
+}
+
+struct source *sources_find(const struct sources *sources, const char *name)
+{
+	for (size_t i = 0; i < sources->count; i++)
+		if (strcmp(sources->items[i]->name, name) == 0)
+			return sources->items[i];
+	return NULL;
+}
+
+/* NULL clears it. */
+static void set_failure(struct source *source, const char *why)
+{
+	free(source->failure);
+	source->failure = why ? xstrdup(why) : NULL;
+	if (why)
+		str_defuse(source->failure);
+}
+
+static void on_other_object(void *ctx, const char *kind, struct jv object)
+{
+	for (enum owner_kind owner = 0; owner < OWNER_KINDS; owner++)
+		if (strcmp(kind, owner_kinds[owner].kind) == 0)
+			deployments_set(ctx, owner, object);
+}
+
+int source_read_snapshot(const struct sources *sources, struct source *source, const char *path,
+                         struct err *err)
+{
+	struct snapshot_extra extra = { on_other_object, &source->deployments };
+
+	source->is_snapshot = true;
+	int r = snapshot_read(path, source->cluster, sources->max_age_ns ? &extra : NULL, err);
+	set_failure(source, r < 0 ? err->text : NULL);
+	return r;
+}
+
+void source_connect(const struct sources *sources, struct source *source, const struct kubeconfig *config)
+{
+	struct err err;
+
+	if (kube_client_new(sources->base, config, source->name, &source->client, &err) < 0) {
+		set_failure(source, err.text);
+		if (sources->max_age_ns)
+			log_error("cluster %s is unknown until a restart: %s", source->name, err.text);
+		return;
+	}
+	set_failure(source, NULL);
+	source->live = live_start(&(struct live_options){
+		.name = source->name,
+		.client = source->client,
+		.cluster = source->cluster,
+		.deployments = sources->max_age_ns ? &source->deployments : NULL,
+		.timeout_ns = sources->timeout_ns,
+		.max_age_ns = sources->max_age_ns,
+	});
+}
+
+bool source_settle(struct source *source)
+{
+	if (source->live && live_status(source->live).finished) {
+		set_failure(source, live_why_unknown(source->live));
+		live_free(TAKE(source->live));
+	}
+	return !source->live;
+}
+
+struct cluster *source_cluster(struct source *source, const char **why)
+{
+	const char *why_unknown = source->live ? live_why_unknown(source->live) : source->failure;
+
+	if (why)
+		*why = why_unknown;
+	return why_unknown ? NULL : source->cluster;
+}
+
+const struct deployments *source_deployments(struct source *source, const char **why)
+{
+	*why = source->live ? live_why_deployments_unknown(source->live) : source->failure;
+	return *why ? NULL : &source->deployments;
+}
+
+struct live_status source_status(const struct source *source)
+{
+	return source->live ? live_status(source->live)
+	                    : (struct live_status){ .finished = true, .age_ns = -1 };
+}

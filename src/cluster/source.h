@@ -1,0 +1,54 @@
+/* Where each cluster's state comes from: a snapshot, or an API server read once or followed. */
+#pragma once
+
+#include "capacity/simulation.h"
+#include "cluster/live.h"
+
+struct event_base;
+struct kubeconfig;
+
+struct source {
+	char *name;
+	struct kube_client *client; /* NULL for a snapshot, or for a context that is unusable */
+	bool is_snapshot;
+	struct node_order order; /* a cache for struct room */
+
+	/* The rest is private. */
+	struct cluster *cluster;
+	struct deployments deployments;
+	struct live *live;
+	char *failure; /* makes the cluster unknown for good */
+};
+
+/* Clusters in the order they were named, on one event loop. Names are unique. */
+struct sources {
+	struct event_base *base;
+	struct source **items;
+	size_t count;
+	int64_t timeout_ns; /* for a request that gets no answer */
+	int64_t max_age_ns; /* 0: clusters are read once; else they are followed, with their Deployments */
+};
+
+void sources_init(struct sources *sources, int64_t timeout_ns, int64_t max_age_ns);
+void sources_clear(struct sources *sources);
+#define AUTO_SOURCES __attribute__((cleanup(sources_clear)))
+
+/* The name must be new. The cluster is unknown until one of the next two has filled it. */
+struct source *sources_add(struct sources *sources, struct str name);
+int source_read_snapshot(const struct sources *sources, struct source *source, const char *path,
+                         struct err *err);
+/* Starts to read the context of the source's name. One that is unusable only stays unknown. */
+void source_connect(const struct sources *sources, struct source *source, const struct kubeconfig *config);
+/* For clusters that are read once: whether that is over. If so, what it left running is stopped. */
+bool source_settle(struct source *source);
+
+/* NULL if no cluster has that name. */
+struct source *sources_find(const struct sources *sources, const char *name);
+
+/* The cluster's state, or NULL when it is unknown: then `why` (may be NULL) gets the cause, one
+ * printable line that is valid until the next call for this source. */
+struct cluster *source_cluster(struct source *source, const char **why);
+/* The same for the Deployments of a cluster that is followed. */
+const struct deployments *source_deployments(struct source *source, const char **why);
+/* A snapshot has no age. */
+struct live_status source_status(const struct source *source);

@@ -1,0 +1,18 @@
+/* A gRPC server on the event loop, in plaintext or TLS. The process must survive SIGPIPE. */
+#pragma once
+
+#include "net/grpc_session.h"
+#include "net/tls.h"
+
+#define GRPC_MAX_CONNECTIONS 4096
+
+struct event_base;
+struct grpc_server;
+
+/* `address` is as in net/listen.h, and `tls` NULL for plaintext. `service` must outlive the server. */
+int grpc_server_start(struct event_base *base, const char *address, const struct tls_files *tls,
+                      struct grpc_service *service, struct grpc_server **out, struct err *err);
+/* The numeric HOST:PORT that was bound. */
+const char *grpc_server_address(const struct grpc_server *server);
+/* Says goodbye to each client, so that calls which crossed it are known to be safe to retry. */
+void grpc_server_free(struct grpc_server *server);
