@@ -1,8 +1,11 @@
 #include "agent/events.h"
 
-#include "agent/agent.h"
+#include "agent/journal.h"
+#include "base/buf.h"
 #include "base/clock.h"
 #include "kube/client.h"
+#include "model/node.h"
+#include "model/pod.h"
 
 enum {
 	QUEUE_MAX = 128,
@@ -15,7 +18,8 @@ struct queued {
 
 /* One call at a time, so that a burst of pods is no burst on the API server. */
 struct events {
-	struct agent *agent;
+	struct kube_client *client;
+	const char *node_name;
 	struct queued queue[QUEUE_MAX];
 	size_t first, len;
 	struct kube_call *call;
@@ -55,11 +59,11 @@ static void send_next(struct events *events)
 		.on_done = on_sent,
 		.ctx = events,
 	};
-	events->call = kube_send(events->agent->client, &request);
+	events->call = kube_send(events->client, &request);
 	drop_first(events);
 }
 
-static char *event_body(const struct agent *agent, const struct pod *pod, const struct pod_event *event)
+static char *event_body(const char *node_name, const struct pod *pod, const struct pod_event *event)
 {
 	const char *source = event->source ?: FIELD_MANAGER;
 	char now[TIMESTAMP_SIZE];
@@ -68,7 +72,7 @@ static char *event_body(const struct agent *agent, const struct pod *pod, const 
 	json_t *metadata = json_pack("{s:s+}", "generateName", pod->name, "-");
 	json_t *about = json_pack("{s:s, s:s, s:s, s:s, s:s}", "apiVersion", "v1", "kind", "Pod", "namespace",
 	                          pod->namespace, "name", pod->name, "uid", pod->uid);
-	json_t *from = json_pack("{s:s, s:s}", "component", source, "host", agent->options->node_name);
+	json_t *from = json_pack("{s:s, s:s}", "component", source, "host", node_name);
 	json_t *object =
 		json_pack("{s:s, s:s, s:o, s:o, s:o, s:s, s:s, s:s, s:s, s:s, s:i}", "apiVersion", "v1",
 	                  "kind", "Event", "metadata", metadata, "involvedObject", about, "source", from,
@@ -84,24 +88,24 @@ void events_post(struct events *events, const struct pod *pod, const struct pod_
 {
 	AUTO_BUF struct buf path = BUF(1024);
 
-	if (!events || !pod || !events->agent->acting ||
-	    events->len >= (event->warning ? QUEUE_MAX : ROUTINE_MAX))
+	if (!pod || events->len >= (event->warning ? QUEUE_MAX : ROUTINE_MAX))
 		return;
 	buf_puts(&path, "/api/v1/namespaces/");
 	kube_escape(&path, pod->namespace);
 	buf_puts(&path, "/events");
-	char *body = path.overflowed ? NULL : event_body(events->agent, pod, event);
+	char *body = path.overflowed ? NULL : event_body(events->node_name, pod, event);
 	if (!body)
 		return;
 	events->queue[(events->first + events->len++) % QUEUE_MAX] = (struct queued){ TAKE(path.at), body };
 	send_next(events);
 }
 
-struct events *events_new(struct agent *agent)
+struct events *events_new(struct kube_client *client, const char *node_name)
 {
 	struct events *events = xcalloc(1, sizeof(*events));
 
-	events->agent = agent;
+	events->client = client;
+	events->node_name = node_name;
 	return events;
 }
 

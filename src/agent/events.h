@@ -3,8 +3,8 @@
 
 #include <stdbool.h>
 
-struct agent;
 struct events;
+struct kube_client;
 struct pod;
 
 struct pod_event {
@@ -14,7 +14,7 @@ struct pod_event {
 	const char *message;
 };
 
-struct events *events_new(struct agent *agent);
+struct events *events_new(struct kube_client *client, const char *node_name);
 void events_free(struct events *events);
-/* Copies what it needs. Does nothing in a dry run. */
+/* Copies what it needs. Does nothing for a NULL pod. */
 void events_post(struct events *events, const struct pod *pod, const struct pod_event *event);

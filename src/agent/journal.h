@@ -36,3 +36,6 @@ struct complaint {
 
 /* Whether `text` differs from the last one. NULL says that the trouble is over. */
 bool complaint_is_new(struct complaint *complaint, const char *text);
+
+/* Warns of a trouble unless it is the one that `complaint` has. NULL says that it is over. */
+void journal_complain(struct journal *journal, struct complaint *complaint, const char *topic, const char *text);

@@ -1,15 +1,19 @@
-/* What `gleaner agent` and `gleaner reset` both need: the host, the API client and the claim on the node. */
+/* Opens what both the agent and `gleaner reset` stand on, and makes the context of it. */
 #pragma once
 
-#include "agent/agent.h"
+#include "agent/config/store.h"
+#include "agent/context.h"
+#include "agent/observe/observer.h"
 
-/* Sends nothing yet, and changes nothing. */
-int agent_open(const struct agent_options *options, struct agent **out, struct err *err);
-/* Its other parts must be gone, but for agent->limits. */
-void agent_close(struct agent *agent);
+struct setup {
+	struct context context;
+	struct config_store *config_store;
+	struct event_base *base;
+	struct kube_client *client;
+	struct observer *observer;
+	struct writer writer;
+	struct journal journal;
+};
 
-/*
- * Sets agent->acting if no other agent, and no `gleaner reset`, works on the kubelet's cgroups. The lock is
- * on their top directory, so it holds across containers and dies with its process. -EWOULDBLOCK if one does.
- */
-int agent_claim(struct agent *agent, struct err *err);
+int setup_open(const struct agent_options *options, struct setup **out, struct err *err);
+void setup_close(struct setup *setup);

@@ -1,7 +1,7 @@
 /* The flags that say which node this is and where its parts are mounted. */
 #pragma once
 
-#include "agent/agent.h"
+#include "agent/options.h"
 #include "cli/flags.h"
 
 /* Rows for a table of flags; `options` points to a struct agent_options. */

@@ -1,3 +1,4 @@
+#include "agent/agent.h"
 #include "cli/agent_flags.h"
 #include "cli/commands.h"
 #include "cli/output.h"

@@ -1,3 +1,4 @@
+#include "agent/agent.h"
 #include "cli/commands.h"
 #include "cli/koordlet_flags.h"
 #include "cli/output.h"

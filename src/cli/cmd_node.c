@@ -1,4 +1,4 @@
-#include "agent/report/gpu_view.h"
+#include "agent/koordinator/gpu_view.h"
 #include "cli/agent_flags.h"
 #include "cli/commands.h"
 #include "cli/flags.h"

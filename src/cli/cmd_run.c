@@ -1,4 +1,4 @@
-#include "agent/run/run.h"
+#include "run/run.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/output.h"

@@ -1,8 +1,8 @@
 /* koordlet's command line, in the syntax of Go's flag package. */
 #pragma once
 
-#include "agent/agent.h"
-#include "agent/config/koordlet.h"
+#include "agent/options.h"
+#include "config/koordlet.h"
 
 enum {
 	KOORDLET_HELP = 1

@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
-#include "agent/agent.h"
-#include "agent/report/gpu_view.h"
-#include "agent/report/json.h"
+#include "agent/koordinator/gpu_view.h"
+#include "agent/koordinator/json.h"
+#include "agent/options.h"
 #include "base/timestamp.h"
 #include "host/bpf_object.h"
 #include "host/gpu_monitor.h"
@@ -110,7 +110,7 @@ void machine_clear(struct machine *machine)
 
 void machine_protections(const struct machine *machine, struct protection out[PROTECTIONS])
 {
-	const struct kernel_support *has = &machine->support;
+	const struct kernel_features *has = &machine->support;
 	enum sched_ext_slot slot = sched_ext_slot();
 	const struct protection all[PROTECTIONS] = {
 		{ "schedExt", "sched_ext", "runs batch threads in a class below all services",

@@ -19,7 +19,7 @@ struct machine {
 	struct err kubelet_error; /* each has code 0 if its part was read */
 	struct gpu_set gpus;
 	struct cgroupfs cgroupfs;
-	struct kernel_support support; /* known with the cgroups */
+	struct kernel_features support; /* known with the cgroups */
 	struct isolation isolation;    /* what the agent would choose; likewise */
 	struct err cgroup_error;
 	struct kubepods kubepods;

@@ -82,6 +82,7 @@ static void draw_heading(const json_t *status)
 		output_line("Weaker isolation: %s", text_at(status, "isolationTrouble"));
 	draw_notes("Not ready", COLOUR_RED, json_object_get(status, "missing"));
 	draw_notes("Refused", COLOUR_RED, json_object_get(config, "errors"));
+	draw_notes("Warning", COLOUR_YELLOW, json_object_get(status, "warnings"));
 	draw_notes("Ignored", COLOUR_YELLOW, json_object_get(config, "ignored"));
 }
 
@@ -144,6 +145,8 @@ static void draw_offer(const json_t *offer)
 	print_section(&table);
 	if (*text_at(offer, "withheld"))
 		output_line("Not publishing: %s", text_at(offer, "withheld"));
+	else if (*text_at(offer, "closed"))
+		output_line("Offering no more than pods hold: %s", text_at(offer, "closed"));
 }
 
 static void draw_budget(const json_t *budget)

@@ -111,19 +111,17 @@ size_t busy_threads_sample(struct busy_threads *busy, const struct procfs *proc,
 	size_t count = 0;
 
 	for (size_t i = 0; i < busy->count; i++) {
-		struct thread_times *before = &busy->followed[i];
-		struct thread_times now = *before;
 		struct thread_times *sum = out;
+		struct thread_times since;
 
-		if (!read_times(proc, before->thread, &now))
+		if (!thread_times_advance(proc, &busy->followed[i], &since))
 			continue;
-		while (sum < out + count && sum->process != now.process)
+		while (sum < out + count && sum->process != since.process)
 			sum++;
 		if (sum == out + count)
-			out[count++] = (struct thread_times){ .process = now.process };
-		sum->run_ns += MAX(0, now.run_ns - before->run_ns);
-		sum->wait_ns += MAX(0, now.wait_ns - before->wait_ns);
-		*before = now;
+			out[count++] = (struct thread_times){ .process = since.process };
+		sum->run_ns += since.run_ns;
+		sum->wait_ns += since.wait_ns;
 	}
 	if (clock_mono_ns() >= busy->next_look_ns)
 		look(busy, proc, batch);

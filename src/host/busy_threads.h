@@ -4,17 +4,10 @@
  */
 #pragma once
 
-#include "host/proc.h"
-#include "host/threads.h"
+#include "host/thread_waits.h"
 
 enum {
 	BUSY_THREADS_MAX = 32
-};
-
-struct thread_times {
-	pid_t thread;
-	int64_t run_ns, wait_ns;
-	pid_t process;
 };
 
 typedef VEC(struct thread_times) thread_times_list;

@@ -20,6 +20,8 @@ static const struct {
 	[KNOB_CPUSET] = { CTRL_CPUSET, "cpuset.cpus", "cpuset.cpus" },
 	[KNOB_CPUSET_EFFECTIVE] = { CTRL_CPUSET, "cpuset.effective_cpus", "cpuset.cpus.effective" },
 	[KNOB_MEMORY_LIMIT] = { CTRL_MEMORY, "memory.limit_in_bytes", "memory.max" },
+	[KNOB_MEMORY_HIGH] = { CTRL_MEMORY, NULL, "memory.high" },
+	[KNOB_MEMORY_MIN] = { CTRL_MEMORY, NULL, "memory.min" },
 	[KNOB_MEMORY_CHARGED] = { CTRL_MEMORY, "memory.usage_in_bytes", "memory.current" },
 	[KNOB_MEMORY_STAT] = { CTRL_MEMORY, "memory.stat", "memory.stat" },
 	[KNOB_CPU_PRESSURE] = { CTRL_PRESSURE, "cpu.pressure", "cpu.pressure" },
@@ -27,6 +29,7 @@ static const struct {
 	[KNOB_IO_PRESSURE] = { CTRL_PRESSURE, "io.pressure", "io.pressure" },
 	[KNOB_THREADS] = { CTRL_CPU, "tasks", "cgroup.threads" },
 	[KNOB_PROCESSES] = { CTRL_CPU, "cgroup.procs", "cgroup.procs" },
+	[KNOB_KILL] = { CTRL_CPU, NULL, "cgroup.kill" },
 };
 
 static const char *const v1_directories[CTRL_COUNT] = {
@@ -106,6 +109,21 @@ struct cgroup cgroup_child(struct cgroup parent, const char *name, char space[CG
 	return (struct cgroup){ parent.fs, space };
 }
 
+struct cgroup cgroup_parent(struct cgroup child, char space[CGROUP_PATH_SIZE])
+{
+	const char *slash = strrchr(child.path, '/');
+	size_t len = slash ? MIN((size_t)(slash - child.path), CGROUP_PATH_SIZE - 1) : 1;
+
+	memmove(space, slash ? child.path : ".", len);
+	space[len] = '\0';
+	return (struct cgroup){ child.fs, space };
+}
+
+bool cgroup_is_root(struct cgroup cg)
+{
+	return strcmp(cg.path, ".") == 0;
+}
+
 bool cgroup_is_leaf(struct cgroup cg)
 {
 	struct stat info;
@@ -137,7 +155,7 @@ static int locate(struct cgroup cg, enum knob knob, char path[FILE_PATH_SIZE], s
 	const char *file = knob_file(cg.fs, knob);
 
 	if (!file)
-		return err_set(err, EOPNOTSUPP, "this host's cgroups have no %s", knobs[knob].v1);
+		return err_set(err, EOPNOTSUPP, "this host's cgroups have no %s", knobs[knob].v1 ?: knobs[knob].v2);
 	join(path, FILE_PATH_SIZE, cg.path, file);
 	return cg.fs->fd[knobs[knob].ctrl];
 }
@@ -174,7 +192,9 @@ int knob_write(struct cgroup cg, enum knob knob, const char *text, struct err *e
 	char path[FILE_PATH_SIZE];
 	int dir = locate(cg, knob, path, err);
 
-	return dir < 0 ? dir : file_write(dir, path, text, err);
+	if (dir < 0)
+		return dir;
+	return cg.fs->read_only ? 0 : file_write(dir, path, text, err);
 }
 
 int knob_write_int(struct cgroup cg, enum knob knob, int64_t value, struct err *err)
@@ -208,6 +228,8 @@ int cgroup_note_write(struct cgroup cg, const char *name, const char *text)
 	char attribute[64];
 	AUTO_FD int fd = open_for_note(cg, name, attribute, sizeof(attribute));
 
+	if (cg.fs->read_only)
+		return 0;
 	if (fd < 0 ||
 	    (text ? fsetxattr(fd, attribute, text, strlen(text), 0) : fremovexattr(fd, attribute)) < 0)
 		return -errno;

@@ -26,6 +26,7 @@ struct cgroupfs {
 	enum cgroup_mode mode;
 	int fd[CTRL_COUNT];      /* the root of each controller's hierarchy, or -1 */
 	char *mount[CTRL_COUNT]; /* its path, or NULL */
+	bool read_only; /* every write succeeds and changes nothing: a dry run */
 };
 
 /* `mount` is "/sys/fs/cgroup" or where that is mounted. Only the cpu controller must be there. */
@@ -44,6 +45,10 @@ struct cgroup {
 
 /* The child `name`, with its path in `space`. If that is too long, it is a cgroup that does not exist. */
 struct cgroup cgroup_child(struct cgroup parent, const char *name, char space[CGROUP_PATH_SIZE]);
+/* Likewise. The parent of the root is the root. */
+struct cgroup cgroup_parent(struct cgroup child, char space[CGROUP_PATH_SIZE]);
+bool cgroup_is_root(struct cgroup cg);
+
 /* Far cheaper than a listing, which has to pass over every control file. */
 bool cgroup_is_leaf(struct cgroup cg);
 /* For dir_next_dir. NULL, with errno set, on failure. */
@@ -62,6 +67,8 @@ enum knob {
 	KNOB_CPUSET,
 	KNOB_CPUSET_EFFECTIVE,
 	KNOB_MEMORY_LIMIT,
+	KNOB_MEMORY_HIGH,
+	KNOB_MEMORY_MIN,
 	KNOB_MEMORY_CHARGED,
 	KNOB_MEMORY_STAT,
 	KNOB_CPU_PRESSURE,
@@ -69,6 +76,7 @@ enum knob {
 	KNOB_IO_PRESSURE,
 	KNOB_THREADS,
 	KNOB_PROCESSES,
+	KNOB_KILL,
 	KNOB_COUNT,
 };
 

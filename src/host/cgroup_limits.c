@@ -64,11 +64,7 @@ int cgroup_set_quota(struct cgroup cg, int64_t quota_us, struct err *err)
 
 int64_t cgroup_weight_for(const struct cgroupfs *fs, int64_t request_mcpu)
 {
-	int64_t shares = CLAMP(mul_saturating(request_mcpu, 1024) / 1000, SHARES_MIN, SHARES_MAX);
-
-	if (fs->mode != CGROUP_V2)
-		return shares;
-	return 1 + (shares - SHARES_MIN) * 9999 / (SHARES_MAX - SHARES_MIN);
+	return cpu_weight_for(fs->mode == CGROUP_V2, request_mcpu);
 }
 
 int64_t memory_limit_rounded(int64_t bytes)
@@ -94,4 +90,30 @@ int cgroup_get_memory_limit(struct cgroup cg, int64_t *bytes, struct err *err)
 int cgroup_set_memory_limit(struct cgroup cg, int64_t bytes, struct err *err)
 {
 	return write_limit(cg, KNOB_MEMORY_LIMIT, memory_limit_rounded(bytes), err);
+}
+
+int64_t cgroup_memory_ceiling(struct cgroup cg)
+{
+	int64_t limit_bytes;
+	int64_t high_bytes;
+
+	if (cgroup_get_memory_limit(cg, &limit_bytes, NULL) < 0)
+		return NO_LIMIT;
+	return knob_read_int(cg, KNOB_MEMORY_HIGH, &high_bytes, NULL) == 0 ? MIN(limit_bytes, high_bytes) : limit_bytes;
+}
+
+int cgroup_get_cpus(struct cgroup cg, enum knob knob, struct cpuset *out, struct err *err)
+{
+	struct str text = { 0 };
+	char space[CPU_LIST_SIZE];
+	int r = knob_peek(cg, knob, space, sizeof(space), &text, err);
+
+	return r < 0 ? r : cpuset_parse(text.at, text.len, out, err);
+}
+
+int cgroup_set_cpus(struct cgroup cg, const struct cpuset *cpus, struct err *err)
+{
+	AUTO_FREE char *list = cpuset_format(cpus);
+
+	return knob_write(cg, KNOB_CPUSET, list, err);
 }

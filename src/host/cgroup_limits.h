@@ -2,12 +2,13 @@
 #pragma once
 
 #include "host/cgroup.h"
+#include "model/cpuset.h"
 #include "model/pod.h"
+#include "model/scheduling.h"
 
 enum {
 	QUOTA_MIN_US = 1000, /* the kernel's */
-	SHARES_MIN = 2,
-	SHARES_MAX = 262144,
+	CPU_LIST_SIZE = 4096,
 };
 
 struct quota {
@@ -29,3 +30,10 @@ int64_t memory_limit_rounded(int64_t bytes);
 int cgroup_get_memory_limit(struct cgroup cg, int64_t *bytes, struct err *err);
 /* Below what reclaim can free, v1 fails with -EBUSY and v2 kills: check first. */
 int cgroup_set_memory_limit(struct cgroup cg, int64_t bytes, struct err *err);
+
+/* The lower of the limit and, on v2, memory.high. NO_LIMIT also where neither can be read. */
+int64_t cgroup_memory_ceiling(struct cgroup cg);
+
+/* `knob` is KNOB_CPUSET or KNOB_CPUSET_EFFECTIVE. */
+int cgroup_get_cpus(struct cgroup cg, enum knob knob, struct cpuset *out, struct err *err);
+int cgroup_set_cpus(struct cgroup cg, const struct cpuset *cpus, struct err *err);

@@ -96,6 +96,27 @@ int cgroup_wait_ns(struct cgroup cg, struct cgroup_meter *meter, int64_t *ns, st
 	return 0;
 }
 
+static int64_t stat_or_zero(struct str text, const char *key)
+{
+	int64_t value;
+
+	return stat_field(text, key, &value) ? value : 0;
+}
+
+/* Linux 5.18 added `kernel`, a sum that also takes in pipes and vmalloc. */
+static int64_t kernel_bytes_in(struct str text)
+{
+	static const char *const parts[] = { "kernel_stack", "pagetables", "percpu", "slab_unreclaimable" };
+	int64_t bytes = 0;
+
+	if (stat_field(text, "kernel", &bytes))
+		bytes = MAX(bytes - stat_or_zero(text, "slab_reclaimable"), 0);
+	else
+		for (size_t i = 0; i < ARRAY_LEN(parts); i++)
+			bytes = add_saturating(bytes, stat_or_zero(text, parts[i]));
+	return add_saturating(bytes, stat_or_zero(text, "sock"));
+}
+
 bool memory_stat_parse(struct str text, enum cgroup_mode mode, struct memory_usage *out)
 {
 	static const struct {
@@ -110,7 +131,7 @@ bool memory_stat_parse(struct str text, enum cgroup_mode mode, struct memory_usa
 	};
 	const char *first = mode == CGROUP_V2 ? fields[0].v2 : fields[0].v1;
 	const char *start = text.len ? memmem(text.at, text.len, first, strlen(first)) : NULL;
-	struct memory_usage usage = { 0 };
+	struct memory_usage usage = { .kernel_bytes = mode == CGROUP_V2 ? kernel_bytes_in(text) : 0 };
 
 	/* The kernel writes the five together, after dozens of lines that need no second look. */
 	if (!start)

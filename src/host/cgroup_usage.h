@@ -3,11 +3,19 @@
 
 #include "host/cgroup.h"
 #include "host/pressure.h"
+#include "model/amount.h"
 
 struct memory_usage {
 	int64_t used_bytes; /* anonymous, tmpfs and locked pages: what reclaim cannot free without swap */
 	int64_t with_cache_bytes; /* and the page cache */
+	int64_t kernel_bytes; /* page tables, stacks, sockets, pipes and slab that stays; 0 on v1, which cannot tell */
 };
+
+/* What reclaim cannot free, and so also what the end of the cgroup's processes and volumes would. */
+static inline int64_t unreclaimable_bytes(struct memory_usage usage)
+{
+	return usage.used_bytes == UNSET ? UNSET : add_saturating(usage.used_bytes, usage.kernel_bytes);
+}
 
 /* Keeps the files that are read again and again open. Start with CGROUP_METER; it opens them as needed. */
 struct cgroup_meter {

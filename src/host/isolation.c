@@ -1,6 +1,6 @@
 #include "host/isolation.h"
 
-struct isolation isolation_idle(struct kernel_support support)
+struct isolation isolation_idle(struct kernel_features support)
 {
 	/* From Kubernetes 1.36 on, the kubelet would report a weight of 0 as a request of 10^15 millicores.
 	 */
@@ -11,7 +11,7 @@ struct isolation isolation_idle(struct kernel_support support)
  * A CPU that runs only idle threads attracts waking services. Kernels that have slices no longer let those
  * preempt an idle thread of another cgroup, so there idleness does harm unless our program preempts for them.
  */
-struct isolation isolation_with(enum program program, struct kernel_support support)
+struct isolation isolation_with(enum program program, struct kernel_features support)
 {
 	struct isolation isolation = isolation_idle(support);
 

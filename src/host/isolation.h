@@ -18,9 +18,9 @@ struct isolation {
 };
 
 /* The best settings to go with a program. To rule a mechanism out, clear it in `support`. */
-struct isolation isolation_with(enum program program, struct kernel_support support);
+struct isolation isolation_with(enum program program, struct kernel_features support);
 /* SCHED_IDLE, and cpu.idle where that is safe. */
-struct isolation isolation_idle(struct kernel_support support);
+struct isolation isolation_idle(struct kernel_features support);
 
 /* Such as "sched_ext", "cpu.idle+SCHED_IDLE+preempt", "slice" or "none". */
 const char *isolation_name(struct isolation isolation);

@@ -9,7 +9,7 @@ static bool has_knob(struct cgroup cg, enum knob knob)
 	return fd >= 0;
 }
 
-static void probe_cpu_files(struct cgroup cg, struct kernel_support *support)
+static void probe_cpu_files(struct cgroup cg, struct kernel_features *support)
 {
 	support->cpu_idle |= has_knob(cg, KNOB_CPU_IDLE);
 	support->cpu_quota |= has_knob(cg, KNOB_CPU_QUOTA);
@@ -29,13 +29,13 @@ static bool has_controller(const struct cgroupfs *fs, enum cgroup_ctrl ctrl, con
 	return false;
 }
 
-struct kernel_support kernel_probe(const struct cgroupfs *fs, const char *sample, const struct procfs *proc)
+struct kernel_features kernel_probe(const struct cgroupfs *fs, const char *sample, const struct procfs *proc)
 {
 	struct cgroup root = { fs, "." };
 	struct pressure pressure;
 	int64_t run_ns;
 	int64_t wait_ns;
-	struct kernel_support support = {
+	struct kernel_features support = {
 		.slices = kernel_has_slices(),
 		/* Both came in the same release. The first pod that is made idle shows whether that holds
 		   here. */

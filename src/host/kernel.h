@@ -4,7 +4,7 @@
 #include "host/proc.h"
 #include "host/threads.h"
 
-struct kernel_support {
+struct kernel_features {
 	bool cpu_idle;        /* cpu.idle on a cgroup: Linux 5.15 */
 	bool idle_has_weight; /* the weight of an idle cgroup does not read 0: v1, or Linux 6.12 */
 	bool slices;          /* a time slice per thread: Linux 6.12 */
@@ -16,4 +16,4 @@ struct kernel_support {
 };
 
 /* Only reads. `sample` is any cgroup that has the cpu controller, or NULL to look for one. */
-struct kernel_support kernel_probe(const struct cgroupfs *fs, const char *sample, const struct procfs *proc);
+struct kernel_features kernel_probe(const struct cgroupfs *fs, const char *sample, const struct procfs *proc);

@@ -33,7 +33,8 @@ static int add_pod(struct kubelet_cpus *state, struct str uid, struct jv contain
 		cpuset_union(&all, &cpus);
 	}
 	if (!cpuset_is_empty(&all))
-		state->pods[state->n_pods++] = (struct pinned_pod){ str_dup(uid), cpuset_format(&all) };
+		state->pods[state->n_pods++] =
+			(struct pinned_pod){ str_dup(uid), cpuset_format(&all), cpuset_count(&all) };
 	cpuset_union(&state->pinned, &all);
 	return 0;
 }
@@ -59,6 +60,9 @@ int kubelet_cpus_parse(struct kubelet_cpus *state, const char *text, size_t len,
 
 	struct kubelet_cpus read = { .known = true, .generation = state->generation + 1 };
 	str_copy(read.policy, sizeof(read.policy), policy);
+	struct str shared = jv_str(jv_get(root, "defaultCpuSet"));
+	if (cpuset_parse(shared.len ? shared.at : "", shared.len, &read.shared, err) < 0)
+		return err_wrap(err, "defaultCpuSet");
 	read.pods = xcalloc(jv_len(entries) + 1, sizeof(*read.pods));
 	JV_EACH_MEMBER (uid, containers, entries) {
 		if (add_pod(&read, uid, containers, err) < 0) {

@@ -11,6 +11,7 @@
 struct pinned_pod {
 	char *uid;
 	char *cpus; /* the union over its containers, as a list; never empty */
+	int count;  /* of those */
 };
 
 /* Start from {0}. */
@@ -18,6 +19,7 @@ struct kubelet_cpus {
 	bool known;              /* a checkpoint has been read; until then the rest means nothing */
 	char policy[16];         /* "static" or "none" */
 	struct cpuset pinned;    /* of all the pods below, whether or not they still exist */
+	struct cpuset shared;    /* where all other pods run; empty unless the policy is static */
 	struct pinned_pod *pods; /* by uid */
 	size_t n_pods;
 	unsigned generation; /* goes up with each change */

@@ -48,7 +48,7 @@ static void add_row(struct probe *probe, struct isolation isolation)
 		(struct probe_row){ isolation_name(isolation), true, .isolation = isolation };
 }
 
-static void list_rows(struct probe *probe, struct kernel_support support)
+static void list_rows(struct probe *probe, struct kernel_features support)
 {
 	probe->rows[probe->count++] = (struct probe_row){ "alone" };
 	probe->rows[probe->count++] = (struct probe_row){ "plain Kubernetes", true };
@@ -147,7 +147,7 @@ static int measure_all(const struct layout *layout, struct probe *probe, struct 
 	return -err->code;
 }
 
-static struct isolation find_choice(const struct probe *probe, struct kernel_support support)
+static struct isolation find_choice(const struct probe *probe, struct kernel_features support)
 {
 	enum program strongest = PROGRAM_NONE;
 
@@ -174,7 +174,7 @@ int probe_run(const struct cgroupfs *fs, const struct procfs *proc, struct probe
 		signal(SIGCHLD, SIG_DFL); /* while it is ignored, children cannot be waited for */
 	run_cgroup_sweep(fs);
 
-	struct kernel_support support = kernel_probe(fs, top.name, proc);
+	struct kernel_features support = kernel_probe(fs, top.name, proc);
 	*out = (struct probe){ .cpus = probe_cpus() };
 	list_rows(out, support);
 	int r = lay_out(run_cgroup_top(&top), &layout, err) ?: measure_all(&layout, out, err);

@@ -14,13 +14,14 @@
 
 int procfs_open(const char *mount, struct procfs *out, struct err *err)
 {
-	struct procfs proc = { open(mount, O_PATH | O_DIRECTORY | O_CLOEXEC), -1, -1 };
+	struct procfs proc = { open(mount, O_PATH | O_DIRECTORY | O_CLOEXEC), -1, -1, -1 };
 
 	if (proc.dir < 0 || (proc.stat = openat(proc.dir, "stat", O_RDONLY | O_CLOEXEC)) < 0 ||
 	    (proc.meminfo = openat(proc.dir, "meminfo", O_RDONLY | O_CLOEXEC)) < 0) {
 		procfs_close(&proc);
 		return err_sys(err, "open stat and meminfo in %s", mount);
 	}
+	proc.arcstats = openat(proc.dir, "spl/kstat/zfs/arcstats", O_RDONLY | O_CLOEXEC);
 	*out = proc;
 	return 0;
 }
@@ -30,6 +31,7 @@ void procfs_close(struct procfs *proc)
 	fd_drop(&proc->dir);
 	fd_drop(&proc->stat);
 	fd_drop(&proc->meminfo);
+	fd_drop(&proc->arcstats);
 }
 
 static bool take_count(struct str *text, int64_t *out)
@@ -59,6 +61,37 @@ bool proc_stat_parse(struct str text, struct host_cpu *out)
 	return true;
 }
 
+/* Hugetlb sums the pools of every page size. Before Linux 4.16 only the default size is given. */
+static int64_t hugepages_kib(struct str text)
+{
+	int64_t kib;
+	int64_t pages;
+
+	if (stat_field(text, "Hugetlb:", &kib))
+		return kib;
+	if (stat_field(text, "HugePages_Total:", &pages) && stat_field(text, "Hugepagesize:", &kib))
+		return mul_saturating(pages, kib);
+	return 0;
+}
+
+/* The lines are "NAME TYPE VALUE". The cache does not shrink below c_min. */
+int64_t proc_arcstats_reclaimable_bytes(struct str text)
+{
+	int64_t size_bytes = 0;
+	int64_t least_bytes = INT64_MAX;
+
+	for (struct str line, name, type, value; str_next(&text, '\n', &line);) {
+		int64_t bytes;
+
+		if (!str_word(&line, &name) || !str_word(&line, &type) || !str_word(&line, &value) ||
+		    !str_to_int(value, &bytes) || bytes < 0)
+			continue;
+		size_bytes = str_is(name, "size") ? bytes : size_bytes;
+		least_bytes = str_is(name, "c_min") ? bytes : least_bytes;
+	}
+	return MAX(size_bytes - least_bytes, 0);
+}
+
 bool proc_meminfo_parse(struct str text, struct host_memory *out)
 {
 	int64_t total_kib;
@@ -69,7 +102,10 @@ bool proc_meminfo_parse(struct str text, struct host_memory *out)
 	    !stat_field(text, "MemAvailable:", &available_kib) || total_kib == 0 ||
 	    total_kib > INT64_MAX / 1024)
 		return false;
+	int64_t huge_kib = MIN(hugepages_kib(text), total_kib - 1);
+	total_kib -= huge_kib;
 	*out = (struct host_memory){
+		.hugepages_bytes = huge_kib * 1024,
 		.total_bytes = total_kib * 1024,
 		.used_bytes = MAX(total_kib - available_kib, 0) * 1024,
 		.with_cache_bytes = MAX(total_kib - free_kib, 0) * 1024,
@@ -116,12 +152,14 @@ int proc_cpu(const struct procfs *proc, struct host_cpu *out, struct err *err)
 int proc_memory(const struct procfs *proc, struct host_memory *out, struct err *err)
 {
 	struct str text = { 0 };
-	char space[256];
+	char space[8192];
 	int r = fd_peek(proc->meminfo, space, sizeof(space), &text, NULL);
 
 	if (r < 0 || !proc_meminfo_parse(text, out))
 		return err_set(err, r < 0 ? -r : EINVAL, "/proc/meminfo: %s",
 		               r < 0 ? strerror(-r) : "malformed");
+	if (proc->arcstats >= 0 && fd_peek(proc->arcstats, space, sizeof(space), &text, NULL) == 0)
+		out->used_bytes = MAX(out->used_bytes - proc_arcstats_reclaimable_bytes(text), 0);
 	return 0;
 }
 

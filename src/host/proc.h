@@ -9,7 +9,10 @@
 
 struct procfs {
 	int dir, stat, meminfo;
+	int arcstats; /* of ZFS, or -1 */
 };
+
+#define PROCFS_CLOSED ((struct procfs){ -1, -1, -1, -1 })
 
 int procfs_open(const char *mount, struct procfs *out, struct err *err);
 void procfs_close(struct procfs *proc);
@@ -21,10 +24,12 @@ struct host_cpu {
 	int64_t steal_ns;
 };
 
+/* Ordinary memory. Hugepages are set aside, used or not: no shortage of other memory can take them. */
 struct host_memory {
-	int64_t total_bytes;
-	int64_t used_bytes;       /* MemTotal - MemAvailable: clean page cache is free, tmpfs is not */
-	int64_t with_cache_bytes; /* MemTotal - MemFree */
+	int64_t total_bytes;      /* MemTotal, less hugepages */
+	int64_t used_bytes;       /* of that, what is not available: clean page cache is free, tmpfs is not */
+	int64_t with_cache_bytes; /* of that, what is not free */
+	int64_t hugepages_bytes;
 };
 
 int proc_cpu(const struct procfs *proc, struct host_cpu *out, struct err *err);
@@ -39,10 +44,6 @@ int proc_thread_times(const struct procfs *proc, pid_t thread, int64_t *run_ns, 
 /* Running, or waiting for a CPU. */
 bool proc_thread_is_runnable(const struct procfs *proc, pid_t thread);
 
-enum {
-	OOM_FIRST = 1000
-};
-
 int proc_get_oom_score(const struct procfs *proc, pid_t process, int64_t *adjustment);
 int proc_set_oom_score(const struct procfs *proc, pid_t process, int64_t adjustment, struct err *err);
 
@@ -50,5 +51,7 @@ int proc_mountinfo(const struct procfs *proc, pid_t process, struct buf *out);
 
 bool proc_stat_parse(struct str text, struct host_cpu *out);
 bool proc_meminfo_parse(struct str text, struct host_memory *out);
+/* What ZFS would give back from its cache, which MemAvailable does not count. */
+int64_t proc_arcstats_reclaimable_bytes(struct str text);
 bool proc_thread_stat_says_runnable(struct str text);
 int64_t proc_zoneinfo_listed_pages(struct str text);

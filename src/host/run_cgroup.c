@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "host/threads.h"
+#include "host/kill.h"
 
 #define PREFIX "gleaner-run-"
 #define LEAF "command"
@@ -208,7 +208,7 @@ static int destroy(struct cgroup cg, int tries)
 	for (;;) {
 		int r = 0;
 
-		cgroup_kill(cg, NULL);
+		cgroup_kill(cg, NULL, NULL);
 		/* The locked one goes last, so that a sweep finds whatever is left. */
 		for (size_t i = ARRAY_LEN(joined); i-- > 0 && r == 0;)
 			if (cg.fs->fd[joined[i]] >= 0)

@@ -71,29 +71,6 @@ int cgroup_members(struct cgroup cg, enum knob knob, pid_list *out, struct err *
 	return add_members(cg, knob, 0, out, err);
 }
 
-int cgroup_kill(struct cgroup cg, struct err *err)
-{
-	pid_list processes = { 0 };
-	int killed = 0;
-	int r = 0;
-
-	/* Later passes catch the children of those that forked meanwhile. */
-	for (int pass = 0; pass < PASSES_MAX && r == 0; pass++) {
-		int count = 0;
-
-		r = cgroup_members(cg, KNOB_PROCESSES, &processes, err);
-		VEC_EACH (process, &processes) {
-			if (kill(*process, SIGKILL) == 0)
-				count++;
-			else if (errno != ESRCH)
-				r = err_sys(err, "kill process %d", *process);
-		}
-		killed = MAX(killed, count);
-	}
-	free(processes.at);
-	return killed ? killed : r;
-}
-
 static int get_scheduling(pid_t thread, struct scheduling *out)
 {
 	*out = (struct scheduling){ 0 };

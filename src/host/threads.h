@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "host/cgroup.h"
+#include "model/scheduling.h"
 
 typedef VEC(pid_t) pid_list;
 
@@ -16,17 +17,6 @@ enum {
  * MEMBERS_MAX. Those outside our PID namespace are left out.
  */
 int cgroup_members(struct cgroup cg, enum knob knob, pid_list *out, struct err *err);
-/* SIGKILL for every process in a cgroup and below it. Returns how many were signalled. */
-int cgroup_kill(struct cgroup cg, struct err *err);
-
-/* Threads and processes inherit the class of the thread that makes them. */
-enum thread_class {
-	THREAD_NORMAL,
-	THREAD_SHORT_SLICE, /* SCHED_BATCH with the shortest time slice; Linux 6.12 */
-	THREAD_IDLE,        /* SCHED_IDLE, with that slice where the kernel has slices */
-	THREAD_EXT,         /* SCHED_EXT; with no such scheduler loaded, an ordinary thread with that slice */
-};
-
 /*
  * Moves a thread (0: this one) to a class, keeping its nice value. Returns 1 if that changed it. Real-time
  * threads, which only a privileged process has, are left alone. Leaving THREAD_IDLE needs CAP_SYS_NICE.

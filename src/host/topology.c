@@ -21,6 +21,15 @@ static int read_list(int dir, const char *path, struct cpuset *out, struct err *
 	return 0;
 }
 
+struct cpuset topology_read_isolated(const char *sysfs)
+{
+	AUTO_FREE char *path = xasprintf("%s/devices/system/cpu/isolated", sysfs);
+	struct cpuset isolated;
+	struct err err;
+
+	return read_list(AT_FDCWD, path, &isolated, &err) < 0 ? (struct cpuset){ 0 } : isolated;
+}
+
 int topology_read_online(const char *sysfs, struct cpuset *out, struct err *err)
 {
 	AUTO_FREE char *path = xasprintf("%s/devices/system/cpu/online", sysfs);

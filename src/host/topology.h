@@ -13,6 +13,9 @@ int topology_read(const char *sysfs, const char *procfs, struct topology *out, s
 /* Only the online CPUs: one small read, to notice hot-plugging. */
 int topology_read_online(const char *sysfs, struct cpuset *out, struct err *err);
 
+/* The CPUs that isolcpus= keeps the scheduler from spreading work to. Empty if that cannot be read. */
+struct cpuset topology_read_isolated(const char *sysfs);
+
 /* Reads the sizes of the known NUMA nodes again, and says whether any changed. On failure none does. */
 bool topology_refresh_memory(const char *sysfs, const char *procfs, struct topology *topology);
 

@@ -21,6 +21,7 @@ struct kube_client {
 	struct kube_auth auth;
 	struct kube_pool *pool; /* for new calls; NULL until one needs it */
 	LIST_HEAD(, kube_call) calls;
+	bool read_only;
 };
 
 struct kube_call {
@@ -30,7 +31,7 @@ struct kube_call {
 	VEC(char *) strings; /* that the request points to */
 	struct event *step;
 	int64_t deadline_ns, not_before_ns;
-	bool cancelled, reauthenticated;
+	bool cancelled, reauthenticated, withheld;
 
 	/* The current attempt. */
 	struct kube_transfer transfer;
@@ -271,6 +272,10 @@ static void on_step(evutil_socket_t fd, short what, void *arg)
 		call_free(call);
 		return;
 	}
+	if (call->withheld) {
+		finish(call, &outcome);
+		return;
+	}
 	if (call->ended || call->failure.code) {
 		conclude_attempt(call);
 		return;
@@ -313,6 +318,11 @@ static void keep(struct kube_call *call, const char **text, size_t len)
 		*text = *VEC_PUSH(&call->strings) = str_dup((struct str){ *text, len ?: strlen(*text) });
 }
 
+void kube_client_set_read_only(struct kube_client *client, bool read_only)
+{
+	client->read_only = read_only;
+}
+
 struct kube_call *kube_send(struct kube_client *client, const struct kube_request *request)
 {
 	struct kube_call *call = xcalloc(1, sizeof(*call));
@@ -330,6 +340,7 @@ struct kube_call *kube_send(struct kube_client *client, const struct kube_reques
 	keep(call, &own->server, 0);
 	keep(call, &own->server_pinned_key, 0);
 	call->client = client;
+	call->withheld = client->read_only && own->method && strcmp(own->method, "GET") != 0;
 	call->body = BUF(MAX(own->max_body_bytes, MAX_REFUSAL_BYTES) + JV_PADDING);
 	call->deadline_ns = clock_mono_ns() + own->timeout_ms * NS_PER_MS;
 	call->step = evtimer_new(client->base, on_step, call);

@@ -32,6 +32,9 @@ const char *kube_client_server(const struct kube_client *client);
 /* The context's namespace, or "default". */
 const char *kube_client_namespace(const struct kube_client *client);
 
+/* While it is set, only GET is sent. Any other call succeeds with an empty body and status 0: a dry run. */
+void kube_client_set_read_only(struct kube_client *client, bool read_only);
+
 struct kube_response {
 	/* 0 for a whole 2xx answer. Otherwise a negative errno: ENOENT 404, EACCES 401 and 403,
 	 * EEXIST 409, ESTALE 410, EAGAIN 429, EINVAL 400 and 422, EREMOTEIO any other status;

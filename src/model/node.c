@@ -99,6 +99,18 @@ static void read_batch_manager(struct node *node, struct jv managed_fields)
 	}
 }
 
+static int64_t hugepages_in(struct jv capacity)
+{
+	int64_t bytes = 0;
+	struct str name;
+	struct jv size;
+
+	JV_EACH_MEMBER (name, size, capacity)
+		if (str_starts(name, "hugepages-"))
+			bytes = add_saturating(bytes, MAX(amount_in(capacity, name.at), 0));
+	return bytes;
+}
+
 static void read_status(struct node *node, struct jv status)
 {
 	struct jv capacity = jv_get(status, "capacity");
@@ -134,6 +146,7 @@ int node_parse(struct jv object, struct node **out, struct err *err)
 	read_annotations(node, jv_get(metadata, "annotations"));
 	read_batch_manager(node, jv_get(metadata, "managedFields"));
 	read_status(node, jv_get(object, "status"));
+	node->hugepages_bytes = hugepages_in(jv_path(object, "status.capacity"));
 	*out = node;
 	return 0;
 }

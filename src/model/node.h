@@ -11,6 +11,7 @@ struct node {
 	int kubelet_port;     /* or 0 */
 
 	int64_t capacity[AMOUNTS], allocatable[AMOUNTS];
+	int64_t hugepages_bytes; /* of all sizes: in the memory capacity, and not in its allocatable */
 	/* NODE_ABSENT where the key is missing. */
 	int64_t batch_capacity[AMOUNTS], batch_allocatable[AMOUNTS], mid_allocatable[AMOUNTS];
 	char batch_manager[64]; /* a field manager of the batch capacity, another than ours if there is one;

@@ -106,6 +106,15 @@ static void read_status(struct pod *pod, struct jv status)
 	timestamp_parse(jv_str(jv_get(status, "startTime")), &pod->started_unix_s);
 }
 
+static void read_owner(struct pod *pod, struct jv references)
+{
+	struct jv reference;
+
+	JV_EACH (reference, references)
+		if (jv_true(jv_get(reference, "controller")))
+			str_copy(pod->owner_uid, sizeof(pod->owner_uid), jv_str(jv_get(reference, "uid")));
+}
+
 int pod_parse(struct jv object, struct pod **out, struct err *err)
 {
 	struct jv metadata = jv_get(object, "metadata");
@@ -125,6 +134,7 @@ int pod_parse(struct jv object, struct pod **out, struct err *err)
 	timestamp_parse(jv_str(deletion), &pod->deletion_unix_s);
 	pod->priority = jv_int(jv_path(object, "spec.priority"), 0);
 	pod->eviction_enabled = str_is(jv_str(jv_get(labels, "koordinator.sh/eviction-enabled")), "true");
+	read_owner(pod, jv_get(metadata, "ownerReferences"));
 	read_annotations(pod, jv_get(metadata, "annotations"));
 	read_status(pod, jv_get(object, "status"));
 	classify(pod, labels);
@@ -150,6 +160,14 @@ void pod_free(struct pod *pod)
 	free(pod->resource_status);
 	free(pod->problem);
 	free(pod);
+}
+
+const struct container *pod_container_by_id(const struct pod *pod, const char *id)
+{
+	VEC_EACH (container, &pod->containers)
+		if (id[0] && strcmp(container->id, id) == 0)
+			return container;
+	return NULL;
 }
 
 char *pod_scheduled_cpuset(const struct pod *pod)

@@ -68,6 +68,7 @@ struct container {
 	char *name;
 	char runtime[12];           /* "containerd", "cri-o", "docker"; "" until it has started */
 	char id[CONTAINER_ID_SIZE]; /* likewise */
+	bool running;               /* as the pod's status says */
 	bool init;                  /* runs to its end before the others; a sidecar does not */
 	struct demand demand;
 	int64_t highest_limit_mcpu; /* the most that the runtime may write: in a resize, old or new; 0 if none
@@ -78,6 +79,7 @@ struct container {
 struct pod {
 	char uid[POD_UID_SIZE];
 	char cgroup_uid[POD_UID_SIZE]; /* differs for the mirror of a static pod */
+	char owner_uid[POD_UID_SIZE];  /* of its controller, such as a Job; or "" */
 	char *namespace, *name;
 	enum pod_phase phase;
 	int64_t started_unix_s; /* 0 if it has not */
@@ -109,6 +111,9 @@ struct pod {
 /* Fails only on an object that has no usable name or UID. */
 int pod_parse(struct jv object, struct pod **out, struct err *err);
 void pod_free(struct pod *pod);
+
+/* NULL if the status names none with this ID, which may be empty. */
+const struct container *pod_container_by_id(const struct pod *pod, const char *id);
 
 /* The "cpuset" in resource_status, which the caller frees, or NULL. Trust it only under Koordinator. */
 char *pod_scheduled_cpuset(const struct pod *pod);

@@ -58,6 +58,7 @@ static void add_container(struct pod *pod, const struct container_resources *fro
 	struct str runtime;
 
 	container->name = str_dup(str_of(from->name));
+	container->running = jv_present(jv_path(status, "state.running"));
 	container->init = from->role == CONTAINER_INIT;
 	if (str_next(&id, ':', &runtime) && str_skip(&id, "//") && id.len < sizeof(container->id)) {
 		str_copy(container->runtime, sizeof(container->runtime), runtime);

@@ -26,6 +26,11 @@ static int64_t share_of(int64_t capacity, int64_t pct)
 	return amount_from_double((double)capacity * ((double)pct / 100));
 }
 
+static int64_t left_under(int64_t limit, int64_t reclaim_pct, int64_t services)
+{
+	return limit ? MAX(share_of(limit, reclaim_pct) - services, 0) : NO_LIMIT;
+}
+
 struct offer_terms offer_compute(const struct colocation_settings *settings, const struct offer_input *in)
 {
 	int64_t cap_pct = settings->cap_pct[in->resource];
@@ -50,6 +55,12 @@ struct offer_terms offer_compute(const struct colocation_settings *settings, con
 	terms.offer = MAX(amount_clamp(left), 0);
 	if (terms.cap != UNSET)
 		terms.offer = MIN(terms.offer, terms.cap);
+
+	int64_t reclaim_pct = settings->reclaim_pct[in->resource];
+	int64_t ceiling = MIN(left_under(in->pods_limit, reclaim_pct, terms.services),
+	                      left_under(in->best_effort_limit, reclaim_pct, in->best_effort_used));
+	terms.ceiling = ceiling == NO_LIMIT ? UNSET : ceiling;
+	terms.offer = MIN(terms.offer, ceiling);
 	return terms;
 }
 

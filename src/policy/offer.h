@@ -12,10 +12,15 @@
 
 struct offer_input {
 	enum amount resource;
-	int64_t capacity;    /* the Node's */
-	int64_t allocatable; /* the Node's */
+	int64_t capacity;    /* the Node's, less what batch pods cannot use at all */
+	int64_t allocatable; /* likewise */
 	int64_t reservation; /* from the Node's reservation annotation, else 0 */
 	int64_t system_used; /* the node's usage that is in no pod's sample */
+	/* The limits of cgroups above batch pods; 0 where there is none. */
+	int64_t pods_limit;        /* above all pods */
+	int64_t best_effort_limit; /* above the BestEffort ones */
+	int64_t best_effort_used;  /* by services under that */
+
 	/* Sums over service pods. Start them at 0 and call offer_charge(). */
 	int64_t pods_request;
 	int64_t pods_used;
@@ -32,7 +37,7 @@ struct offer_pod {
 
 void offer_charge(struct offer_input *in, const struct offer_pod *pod);
 
-/* offer = min(max(capacity - margin - system - services, 0), cap) */
+/* offer = min(max(capacity - margin - system - services, 0), cap, ceiling) */
 struct offer_terms {
 	enum offer_policy policy; /* the one applied: CPU takes `request` as `usage` */
 	int64_t capacity;
@@ -42,6 +47,8 @@ struct offer_terms {
 	int64_t services;
 	int64_t cap; /* or UNSET */
 	int64_t offer;
+	int64_t ceiling; /* the reclaim threshold's share of a cgroup's limit, less the services in it; or
+	                    UNSET */
 };
 
 struct offer_terms offer_compute(const struct colocation_settings *settings, const struct offer_input *in);

@@ -1,6 +1,7 @@
 /* Files that the kernel writes. */
 #include "fuzz.h"
 #include "host/cgroup_usage.h"
+#include "host/container_cgroups.h"
 #include "host/kubepods.h"
 #include "host/proc.h"
 #include "host/topology.h"
@@ -18,6 +19,7 @@ void fuzz_kernel_files(struct str input)
 	proc_stat_parse(input, &cpu);
 	proc_meminfo_parse(input, &memory);
 	proc_thread_stat_says_runnable(input);
+	REQUIRE(proc_arcstats_reclaimable_bytes(input) >= 0);
 	proc_zoneinfo_listed_pages(input);
 	pressure_parse(input, &pressure);
 	pressure_parse_total(input, &number);
@@ -27,6 +29,7 @@ void fuzz_kernel_files(struct str input)
 	/* These go into paths. */
 	REQUIRE(!kubepods_pod_uid(input, uid) || !strchr(uid, '/'));
 	REQUIRE(!kubepods_container_id(input, id) || !strchr(id, '/'));
+	REQUIRE(!container_id_within(input, id) || strlen(id) == CONTAINER_ID_SIZE - 1);
 	if (kubepods_container_name(input, "0123", &name))
 		REQUIRE(name.at >= input.at && name.at + name.len <= input.at + input.len);
 }

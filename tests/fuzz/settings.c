@@ -1,6 +1,7 @@
 /* Files that people write. */
-#include "agent/config/config.h"
+#include "agent/config/store.h"
 #include "base/yaml.h"
+#include "config/config.h"
 #include "fuzz.h"
 #include "kube/endpoint.h"
 

@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "agent/config/config.h"
+#include "config/config.h"
 #include "base/err.h"
 #include "base/mem.h"
 #include "base/str.h"

@@ -11,10 +11,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "agent/config/config.h"
+#include "agent/config/store.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/mem.h"
+#include "config/config.h"
 
 #define THRESHOLD "resourceUsedThresholdWithBE:\n  memoryEvictThresholdPercent: "
 

@@ -6,19 +6,19 @@
 
 #include <cmocka.h>
 
-#include "agent/config/isolation_choice.h"
+#include "config/isolation_choice.h"
 
 static void each_setting_on_each_kernel(void **unused)
 {
-	static const struct kernel_support old_v2 = { .cpu_idle = true };
-	static const struct kernel_support old_v1 = { .cpu_idle = true, .idle_has_weight = true };
-	static const struct kernel_support recent = { .cpu_idle = true,
+	static const struct kernel_features old_v2 = { .cpu_idle = true };
+	static const struct kernel_features old_v1 = { .cpu_idle = true, .idle_has_weight = true };
+	static const struct kernel_features recent = { .cpu_idle = true,
 		                                      .idle_has_weight = true,
 		                                      .slices = true };
 	static const struct {
 		enum isolation_setting setting;
 		enum program program;
-		const struct kernel_support *kernel;
+		const struct kernel_features *kernel;
 		const char *name;
 	} cases[] = {
 		{ ISOLATION_AUTO, PROGRAM_SCHED_EXT, &recent, "sched_ext" },

@@ -5,6 +5,7 @@
 
 #include <cmocka.h>
 
+#include "base/buf.h"
 #include "cli/koordlet_flags.h"
 
 static struct agent_options options;

@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "agent/report/device.h"
+#include "agent/koordinator/device.h"
 #include "json_text.h"
 
 #define WHOLE(memory)                                                                                        \

@@ -6,9 +6,9 @@
 
 #include <cmocka.h>
 
-#include "agent/agent.h"
-#include "agent/config/koordlet.h"
-#include "agent/report/topology.h"
+#include "agent/context.h"
+#include "agent/koordinator/topology.h"
+#include "config/koordlet.h"
 #include "cpus.h"
 #include "json_text.h"
 
@@ -20,7 +20,8 @@
 
 /* Two sockets of two cores of two threads: NUMA node 0 has CPUs 0-1,4-5. */
 static struct rig {
-	struct agent agent;
+	struct context context;
+	struct node_view view;
 	struct agent_options options;
 	struct config config;
 	struct kubelet_config kubelet;
@@ -45,8 +46,8 @@ static void set_node(const char *text)
 	                  text);
 	struct err err;
 
-	node_free(rig.agent.node);
-	assert_int_equal(node_parse(parsed(parser, whole), &rig.agent.node, &err), 0);
+	node_free(rig.view.node);
+	assert_int_equal(node_parse(parsed(parser, whole), &rig.view.node, &err), 0);
 }
 
 static void add_pod(const char *uid, const char *name, const char *qos, const char *scheduled_cpus)
@@ -62,7 +63,7 @@ static void add_pod(const char *uid, const char *name, const char *qos, const ch
 
 	assert_int_equal(pod_parse(parsed(parser, text), &pod->spec, &err), 0);
 	str_copy(pod->uid, sizeof(pod->uid), str_of(uid));
-	map_put(&rig.agent.pods.by_uid, str_of(pod->uid), pod);
+	map_put(&rig.view.pods.by_uid, str_of(pod->uid), pod);
 }
 
 static void set_checkpoint(const char *policy, const char *entries)
@@ -71,7 +72,7 @@ static void set_checkpoint(const char *policy, const char *entries)
 		       *json = requoted(text);
 	struct err err;
 
-	assert_int_equal(kubelet_cpus_parse(&rig.agent.kubelet_cpus, json, strlen(json), &err), 0);
+	assert_int_equal(kubelet_cpus_parse(&rig.view.kubelet_cpus, json, strlen(json), &err), 0);
 }
 
 static int set_kubelet(const char *settings)
@@ -86,9 +87,8 @@ static int set_kubelet(const char *settings)
 static int setup(void **state)
 {
 	rig = (struct rig){ .object = json_object(), .config.has_nodeslo = true };
-	rig.agent = (struct agent){ .options = &rig.options,
-		                    .config = &rig.config,
-		                    .topology = machine_of(2, 2, 4, 2) };
+	rig.context = (struct context){ .options = &rig.options, .config = &rig.config, .view = &rig.view };
+	rig.view = (struct node_view){ .topology = machine_of(2, 2, 4, 2) };
 	set_node("'name':'n'");
 	return 0;
 }
@@ -97,14 +97,14 @@ static int teardown(void **state)
 {
 	struct node_pod *pod;
 
-	MAP_EACH (pod, &rig.agent.pods.by_uid) {
+	MAP_EACH (pod, &rig.view.pods.by_uid) {
 		pod_free(pod->spec);
 		free(pod);
 	}
-	map_free(&rig.agent.pods.by_uid);
-	node_free(rig.agent.node);
-	topology_clear(&rig.agent.topology);
-	kubelet_cpus_clear(&rig.agent.kubelet_cpus);
+	map_free(&rig.view.pods.by_uid);
+	node_free(rig.view.node);
+	topology_clear(&rig.view.topology);
+	kubelet_cpus_clear(&rig.view.kubelet_cpus);
 	kubelet_config_clear(&rig.kubelet);
 	json_decref(rig.object);
 	return 0;
@@ -114,7 +114,7 @@ static int teardown(void **state)
 
 static const json_t *described(const char *key)
 {
-	topology_describe(rig.object, &rig.agent, rig.kubelet.cpu_policy[0] ? &rig.kubelet : NULL);
+	topology_describe(rig.object, &rig.context, rig.kubelet.cpu_policy[0] ? &rig.kubelet : NULL);
 	return json_object_get(rig.object, key);
 }
 
@@ -169,7 +169,7 @@ static void no_pins_is_published_and_unknown_pins_are_not(void **state)
 	assert_annotation(SHARED_POOLS, "");
 	set_checkpoint("static", "'p':{'c':'0-7'}");
 	assert_annotation(SHARED_POOLS, "null");
-	kubelet_cpus_clear(&rig.agent.kubelet_cpus);
+	kubelet_cpus_clear(&rig.view.kubelet_cpus);
 	assert_annotation(ALLOCS, "[{'uid':'p','cpuset':'0-7','managedByKubelet':true}]");
 	set_checkpoint("static", "");
 	assert_annotation(ALLOCS, "null");
@@ -238,9 +238,9 @@ static void reservations_leave_the_pools_and_a_bad_one_changes_nothing(void **st
 
 static void the_machine_is_described(void **state)
 {
-	topology_clear(&rig.agent.topology);
-	rig.agent.topology = machine_of(1, 1, 1, 2);
-	str_copy(rig.agent.topology.model, sizeof(rig.agent.topology.model), STR("Xeon"));
+	topology_clear(&rig.view.topology);
+	rig.view.topology = machine_of(1, 1, 1, 2);
+	str_copy(rig.view.topology.model, sizeof(rig.view.topology.model), STR("Xeon"));
 	assert_annotation("node.koordinator.sh/cpu-basic-info",
 	                  "{'cpuModel':'Xeon','hyperThreadEnabled':true}");
 	assert_annotation(
@@ -257,7 +257,7 @@ static void zones_keep_what_others_wrote(void **state)
 	rig.object = json_of("{'zones':[{'name':'node-1','type':'Node','costs':[],'resources':[" AMOUNT(
 		"kubernetes.io/batch-cpu", "3k",
 		"3k") "]},{'name':'node-7','type':'Node'},{'name':'socket-0','type':'Socket'}]}");
-	rig.agent.topology.nodes[1].hugepages_1gi_bytes = INT64_C(2) << 30;
+	rig.view.topology.nodes[1].hugepages_1gi_bytes = INT64_C(2) << 30;
 	set_node("'labels':{'node.koordinator.sh/enable-numa-reservation':'true'}");
 
 	const json_t *zones = described("zones");

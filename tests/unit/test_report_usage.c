@@ -5,9 +5,9 @@
 
 #include <cmocka.h>
 
-#include "agent/agent.h"
-#include "agent/report/device.h"
-#include "agent/report/usage.h"
+#include "agent/context.h"
+#include "agent/koordinator/device.h"
+#include "agent/koordinator/usage.h"
 #include "base/timestamp.h"
 #include "cpus.h"
 #include "json_text.h"
@@ -17,7 +17,8 @@
 #define USAGE(cpu, memory) "{'resources':{'cpu':'" cpu "','memory':'" memory "'}}"
 
 static struct rig {
-	struct agent agent;
+	struct context context;
+	struct node_view view;
 	struct agent_options options;
 	struct usage_history history;
 	struct gpu_set gpus;
@@ -42,10 +43,11 @@ static int setup(void **state)
 	if (scratch_setup(state) < 0)
 		return -1;
 	rig = (struct rig){ .options = { .sysfs = *state, .procfs = *state }, .ignored = json_array() };
-	rig.agent = (struct agent){ .options = &rig.options, .topology = machine_of(2, 2, 2, 1) };
-	rig.agent.sample = (struct node_sample){ .used = { 2000, 900 * MIB },
-		                                 .system = { 500, 100 * MIB },
-		                                 .with_cache_bytes = 1000 * MIB };
+	rig.context = (struct context){ .options = &rig.options, .view = &rig.view };
+	rig.view = (struct node_view){ .topology = machine_of(2, 2, 2, 1) };
+	rig.view.sample = (struct node_sample){ .used = { 2000, 900 * MIB },
+		                                .system = { 500, 100 * MIB },
+		                                .with_cache_bytes = 1000 * MIB };
 	for (int i = 0; i < 3; i++) {
 		rig.specs[i] = (struct pod){ .namespace = "default",
 			                     .name = names[i],
@@ -56,7 +58,7 @@ static int setup(void **state)
 			                         .spec = &rig.specs[i],
 			                         .used = { i == 1 ? UNSET : 750, 400 * MIB },
 			                         .with_cache_bytes = 450 * MIB };
-		map_put(&rig.agent.pods.by_uid, str_of(rig.pods[i].uid), &rig.pods[i]);
+		map_put(&rig.view.pods.by_uid, str_of(rig.pods[i].uid), &rig.pods[i]);
 	}
 	set_policy("{}");
 	return 0;
@@ -65,8 +67,8 @@ static int setup(void **state)
 static int teardown(void **state)
 {
 	usage_history_clear(&rig.history);
-	map_free(&rig.agent.pods.by_uid);
-	topology_clear(&rig.agent.topology);
+	map_free(&rig.view.pods.by_uid);
+	topology_clear(&rig.view.topology);
 	gpu_set_clear(&rig.gpus);
 	json_decref(rig.status);
 	json_decref(rig.ignored);
@@ -78,8 +80,8 @@ static int teardown(void **state)
 static void pass(int seconds)
 {
 	for (int i = 0; i < seconds; i++) {
-		rig.agent.sample.at_ns += NS_PER_S;
-		usage_history_add(&rig.history, &rig.agent, &rig.gpus);
+		rig.view.sample.at_ns += NS_PER_S;
+		usage_history_add(&rig.history, &rig.context, &rig.gpus);
 	}
 }
 
@@ -91,7 +93,7 @@ static const json_t *status(const char *path)
 	int64_t index;
 
 	json_decref(rig.status);
-	rig.status = usage_describe(&text, &rig.history, &rig.agent, &rig.gpus, 0)
+	rig.status = usage_describe(&text, &rig.history, &rig.context, &rig.gpus, 0)
 	                     ? json_loads(text.at, 0, NULL)
 	                     : NULL;
 	const json_t *value = rig.status;
@@ -104,7 +106,7 @@ static const json_t *status(const char *path)
 static void means_of_the_node_the_system_and_each_sampled_pod(void **state)
 {
 	pass(10);
-	rig.agent.sample.used[AMOUNT_CPU] = 3000;
+	rig.view.sample.used[AMOUNT_CPU] = 3000;
 	pass(10);
 	assert_json_is(status("nodeMetric/nodeUsage"), USAGE("2500m", "900Mi"));
 	assert_json_is(status("nodeMetric/systemUsage"), USAGE("500m", "100Mi"));
@@ -119,7 +121,7 @@ static void means_of_the_node_the_system_and_each_sampled_pod(void **state)
 static void unknown_usage_is_not_reported_as_zero(void **state)
 {
 	pass(10);
-	rig.agent.sample.used[AMOUNT_CPU] = UNSET;
+	rig.view.sample.used[AMOUNT_CPU] = UNSET;
 	pass(100);
 	assert_json_is(status("nodeMetric/nodeUsage"), USAGE("2", "900Mi"));
 	pass(200);
@@ -129,7 +131,7 @@ static void unknown_usage_is_not_reported_as_zero(void **state)
 static void windows_fill_in_turn_and_survive_a_new_policy(void **state)
 {
 	for (int second = 1; second <= 300; second++) {
-		rig.agent.sample.used[AMOUNT_CPU] = second;
+		rig.view.sample.used[AMOUNT_CPU] = second;
 		pass(1);
 	}
 	assert_json_is(status("nodeMetric/aggregatedNodeUsages/0/usage/p95"), USAGE("285m", "900Mi"));
@@ -176,8 +178,8 @@ static void a_restart_does_not_replace_a_good_report_with_a_glance(void **state)
 static void a_pod_that_goes_takes_its_history_along(void **state)
 {
 	pass(1);
-	map_remove(&rig.agent.pods.by_uid, STR("a"));
-	rig.agent.pods.generation++;
+	map_remove(&rig.view.pods.by_uid, STR("a"));
+	rig.view.pods.generation++;
 	pass(1);
 	assert_int_equal(rig.history.pods.len, 2);
 	assert_null(status("podsMetric/1"));
@@ -207,8 +209,8 @@ static void each_numa_node_has_its_own_usage(void **state)
 	const char *root = *state;
 	AUTO_FD int memory = open(root, O_PATH | O_CLOEXEC);
 
-	rig.agent.cgroupfs = (struct cgroupfs){ .mode = CGROUP_V2, .fd[CTRL_MEMORY] = memory };
-	rig.agent.kubepods.path[QOS_GUARANTEED] = "kubepods";
+	rig.view.cgroupfs = (struct cgroupfs){ .mode = CGROUP_V2, .fd[CTRL_MEMORY] = memory };
+	rig.view.kubepods.path[QOS_GUARANTEED] = "kubepods";
 	scratch_write("anon N0=9 N1=9\ninactive_anon N0=0 N1=1048576\nactive_anon N0=0 N1=2097152\n",
 	              "%s/kubepods/memory.numa_stat", root);
 	scratch_write("MemTotal: 8192 kB\nMemFree: 1024 kB\nActive(file): 0 kB\nInactive(file): 0 "

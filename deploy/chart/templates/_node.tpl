@@ -38,7 +38,7 @@ securityContext:
   capabilities:
     drop: [ALL]
     {{- if not .Values.agent.dryRun }}
-    add: [SYS_NICE, DAC_OVERRIDE, KILL{{ if .loadsBPF }}, BPF, PERFMON{{ end }}]
+    add: [SYS_NICE, DAC_OVERRIDE, KILL, IPC_LOCK{{ if .loadsBPF }}, BPF, PERFMON{{ end }}]
     {{- end }}
   seccompProfile: {type: RuntimeDefault}
   seLinuxOptions: {type: spc_t}

@@ -1,9 +1,11 @@
 /* The configuration in force, and following the file as it changes. */
+#include "agent/config/store.h"
+
 #include <event2/event.h>
 #include <signal.h>
 #include <sys/stat.h>
 
-#include "agent/config/keys.h"
+#include "config/keys.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/json_text.h"

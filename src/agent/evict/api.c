@@ -1,6 +1,6 @@
 #include "agent/evict/api.h"
 
-#include "agent/agent.h"
+#include "agent/context.h"
 #include "agent/evict/call.h"
 #include "base/clock.h"
 
@@ -22,10 +22,12 @@ struct departure {
 	struct kube_call *call;   /* while a request is out */
 	int64_t leaving_since_ns; /* 0 while it stays */
 	int64_t retry_at_ns;
-	int refusals, silences;
+	struct backoff refusals;
+	int silences;
 
 	/* For the record: the pod may be gone by the time the answer comes. */
 	struct pod identity;
+	struct arrival arrival;
 	int cause;
 	char why[EVICT_WHY_SIZE];
 };
@@ -66,7 +68,7 @@ void evict_api_sweep(struct evict_api *api)
 	struct departure *departure;
 
 	MAP_EACH (departure, &api->departures)
-		if (!departure->call && !pods_find(api->agent, departure->key))
+		if (!departure->call && !pods_find(&api->context->view->pods, departure->key))
 			*VEC_PUSH(&gone) = departure;
 	VEC_EACH (each, &gone)
 		departure_free(map_remove(&api->departures, str_of((*each)->key)));
@@ -75,10 +77,11 @@ void evict_api_sweep(struct evict_api *api)
 
 bool evict_api_ready(const struct evict_api *api, int64_t now_ns)
 {
-	return api->agent->pods_live && api->in_flight < MAX_IN_FLIGHT && now_ns >= api->paused_until_ns;
+	return api->context->view->pods_live && api->in_flight < MAX_IN_FLIGHT &&
+	       now_ns >= api->paused_until_ns;
 }
 
-struct standing evict_api_standing(struct evict_api *api, const struct node_pod *pod, int64_t now_ns)
+struct eviction_state evict_api_state(struct evict_api *api, const struct node_pod *pod, int64_t now_ns)
 {
 	struct departure *departure = map_get(&api->departures, str_of(pod->uid));
 
@@ -87,30 +90,25 @@ struct standing evict_api_standing(struct evict_api *api, const struct node_pod 
 		if (!departure->leaving_since_ns)
 			departure->leaving_since_ns = now_ns;
 	} else if (!departure) {
-		return (struct standing){ 0 };
+		return (struct eviction_state){ 0 };
 	} else if (now_ns - departure->leaving_since_ns > OVERDUE_NS && !departure->call) {
 		/* Still here and not terminating, as after a dry run: it may be chosen again. */
 		departure->leaving_since_ns = 0;
 	}
 	if (departure->leaving_since_ns)
-		return (struct standing){ true, now_ns - departure->leaving_since_ns > OVERDUE_NS };
-	return (struct standing){ false, now_ns < departure->retry_at_ns };
+		return (struct eviction_state){ true, now_ns - departure->leaving_since_ns > OVERDUE_NS };
+	return (struct eviction_state){ false, now_ns < departure->retry_at_ns };
 }
 
 static void record(const struct departure *departure, enum evict_result result, const char *problem)
 {
-	evict_record_add(departure->api->record, departure->api->agent, &departure->identity,
+	evict_record_add(departure->api->record, departure->api->context, &departure->identity,
 	                 &(struct evict_outcome){ departure->cause, result, departure->why, problem });
-}
-
-static int64_t doubled_ns(int64_t first_ns, int times, int64_t max_ns)
-{
-	return MIN(first_ns << MIN(times, 8), max_ns);
 }
 
 static void back_off(struct departure *departure, int retry_after_s)
 {
-	int64_t wait_ns = doubled_ns(FIRST_BACKOFF_NS, departure->refusals++, MAX_BACKOFF_NS);
+	int64_t wait_ns = backoff_next(&departure->refusals, FIRST_BACKOFF_NS, MAX_BACKOFF_NS);
 
 	departure->retry_at_ns = clock_mono_ns() + CLAMP(retry_after_s * NS_PER_S, wait_ns, MAX_BACKOFF_NS);
 }
@@ -136,24 +134,26 @@ static void on_answer(void *ctx, const struct kube_response *response)
 	departure->call = NULL;
 	api->in_flight--;
 	if (response->error == 0) {
-		api->silences = 0;
-		record(departure, RESULT_EVICTED, NULL);
+		api->silences = (struct backoff){ 0 };
+		record(departure, response->status ? RESULT_EVICTED : RESULT_DRY_RUN, NULL);
 	} else if (leaving) {
 		log_info("%s/%s was already gone", departure->identity.namespace, departure->identity.name);
 	} else if (is_silence(response)) {
 		api->paused_until_ns =
-			clock_mono_ns() + doubled_ns(FIRST_PAUSE_NS, api->silences++, MAX_PAUSE_NS);
+			clock_mono_ns() + backoff_next(&api->silences, FIRST_PAUSE_NS, MAX_PAUSE_NS);
 		if (++departure->silences >= MAX_SILENCES_PER_POD)
 			back_off(departure, 0);
 		record(departure, RESULT_FAILED, response->message);
 	} else {
-		api->silences = 0;
+		api->silences = (struct backoff){ 0 };
 		back_off(departure, response->retry_after_s);
 		record(departure, RESULT_REFUSED, response->message);
 	}
+	struct eviction_answer answer = { departure->cause, leaving, departure->arrival,
+		                          departure->leaving_since_ns };
 	if (!leaving)
 		departure->leaving_since_ns = 0;
-	api->answered(api->arg, departure->cause, leaving);
+	api->answered(api->arg, &answer);
 }
 
 void evict_api_send(struct evict_api *api, const struct node_pod *pod, int cause, const char *why)
@@ -165,18 +165,24 @@ void evict_api_send(struct evict_api *api, const struct node_pod *pod, int cause
 		departure->identity.name = xstrdup(pod->spec->name);
 		str_copy(departure->identity.uid, POD_UID_SIZE, str_of(pod->spec->uid));
 	}
+	departure->arrival = arrival_of(pod);
 	departure->cause = cause;
 	str_copy(departure->why, sizeof(departure->why), str_of(why));
 	departure->leaving_since_ns = clock_mono_ns();
-	if (!api->agent->acting) {
-		record(departure, RESULT_DRY_RUN, NULL);
-		api->answered(api->arg, cause, true);
-		return;
-	}
-	log_info("%s asks to evict %s/%s: %s", evict_cause_name(cause), pod->spec->namespace, pod->spec->name,
-	         why);
+	log_info("%s %s to evict %s/%s: %s", evict_cause_name(cause),
+	         writer_says(api->context->writer, "asks", "would ask"), pod->spec->namespace,
+	         pod->spec->name, why);
 	departure->call = eviction_send(
-		api->agent->client, pod->spec,
+		api->context->client, pod->spec,
 		(struct kube_request){ .timeout_ms = TIMEOUT_MS, .on_done = on_answer, .ctx = departure });
 	api->in_flight++;
+}
+
+struct arrival arrival_of(const struct node_pod *pod)
+{
+	const struct pod *spec = pod->spec;
+	uint64_t name = str_hash(str_of(spec->namespace)) ^ str_hash(str_of(spec->name));
+
+	return (struct arrival){ pod->seen_ns,
+		                 spec->owner_uid[0] ? str_hash(str_of(spec->owner_uid)) : name };
 }

@@ -2,22 +2,31 @@
 #pragma once
 
 #include "agent/evict/record.h"
+#include "base/backoff.h"
 #include "base/map.h"
+#include "policy/eviction_backoff.h"
 
 struct node_pod;
 
+struct eviction_answer {
+	int cause;
+	bool leaving; /* it was granted, or the pod had gone already */
+	struct arrival victim;
+	int64_t asked_ns;
+};
+
 /* Set the first four members and zero the rest. */
 struct evict_api {
-	struct agent *agent;
+	const struct context *context;
 	struct evict_record *record;
 	/* After each answer. Unless the pod is now leaving, the need that chose it is still open. */
-	void (*answered)(void *arg, int cause, bool leaving);
+	void (*answered)(void *arg, const struct eviction_answer *answer);
 	void *arg;
 
-	struct map departures; /* by the pod's key in agent->pods */
+	struct map departures; /* by the pod's key in the node view */
 	int in_flight;
 	int64_t paused_until_ns;
-	int silences; /* requests in a row that got no answer */
+	struct backoff silences; /* requests in a row that got no answer */
 };
 
 void evict_api_clear(struct evict_api *api);
@@ -25,16 +34,19 @@ void evict_api_clear(struct evict_api *api);
 /* Whether what we know of the pods is current, and there is room for one more request. */
 bool evict_api_ready(const struct evict_api *api, int64_t now_ns);
 
-/* Sends the eviction, or in a dry run only records it. The pod counts as leaving from now on. */
+/* Sends the eviction. The pod counts as leaving from now on. */
 void evict_api_send(struct evict_api *api, const struct node_pod *pod, int cause, const char *why);
 
-struct standing {
+struct eviction_state {
 	bool leaving;     /* terminating, finished, deleted, or being evicted */
 	bool passed_over; /* refused lately, or leaving for too long */
 };
 
 /* Also starts the clock for a pod that is first seen leaving. */
-struct standing evict_api_standing(struct evict_api *api, const struct node_pod *pod, int64_t now_ns);
+struct eviction_state evict_api_state(struct evict_api *api, const struct node_pod *pod, int64_t now_ns);
 
 /* Forgets the pods that are gone. */
 void evict_api_sweep(struct evict_api *api);
+
+/* Of a pod that has a spec. One with no controller is known by its name. */
+struct arrival arrival_of(const struct node_pod *pod);

@@ -3,54 +3,63 @@
 
 #include <event2/event.h>
 
-#include "agent/agent.h"
 #include "agent/evict/kill.h"
+#include "agent/evict/loops.h"
 #include "agent/evict/plan.h"
-#include "agent/evict/roster.h"
 #include "base/clock.h"
 #include "base/prom.h"
 #include "policy/memory.h"
 
-struct evictor {
-	struct agent *agent;
-	struct evict_record record;
-	struct evict_plan plan;
-	struct event *look, *resume;
-	int64_t next_kill_ns;
+#define EXIT_LOOK_NS (50 * NS_PER_MS)
+
+enum {
+	WARNINGS_MAX_BYTES = 2048
 };
 
-/* While another agent holds the node, it alone decides. */
-static bool in_charge(const struct agent *agent)
-{
-	return agent->acting || agent->options->dry_run;
-}
+struct evictor {
+	const struct context *context;
+	struct evict_record record;
+	struct evict_plan plan;
+	struct killer killer;
+	struct event *look, *resume, *exits;
+	struct complaint warnings;
+};
 
 /* The usage at which the memory rules would decide something new, or UNSET. They judge whole percents. */
-static int64_t evict_line_bytes(const struct evictor *evictor, int64_t total_bytes)
+static int64_t evict_line_bytes(const struct evictor *evictor, size_t index)
 {
-	const struct agent *agent = evictor->agent;
+	const struct config *config = evictor->context->config;
+	const struct memory_scope *scope = &evictor->context->view->memory.at[index];
 
-	if (!evict_rule_armed(agent, EVICT_BE_MEMORY) && !evict_rule_armed(agent, EVICT_MEMORY_USED))
+	if (!evicts_by_memory_usage(config) || scope->used_bytes == UNSET)
 		return UNSET;
-	return memory_threshold_bytes(total_bytes, MAX(agent->config->threshold.used[AMOUNT_MEMORY].upper_pct,
-	                                               evictor->plan.judged_pct + 1));
+	return memory_threshold_bytes(
+		scope->capacity_bytes,
+		MAX(config->threshold.used[AMOUNT_MEMORY].upper_pct, evictor->plan.judged_pct[index] + 1));
 }
 
-/* Kills if it has come to that, and sets the next look by the nearer of the two lines. */
-static void watch_memory(struct evictor *evictor, const struct host_memory *memory, int64_t now_ns)
+static int64_t headroom_bytes(const struct memory_scope *scope, int64_t line_bytes)
 {
-	int64_t kill_bytes = evict_kill_line_bytes(evictor->agent, memory->total_bytes);
-	int64_t line_bytes = evict_line_bytes(evictor, memory->total_bytes);
+	return line_bytes == UNSET ? NO_LIMIT : line_bytes - scope->used_bytes;
+}
 
-	if (kill_bytes != UNSET) {
-		if (memory->used_bytes >= kill_bytes && now_ns >= evictor->next_kill_ns)
-			evictor->next_kill_ns = now_ns + evict_kill_largest(evictor->agent, &evictor->record,
-			                                                    &evictor->plan.lag, now_ns);
-		line_bytes = line_bytes == UNSET ? kill_bytes : MIN(line_bytes, kill_bytes);
+/* Kills if it has come to that, and sets the next look by the nearest line. */
+static void watch_memory(struct evictor *evictor, int64_t now_ns)
+{
+	const struct memory_scopes *scopes = &evictor->context->view->memory;
+	int64_t least_bytes = NO_LIMIT;
+
+	killer_look(&evictor->killer, now_ns);
+	if (evictor->killer.exiting.len && !evtimer_pending(evictor->exits, NULL))
+		evtimer_add(evictor->exits, DELAY(EXIT_LOOK_NS));
+	for (size_t i = 0; i < scopes->len; i++) {
+		const struct memory_scope *scope = &scopes->at[i];
+
+		least_bytes = MIN(least_bytes, headroom_bytes(scope, evict_line_bytes(evictor, i)));
+		least_bytes = MIN(least_bytes,
+		                  headroom_bytes(scope, kill_line_bytes(evictor->context->config, scope)));
 	}
-	if (line_bytes == UNSET)
-		return;
-	int64_t delay_ns = memory_look_again_ms(line_bytes - memory->used_bytes) * NS_PER_MS;
+	int64_t delay_ns = memory_look_again_ms(least_bytes) * NS_PER_MS;
 	if (delay_ns < NS_PER_S)
 		evtimer_add(evictor->look, DELAY(delay_ns));
 }
@@ -58,56 +67,78 @@ static void watch_memory(struct evictor *evictor, const struct host_memory *memo
 static void on_look(evutil_socket_t fd, short events, void *arg)
 {
 	struct evictor *evictor = arg;
+	const struct memory_scopes *scopes = &evictor->context->view->memory;
 	int64_t now_ns = clock_mono_ns();
-	struct host_memory memory;
-	struct err err;
+	bool crossed = false;
 
-	(void)fd;
-	(void)events;
-	if (!in_charge(evictor->agent) || proc_memory(&evictor->agent->proc, &memory, &err) < 0)
+	(void)fd, (void)events;
+	if (writer_stands_by(evictor->context->writer))
 		return;
-	int64_t line_bytes = evict_line_bytes(evictor, memory.total_bytes);
-	if (line_bytes != UNSET && memory.used_bytes >= line_bytes)
+	observer_read_memory(evictor->plan.observer);
+	for (size_t i = 0; i < scopes->len; i++)
+		crossed |= headroom_bytes(&scopes->at[i], evict_line_bytes(evictor, i)) <= 0;
+	if (crossed)
 		evict_plan_run(&evictor->plan, AMOUNT_MEMORY, now_ns);
-	watch_memory(evictor, &memory, now_ns);
+	watch_memory(evictor, now_ns);
+}
+
+static void on_exits(evutil_socket_t fd, short events, void *arg)
+{
+	struct evictor *evictor = arg;
+
+	(void)fd, (void)events;
+	if (killer_follow_exits(&evictor->killer))
+		evtimer_add(evictor->exits, DELAY(EXIT_LOOK_NS));
 }
 
 static void on_resume(evutil_socket_t fd, short events, void *arg)
 {
 	struct evictor *evictor = arg;
 
-	(void)fd;
-	(void)events;
+	(void)fd, (void)events;
 	for (enum amount resource = 0; resource < AMOUNTS; resource++)
-		if (evictor->plan.rounds[resource].open && in_charge(evictor->agent))
+		if (evictor->plan.rounds[resource].open && !writer_stands_by(evictor->context->writer))
 			evict_plan_run(&evictor->plan, resource, clock_mono_ns());
 }
 
-static void on_answered(void *arg, int cause, bool leaving)
+static void on_answered(void *arg, const struct eviction_answer *answer)
 {
 	struct evictor *evictor = arg;
+	struct evict_plan *plan = &evictor->plan;
+	bool by_rule = answer->cause < EVICT_RULES;
 
-	if (cause < EVICT_RULES) {
-		enum amount resource = evict_rule_resource((enum evict_rule)cause);
+	if (answer->leaving)
+		eviction_backoff_note_eviction(by_rule ? &plan->backoff : &plan->over_limit_backoff,
+		                               answer->victim, answer->asked_ns);
+	if (by_rule) {
+		enum amount resource = evict_rule_resource((enum evict_rule)answer->cause);
 
-		if (leaving)
-			evictor->plan.rounds[resource].evicted_ns = clock_mono_ns();
+		if (answer->leaving)
+			plan->rounds[resource].evicted_ns = clock_mono_ns();
 		else
-			evictor->plan.rounds[resource].open = true;
+			plan->rounds[resource].open = true;
 	}
 	event_active(evictor->resume, EV_TIMEOUT, 0);
 }
 
-struct evictor *evictor_new(struct agent *agent)
+struct evictor *evictor_new(const struct context *context, struct evictor_peers peers)
 {
 	struct evictor *evictor = xcalloc(1, sizeof(*evictor));
 
-	evictor->agent = agent;
-	evictor->plan.api = (struct evict_api){ agent, &evictor->record, on_answered, evictor };
-	/* CPU readings straight after a start show the agent finding its feet. Memory cannot wait. */
+	evictor->context = context;
+	evictor->plan = (struct evict_plan){
+		.api = { context, &evictor->record, on_answered, evictor },
+		.gauges = { publisher_offer(peers.publisher), peers.budget },
+		.observer = peers.observer,
+		.publisher = peers.publisher,
+	};
+	evictor->killer = (struct killer){ context, peers.observer, peers.enforcer, &evictor->record,
+		                           &evictor->plan.lag };
+	/* CPU readings straight after a start show the agent's own start-up. Memory cannot wait. */
 	evictor->plan.rounds[AMOUNT_CPU].evicted_ns = clock_mono_ns();
-	evictor->look = evtimer_new(agent->base, on_look, evictor);
-	evictor->resume = evtimer_new(agent->base, on_resume, evictor);
+	evictor->look = evtimer_new(context->base, on_look, evictor);
+	evictor->resume = evtimer_new(context->base, on_resume, evictor);
+	evictor->exits = evtimer_new(context->base, on_exits, evictor);
 	return evictor;
 }
 
@@ -117,46 +148,74 @@ void evictor_free(struct evictor *evictor)
 		return;
 	event_free(evictor->look);
 	event_free(evictor->resume);
+	event_free(evictor->exits);
+	killer_clear(&evictor->killer);
 	evict_api_clear(&evictor->plan.api);
 	evict_record_clear(&evictor->record);
 	cpu_window_clear(&evictor->plan.gauges.window);
 	free(evictor);
 }
 
-static bool has_candidates(const struct agent *agent)
+static bool has_candidates(const struct node_view *view)
 {
 	const struct node_pod *pod;
 
-	MAP_EACH (pod, &agent->pods.by_uid)
-		if (roster_lists(pod) && pod_is_live(pod))
+	MAP_EACH (pod, &view->pods.by_uid)
+		if (pod_is_evictable(pod) && (pod_is_live(pod) || pod->cgroup_path))
 			return true;
 	return false;
 }
 
+json_t *evictor_warnings(const struct evictor *evictor)
+{
+	AUTO_BUF struct buf lines = BUF(WARNINGS_MAX_BYTES);
+	json_t *list = json_array();
+
+	eviction_loop_warnings(evictor->context->config, &lines);
+	for (struct str rest = buf_str(&lines), line; rest.len && str_next(&rest, '\n', &line);)
+		json_array_append_new(list, json_stringn(line.at, line.len));
+	return list;
+}
+
+static void warn_of_loops(struct evictor *evictor)
+{
+	AUTO_BUF struct buf lines = BUF(WARNINGS_MAX_BYTES);
+
+	eviction_loop_warnings(evictor->context->config, &lines);
+	if (complaint_is_new(&evictor->warnings, lines.len ? buf_cstr(&lines) : NULL))
+		for (struct str rest = buf_str(&lines), line; rest.len && str_next(&rest, '\n', &line);)
+			journal_add(evictor->context->journal, LEVEL_WARN, "config", "%.*s", (int)line.len,
+			            line.at);
+}
+
 void evictor_tick(struct evictor *evictor)
 {
-	struct agent *agent = evictor->agent;
-	struct host_memory memory = { agent->sample.capacity[AMOUNT_MEMORY],
-		                      agent->sample.used[AMOUNT_MEMORY] };
+	const struct context *context = evictor->context;
 	int64_t now_ns = clock_mono_ns();
 
 	evtimer_del(evictor->look);
 	evict_api_sweep(&evictor->plan.api);
-	evict_gauges_update(&evictor->plan.gauges, agent);
-	if (!in_charge(agent))
+	evict_gauges_update(&evictor->plan.gauges, context);
+	if (context->view->nodeslo_known)
+		warn_of_loops(evictor);
+	if (writer_stands_by(context->writer))
 		return;
-	evict_plan_over_limit(&evictor->plan, now_ns);
+	evict_plan_over_limit(&evictor->plan, evictor->killer.enforcer, now_ns);
 	evict_plan_run(&evictor->plan, AMOUNT_CPU, now_ns);
 	evict_plan_run(&evictor->plan, AMOUNT_MEMORY, now_ns);
-	if (memory.used_bytes != UNSET && has_candidates(agent))
-		watch_memory(evictor, &memory, now_ns);
+	if (has_candidates(context->view))
+		watch_memory(evictor, now_ns);
 }
 
 void evictor_metrics(const struct evictor *evictor, struct buf *out)
 {
-	const char *node_name = evictor->agent->options->node_name;
+	const char *node_name = evictor->context->options->node_name;
 
 	evict_record_metrics(&evictor->record, node_name, out);
+	prom_family(out, "gleaner_eviction_backoff_seconds", PROM_GAUGE,
+	            "How much longer the replacements of evicted pods are spared.");
+	prom_int(out, "gleaner_eviction_backoff_seconds", PROM_LABELS("node", node_name),
+	         MAX(evictor->plan.backoff.until_ns - clock_mono_ns() + NS_PER_S - 1, 0) / NS_PER_S);
 	prom_family(out, "gleaner_eviction_blocked", PROM_GAUGE,
 	            "1 while a rule needs more to go than it can evict.");
 	for (enum evict_rule rule = 0; rule < EVICT_RULES; rule++)

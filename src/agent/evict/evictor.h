@@ -3,12 +3,23 @@
 
 #include <jansson.h>
 
-struct agent;
-struct buf;
+#include "agent/budget/view.h"
+#include "agent/enforce/enforcer.h"
+#include "agent/observe/observer.h"
+#include "agent/offer/publisher.h"
+
 struct evictor;
 
-struct evictor *evictor_new(struct agent *agent);
-/* Call it while the agent's loop and API client still exist. */
+struct evictor_peers {
+	struct observer *observer;   /* to read memory more often than once a second */
+	struct enforcer *enforcer;   /* to let a killed pod exit */
+	struct publisher *publisher; /* to keep replacements away */
+	const struct budget_view *budget;
+};
+
+struct evictor *evictor_new(const struct context *context, struct evictor_peers peers);
+
+/* Before its peers. Takes NULL. */
 void evictor_free(struct evictor *evictor);
 
 /* Call after each one-second sample. Between calls the evictor watches memory by itself. */
@@ -19,3 +30,6 @@ void evictor_metrics(const struct evictor *evictor, struct buf *out);
 
 /* Where each rule stands, for `status`. A new reference. */
 json_t *evictor_json(const struct evictor *evictor);
+
+/* The settings that make eviction loop, as an array of strings. A new reference. */
+json_t *evictor_warnings(const struct evictor *evictor);

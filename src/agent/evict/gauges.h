@@ -1,12 +1,16 @@
 /* What each eviction rule measures, and how much that says must go. */
 #pragma once
 
+#include "agent/budget/view.h"
 #include "agent/evict/record.h"
-#include "host/proc.h"
+#include "agent/offer/offer.h"
 #include "policy/release.h"
 
-/* The history that the rules need. All zeros is empty. */
+/* The history that the rules need. Set the first two members and zero the rest. */
 struct evict_gauges {
+	const struct offer_view *offer;
+	const struct budget_view *budget;
+
 	struct cpu_window window;
 	struct cpu_reading newest;
 	struct peak allocatable[TIERS][AMOUNTS];
@@ -14,10 +18,10 @@ struct evict_gauges {
 };
 
 /* Takes this second's sample. */
-void evict_gauges_update(struct evict_gauges *gauges, const struct agent *agent);
+void evict_gauges_update(struct evict_gauges *gauges, const struct context *context);
 
 /* Whether the rule is switched on and has the settings that it needs. */
-bool evict_rule_armed(const struct agent *agent, enum evict_rule rule);
+bool evict_rule_armed(const struct config *config, enum evict_rule rule);
 
 struct finding {
 	struct evict_need need;
@@ -25,7 +29,6 @@ struct finding {
 	char text[EVICT_WHY_SIZE]; /* the measurement, against its threshold */
 };
 
-/* For an armed rule. Only the allocatable rules have a TIER_MID. The memory rules judge `memory`, which is
- * NULL if it could not be read. */
-struct finding evict_gauges_read(const struct evict_gauges *gauges, const struct agent *agent,
-                                 enum evict_rule rule, enum tier tier, const struct host_memory *memory);
+/* For an armed rule. Only the allocatable rules have a TIER_MID. The memory rules judge `scope`. */
+struct finding evict_gauges_read(const struct evict_gauges *gauges, const struct context *context,
+                                 enum evict_rule rule, enum tier tier, const struct memory_scope *scope);

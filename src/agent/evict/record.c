@@ -1,6 +1,6 @@
 #include "agent/evict/record.h"
 
-#include "agent/agent.h"
+#include "agent/context.h"
 #include "base/clock.h"
 #include "base/prom.h"
 
@@ -44,22 +44,22 @@ static void name_victim(struct evict_record *record, const struct pod *pod)
 	*slot = (struct named_victim){ xstrdup(pod->namespace), xstrdup(pod->name), 1, clock_mono_ns() };
 }
 
-void evict_record_add(struct evict_record *record, struct agent *agent, const struct pod *pod,
+void evict_record_add(struct evict_record *record, const struct context *context, const struct pod *pod,
                       const struct evict_outcome *outcome)
 {
-	AUTO_FREE char *message =
-		xasprintf("%s %s %s/%s: %s", evict_cause_name(outcome->cause), results[outcome->result].verb,
-	                  pod->namespace, pod->name, outcome->problem ? outcome->problem : outcome->why);
+	AUTO_FREE char *message = xasprintf("%s %s %s/%s: %s", evict_cause_name(outcome->cause),
+	                                    results[outcome->result].verb, pod->namespace ?: "(deleted)",
+	                                    pod->name, outcome->problem ? outcome->problem : outcome->why);
 	AUTO_FREE char *whole =
 		outcome->problem ? xasprintf("%s (%s)", message, outcome->why) : xstrdup(message);
 
 	record->counts[outcome->cause][outcome->result]++;
 	if (outcome->result == RESULT_EVICTED)
 		name_victim(record, pod);
-	journal_add(&agent->journal, outcome->result == RESULT_DRY_RUN ? LEVEL_INFO : LEVEL_WARN, "evict",
+	journal_add(context->journal, outcome->result == RESULT_DRY_RUN ? LEVEL_INFO : LEVEL_WARN, "evict",
 	            "%s", whole);
-	if (results[outcome->result].event)
-		events_post(agent->events, pod,
+	if (results[outcome->result].event && pod->namespace)
+		events_post(context->events, pod,
 		            &(struct pod_event){ results[outcome->result].event, "koordlet-qosManager", true,
 		                                 whole });
 }

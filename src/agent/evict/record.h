@@ -4,7 +4,7 @@
 #include "base/buf.h"
 #include "policy/victims.h"
 
-struct agent;
+struct context;
 struct pod;
 
 /* An enum evict_rule, or one of these. */
@@ -25,7 +25,7 @@ enum evict_result {
 	EVICT_RESULTS,
 };
 
-#define EVICT_WHY_SIZE 200
+#define EVICT_WHY_SIZE 280
 #define EVICT_NAMED_PODS 32
 
 /* All zeros is empty. */
@@ -45,8 +45,8 @@ struct evict_outcome {
 	const char *problem; /* if it was refused or failed */
 };
 
-/* Reads only the pod's namespace, name and UID. */
-void evict_record_add(struct evict_record *record, struct agent *agent, const struct pod *pod,
+/* Reads only the pod's namespace, name and UID. One with no namespace is known by its cgroup alone. */
+void evict_record_add(struct evict_record *record, const struct context *context, const struct pod *pod,
                       const struct evict_outcome *outcome);
 void evict_record_metrics(const struct evict_record *record, const char *node_name, struct buf *out);
 void evict_record_clear(struct evict_record *record);

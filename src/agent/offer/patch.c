@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 /* Both lists: the kubelet resets an allocatable amount to its capacity. */
-struct kube_call *offer_patch_send(const struct agent *agent, const int64_t amounts[AMOUNTS],
+struct kube_call *offer_patch_send(const struct context *context, const int64_t amounts[AMOUNTS],
                                    struct kube_request request)
 {
 	AUTO_BUF struct buf path = BUF(1024);
@@ -18,22 +18,22 @@ struct kube_call *offer_patch_send(const struct agent *agent, const int64_t amou
 	json_decref(patch);
 
 	buf_puts(&path, "/api/v1/nodes/");
-	kube_escape(&path, agent->options->node_name);
+	kube_escape(&path, context->options->node_name);
 	buf_puts(&path, "/status?fieldManager=" FIELD_MANAGER);
 	request.method = "PATCH";
 	request.path = buf_cstr(&path);
 	request.body = body;
 	request.content_type = KUBE_MERGE_PATCH;
 	request.timeout_ms = 10000;
-	return kube_send(agent->client, &request);
+	return kube_send(context->client, &request);
 }
 
-int64_t offer_held(const struct agent *agent, enum amount amount)
+int64_t offer_held(const struct node_view *view, enum amount amount)
 {
 	const struct node_pod *pod;
 	int64_t held = 0;
 
-	MAP_EACH (pod, &agent->pods.by_uid)
+	MAP_EACH (pod, &view->pods.by_uid)
 		if (pod_is_live(pod))
 			held = add_saturating(held, pod->spec->demand.batch_request[amount]);
 	return held;

@@ -4,6 +4,7 @@
 
 #include "agent/offer/offer.h"
 #include "agent/offer/patch.h"
+#include "base/backoff.h"
 #include "base/clock.h"
 #include "model/amount.h"
 
@@ -20,7 +21,9 @@ struct rival {
 };
 
 struct publisher {
-	struct agent *agent;
+	const struct context *context;
+	struct offer_view offer;
+	const char *closed_by_caller;
 	struct event *wake;
 	struct offer_history history;
 	struct colocation_settings settings;
@@ -30,15 +33,17 @@ struct publisher {
 	struct kube_call *call;
 	int64_t sending[AMOUNTS], written[AMOUNTS];
 	uint64_t sent_at_generation;
+	bool echo_awaited;
 	char *explanation, *error;
-	int64_t written_ns, not_before_ns, backoff_ns;
+	int64_t written_ns, not_before_ns;
+	struct backoff backoff;
 	int64_t successes, failures;
 };
 
 /* One write of zeros is damage to repair. Anything more is another publisher. */
 static bool rival_is_active(struct publisher *publisher, int64_t now_ns)
 {
-	const struct node *node = publisher->agent->node;
+	const struct node *node = publisher->context->view->node;
 	struct rival *rival = &publisher->rival;
 	bool owned = rival->owns_now;
 
@@ -59,17 +64,17 @@ static bool rival_is_active(struct publisher *publisher, int64_t now_ns)
 /* Sets *notable for a reason that is a decision, and not merely something to wait for. */
 static const char *reason_to_withhold(struct publisher *publisher, int64_t now_ns, bool *notable)
 {
-	const struct agent *agent = publisher->agent;
+	const struct context *context = publisher->context;
 
 	*notable = false;
-	if (!agent->node || !agent->node_live || !agent->pods_live)
+	if (!context->view->node || !context->view->node_live || !context->view->pods_live)
 		return "the Node and its pods are not current";
-	if (!agent->nodeslo_known)
+	if (!context->view->nodeslo_known)
 		return "not known yet whether the node has a NodeSLO";
-	if (!agent->acting && !agent->options->dry_run)
+	if (writer_stands_by(context->writer))
 		return "this agent does not hold the node";
 	*notable = true;
-	if (agent->config->has_nodeslo)
+	if (context->config->has_nodeslo)
 		return "the node has a NodeSLO, so koord-manager publishes";
 	if (rival_is_active(publisher, now_ns))
 		return "another program writes the batch resources";
@@ -85,11 +90,11 @@ static int64_t amount_on_node(const struct node *node, enum amount amount)
 
 static struct offer_decision decide(const struct publisher *publisher, enum amount amount, int64_t now_ns)
 {
-	const struct agent *agent = publisher->agent;
-	const struct offer_view *view = &agent->offer[amount];
-	bool enabled = agent->config->colocation.enable;
+	const struct context *context = publisher->context;
+	const struct resource_offer *view = &publisher->offer.of[amount];
+	bool enabled = context->config->colocation.enable;
 	struct offer_state state = {
-		.level = view->level,
+		.level = publisher->offer.closed ? 0 : view->level,
 		.held = view->held,
 		.on_node = view->published,
 		.written = publisher->written[amount],
@@ -97,7 +102,8 @@ static struct offer_decision decide(const struct publisher *publisher, enum amou
 	};
 
 	if (!enabled || view->degraded) {
-		bool anything_held = agent->offer[AMOUNT_CPU].held || agent->offer[AMOUNT_MEMORY].held;
+		bool anything_held =
+			publisher->offer.of[AMOUNT_CPU].held || publisher->offer.of[AMOUNT_MEMORY].held;
 		int64_t wanted = anything_held ? view->held : NODE_ABSENT;
 		int64_t there = view->published == UNSET ? NODE_ABSENT : view->published;
 		const char *why = enabled ? "usage has not been known for degradeTimeMinutes"
@@ -105,7 +111,7 @@ static struct offer_decision decide(const struct publisher *publisher, enum amou
 
 		return (struct offer_decision){ wanted, wanted != there ? why : NULL };
 	}
-	if (!view->current) {
+	if (!view->current && !publisher->offer.closed) {
 		/* What the Node has stands until there is a sample, unless it is too little. */
 		if (view->held > MAX(view->published, 0))
 			return (struct offer_decision){ view->held,
@@ -113,7 +119,7 @@ static struct offer_decision decide(const struct publisher *publisher, enum amou
 		return (struct offer_decision){ view->published == UNSET ? NODE_ABSENT : view->published,
 			                        NULL };
 	}
-	return offer_decide(&agent->config->colocation, &state);
+	return offer_decide(&context->config->colocation, &state);
 }
 
 static char *explain(const struct publisher *publisher, const char *why)
@@ -121,7 +127,7 @@ static char *explain(const struct publisher *publisher, const char *why)
 	AUTO_BUF struct buf text = BUF(1024);
 
 	for (int i = 0; i < AMOUNTS; i++) {
-		const struct offer_view *view = &publisher->agent->offer[i];
+		const struct resource_offer *view = &publisher->offer.of[i];
 		const struct offer_terms *terms = &view->terms;
 
 		buf_printf(&text, "%sbatch-%s ", i ? ", " : "", native_resource_names[i]);
@@ -143,66 +149,86 @@ static void record_written(struct publisher *publisher, const char *verb)
 	for (int i = 0; i < AMOUNTS; i++)
 		publisher->written[i] = publisher->sending[i] == NODE_ABSENT ? UNSET : publisher->sending[i];
 	publisher->written_ns = clock_mono_ns();
-	journal_add(&publisher->agent->journal, LEVEL_INFO, "offer", "%s %s", verb, publisher->explanation);
+	journal_add(publisher->context->journal, LEVEL_INFO, "offer", "%s %s", verb, publisher->explanation);
+}
+
+/* Until the watch brings our own write back, the Node would seem to need it again. A dry run's never comes.
+ */
+static int64_t published(const struct publisher *publisher, enum amount amount)
+{
+	const struct node_view *view = publisher->context->view;
+
+	if (publisher->context->writer->dry_run ||
+	    (publisher->echo_awaited && view->node_generation == publisher->sent_at_generation))
+		return publisher->written[amount];
+	return view->node ? amount_on_node(view->node, amount) : UNSET;
+}
+
+static bool has_lost_pod(const struct node_view *view)
+{
+	const struct node_pod *pod;
+
+	MAP_EACH (pod, &view->pods.by_uid)
+		if (pod->lost && pod_is_live(pod))
+			return true;
+	return false;
+}
+
+static void refresh_view(struct publisher *publisher)
+{
+	const struct node_view *view = publisher->context->view;
+
+	for (int i = 0; i < AMOUNTS; i++) {
+		publisher->offer.of[i].held = offer_held(view, i);
+		publisher->offer.of[i].published = published(publisher, i);
+	}
+	publisher->offer.closed = has_lost_pod(view)
+	                                  ? "a batch pod's containers cannot be found, and so not limited"
+	                                  : publisher->closed_by_caller;
 }
 
 static void on_written(void *ctx, const struct kube_response *response)
 {
 	struct publisher *publisher = ctx;
-	struct agent *agent = publisher->agent;
+	const struct context *context = publisher->context;
 
 	publisher->call = NULL;
 	free(TAKE(publisher->error));
 	if (complaint_is_new(&publisher->failure, response->error ? strerror(-response->error) : NULL))
-		journal_add(&agent->journal, LEVEL_WARN, "offer", "cannot publish, and will keep trying: %s",
+		journal_add(context->journal, LEVEL_WARN, "offer", "cannot publish, and will keep trying: %s",
 		            response->message);
 	if (response->error) {
 		publisher->failures++;
 		publisher->error = xstrdup(response->message);
-		publisher->backoff_ns = CLAMP(publisher->backoff_ns * 2, WRITE_GAP_NS, BACKOFF_MAX_NS);
-		publisher->not_before_ns =
-			clock_mono_ns() + MAX(publisher->backoff_ns, response->retry_after_s * NS_PER_S);
+		int64_t wait_ns = backoff_next(&publisher->backoff, WRITE_GAP_NS, BACKOFF_MAX_NS);
+		publisher->not_before_ns = clock_mono_ns() + MAX(wait_ns, response->retry_after_s * NS_PER_S);
 		return;
 	}
-	publisher->successes++;
-	publisher->backoff_ns = 0;
-	record_written(publisher, "published");
+	publisher->successes += context->writer->acting;
+	publisher->backoff = (struct backoff){ 0 };
+	record_written(publisher, writer_says(context->writer, "published", "would publish"));
 
-	/* Until the watch brings our own write back, the Node would seem to need it again. */
-	if (agent->node && agent->node_generation == publisher->sent_at_generation) {
-		memcpy(agent->node->batch_capacity, publisher->sending, sizeof(publisher->sending));
-		memcpy(agent->node->batch_allocatable, publisher->sending, sizeof(publisher->sending));
-	}
+	publisher->echo_awaited = true;
+	refresh_view(publisher);
 	publisher->not_before_ns = publisher->written_ns + WRITE_GAP_NS;
 	evtimer_add(publisher->wake, DELAY(WRITE_GAP_NS));
 }
 
-static void refresh_views(struct publisher *publisher)
-{
-	struct agent *agent = publisher->agent;
-
-	for (int i = 0; i < AMOUNTS; i++) {
-		agent->offer[i].held = offer_held(agent, i);
-		agent->offer[i].published = agent->node ? amount_on_node(agent->node, i) : UNSET;
-		if (agent->options->dry_run)
-			agent->offer[i].published = publisher->written[i];
-	}
-}
-
 static void publish(struct publisher *publisher)
 {
-	struct agent *agent = publisher->agent;
+	const struct context *context = publisher->context;
 	int64_t now_ns = clock_mono_ns();
 	const char *why = NULL;
 	bool notable;
 
-	refresh_views(publisher);
-	agent->offer_withheld = reason_to_withhold(publisher, now_ns, &notable);
-	if (notable && complaint_is_new(&publisher->withheld, agent->offer_withheld))
-		journal_add(&agent->journal, LEVEL_WARN, "offer", "standing back: %s (last writer: %s)",
-		            agent->offer_withheld,
-		            agent->node->batch_manager[0] ? agent->node->batch_manager : "none");
-	if (agent->offer_withheld || publisher->call || now_ns < publisher->not_before_ns)
+	refresh_view(publisher);
+	publisher->offer.withheld = reason_to_withhold(publisher, now_ns, &notable);
+	if (notable && complaint_is_new(&publisher->withheld, publisher->offer.withheld))
+		journal_add(context->journal, LEVEL_WARN, "offer", "standing back: %s (last writer: %s)",
+		            publisher->offer.withheld,
+		            context->view->node->batch_manager[0] ? context->view->node->batch_manager
+		                                                  : "none");
+	if (publisher->offer.withheld || publisher->call || now_ns < publisher->not_before_ns)
 		return;
 	for (int i = 0; i < AMOUNTS; i++) {
 		struct offer_decision decision = decide(publisher, i, now_ns);
@@ -213,16 +239,11 @@ static void publish(struct publisher *publisher)
 	if (!why)
 		return;
 	free(publisher->explanation);
-	publisher->explanation = explain(publisher, why);
-	publisher->sent_at_generation = agent->node_generation;
-	if (agent->acting) {
-		publisher->call =
-			offer_patch_send(agent, publisher->sending,
-		                         (struct kube_request){ .on_done = on_written, .ctx = publisher });
-		return;
-	}
-	record_written(publisher, "would publish");
-	refresh_views(publisher);
+	publisher->explanation = explain(publisher, publisher->offer.closed ?: why);
+	publisher->sent_at_generation = context->view->node_generation;
+	publisher->echo_awaited = false;
+	publisher->call = offer_patch_send(context, publisher->sending,
+	                                   (struct kube_request){ .on_done = on_written, .ctx = publisher });
 }
 
 static void on_wake(evutil_socket_t fd, short what, void *arg)
@@ -233,7 +254,7 @@ static void on_wake(evutil_socket_t fd, short what, void *arg)
 
 void publisher_tick(struct publisher *publisher)
 {
-	offer_update(publisher->agent, &publisher->history);
+	offer_update(&publisher->offer, &publisher->history, publisher->context);
 	publish(publisher);
 }
 
@@ -245,7 +266,7 @@ void publisher_wake(struct publisher *publisher)
 
 void publisher_reconfigure(struct publisher *publisher)
 {
-	const struct colocation_settings *now = &publisher->agent->config->colocation;
+	const struct colocation_settings *now = &publisher->context->config->colocation;
 	const struct colocation_settings *old = &publisher->settings;
 
 	for (int i = 0; i < AMOUNTS; i++) {
@@ -254,6 +275,20 @@ void publisher_reconfigure(struct publisher *publisher)
 			publisher->history.trend[i] = (struct offer_trend){ 0 };
 	}
 	publisher->settings = *now;
+}
+
+void publisher_close(struct publisher *publisher, const char *why)
+{
+	bool changed = publisher->closed_by_caller != why;
+
+	publisher->closed_by_caller = why;
+	if (changed)
+		publish(publisher);
+}
+
+const struct offer_view *publisher_offer(const struct publisher *publisher)
+{
+	return &publisher->offer;
 }
 
 const char *publisher_error(const struct publisher *publisher)
@@ -266,15 +301,15 @@ int64_t publisher_writes(const struct publisher *publisher, bool succeeded)
 	return succeeded ? publisher->successes : publisher->failures;
 }
 
-struct publisher *publisher_new(struct agent *agent)
+struct publisher *publisher_new(const struct context *context)
 {
 	struct publisher *publisher = xcalloc(1, sizeof(*publisher));
 
-	publisher->agent = agent;
-	publisher->settings = agent->config->colocation;
-	publisher->wake = evtimer_new(agent->base, on_wake, publisher);
+	publisher->context = context;
+	publisher->settings = context->config->colocation;
+	publisher->wake = evtimer_new(context->base, on_wake, publisher);
 	for (int i = 0; i < AMOUNTS; i++)
-		publisher->written[i] = agent->offer[i].published = UNSET;
+		publisher->written[i] = publisher->offer.of[i].published = UNSET;
 	return publisher;
 }
 

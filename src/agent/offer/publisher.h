@@ -4,10 +4,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct agent;
+#include "agent/offer/offer.h"
+
 struct publisher;
 
-struct publisher *publisher_new(struct agent *agent);
+struct publisher *publisher_new(const struct context *context);
 void publisher_free(struct publisher *publisher);
 
 /* After each sample. */
@@ -16,6 +17,12 @@ void publisher_tick(struct publisher *publisher);
 void publisher_wake(struct publisher *publisher);
 /* New settings apply at once, where a change of usage would be smoothed. */
 void publisher_reconfigure(struct publisher *publisher);
+
+/* Offers no more than pods hold, until it is called with NULL. `why` is a literal. */
+void publisher_close(struct publisher *publisher, const char *why);
+
+/* It stays at the same address. */
+const struct offer_view *publisher_offer(const struct publisher *publisher);
 
 /* Why the last write failed, or NULL. */
 const char *publisher_error(const struct publisher *publisher);

@@ -3,12 +3,11 @@
 
 #include <stdio.h>
 
-#include "agent/agent.h"
-#include "agent/report/reports.h"
+#include "agent/serve/parts.h"
 #include "base/prom.h"
 
-#define POD_LABELS(agent, spec)                                                                              \
-	"node", (agent)->options->node_name, "pod_uid", (spec)->uid, "pod_name", (spec)->name,               \
+#define POD_LABELS(parts, spec)                                                                              \
+	"node", (parts)->context->options->node_name, "pod_uid", (spec)->uid, "pod_name", (spec)->name,      \
 		"pod_namespace", (spec)->namespace
 
 enum {
@@ -24,26 +23,26 @@ static const char *full_id(const struct container *container, char text[FULL_ID_
 	return text;
 }
 
-static void write_allocatable(const struct agent *agent, struct buf *out)
+static void write_allocatable(const struct parts *parts, struct buf *out)
 {
 	static const char name[] = "koordlet_node_resource_allocatable";
-	const char *node = agent->options->node_name;
+	const char *node = parts->context->options->node_name;
 
-	if (!agent->node)
+	if (!parts->view->node)
 		return;
 	prom_family(out, name, PROM_GAUGE, "Batch and mid resources on the Node, in millicores or bytes.");
 	for (int i = 0; i < AMOUNTS; i++) {
 		prom_int(out, name,
 		         PROM_LABELS("node", node, "resource", batch_resource_names[i], "unit", units[i]),
-		         MAX(agent->node->batch_allocatable[i], 0));
+		         MAX(parts->view->node->batch_allocatable[i], 0));
 		prom_int(out, name,
 		         PROM_LABELS("node", node, "resource", mid_resource_names[i], "unit", units[i]),
-		         MAX(agent->node->mid_allocatable[i], 0));
+		         MAX(parts->view->node->mid_allocatable[i], 0));
 	}
 }
 
 /* koordlet's `unit` is "integer" on every request and "byte" on every limit, and dashboards select by it. */
-static void write_container(const struct agent *agent, const struct pod *spec,
+static void write_container(const struct parts *parts, const struct pod *spec,
                             const struct container *container, bool limits, struct buf *out)
 {
 	const char *name =
@@ -57,25 +56,25 @@ static void write_container(const struct agent *agent, const struct pod *spec,
 		for (int i = 0; i < AMOUNTS; i++)
 			if (amounts[kind][i] > 0 && amounts[kind][i] != NO_LIMIT)
 				prom_int(out, name,
-				         PROM_LABELS(POD_LABELS(agent, spec), "container_id",
+				         PROM_LABELS(POD_LABELS(parts, spec), "container_id",
 				                     full_id(container, id), "container_name",
 				                     container->name, "resource", resources[kind][i], "unit",
 				                     units[limits]),
 				         amounts[kind][i]);
 }
 
-static void write_containers(const struct agent *agent, bool limits, struct buf *out)
+static void write_containers(const struct parts *parts, bool limits, struct buf *out)
 {
 	const struct node_pod *pod;
 
 	prom_family(out,
 	            limits ? "koordlet_container_resource_limits" : "koordlet_container_resource_requests",
 	            PROM_GAUGE, "A container's batch and mid resources, in millicores or bytes.");
-	MAP_EACH (pod, &agent->pods.by_uid)
+	MAP_EACH (pod, &parts->view->pods.by_uid)
 		if (pod_is_live(pod))
 			VEC_EACH (container, &pod->spec->containers)
 				if (!container->init)
-					write_container(agent, pod->spec, container, limits, out);
+					write_container(parts, pod->spec, container, limits, out);
 }
 
 /* The kernel keeps the averages, so they are read when they are asked for. */
@@ -114,26 +113,26 @@ static void write_pressure(struct cgroup cg, const char *name, const char *const
 	}
 }
 
-static void write_pod_pressure(const struct agent *agent, struct buf *out)
+static void write_pod_pressure(const struct parts *parts, struct buf *out)
 {
 	const struct node_pod *pod;
 
 	prom_family(out, "koordlet_pod_psi", PROM_GAUGE, "Percent of the time that a pod was stalled.");
-	MAP_EACH (pod, &agent->pods.by_uid)
+	MAP_EACH (pod, &parts->view->pods.by_uid)
 		if (pod_is_live(pod) && pod->cgroup_path)
-			write_pressure(pod_cgroup(agent, pod), "koordlet_pod_psi",
-			               PROM_LABELS(POD_LABELS(agent, pod->spec)), out);
+			write_pressure(pod_cgroup(parts->view, pod), "koordlet_pod_psi",
+			               PROM_LABELS(POD_LABELS(parts, pod->spec)), out);
 }
 
-static void write_container_pressure(const struct agent *agent, struct buf *out)
+static void write_container_pressure(const struct parts *parts, struct buf *out)
 {
 	const struct node_pod *pod;
 
 	prom_family(out, "koordlet_container_psi", PROM_GAUGE,
 	            "Percent of the time that a container was stalled.");
-	MAP_EACH (pod, &agent->pods.by_uid) {
+	MAP_EACH (pod, &parts->view->pods.by_uid) {
 		AUTO_DIR DIR *children =
-			pod->cgroup_path ? cgroup_list(pod_cgroup(agent, pod), CTRL_PRESSURE) : NULL;
+			pod->cgroup_path ? cgroup_list(pod_cgroup(parts->view, pod), CTRL_PRESSURE) : NULL;
 
 		for (const char *name; children && (name = dir_next_dir(children));) {
 			const struct container *container = pod_container_of(pod, name);
@@ -141,9 +140,9 @@ static void write_container_pressure(const struct agent *agent, struct buf *out)
 			char id[FULL_ID_SIZE];
 
 			if (container)
-				write_pressure(cgroup_child(pod_cgroup(agent, pod), name, path),
+				write_pressure(cgroup_child(pod_cgroup(parts->view, pod), name, path),
 				               "koordlet_container_psi",
-				               PROM_LABELS(POD_LABELS(agent, pod->spec), "container_id",
+				               PROM_LABELS(POD_LABELS(parts, pod->spec), "container_id",
 				                           full_id(container, id), "container_name",
 				                           container->name),
 				               out);
@@ -151,14 +150,15 @@ static void write_container_pressure(const struct agent *agent, struct buf *out)
 	}
 }
 
-void metrics_external(const struct agent *agent, struct buf *out)
+void metrics_external(const struct parts *parts, struct buf *out)
 {
-	write_allocatable(agent, out);
-	write_containers(agent, false, out);
-	write_containers(agent, true, out);
-	if (agent->kernel.cgroup_pressure)
-		write_pod_pressure(agent, out);
-	if (agent->kernel.cgroup_pressure && agent->config->gleaner.features[FEATURE_PSI_COLLECTOR])
-		write_container_pressure(agent, out);
-	reports_metrics(agent->reports, out, true);
+	write_allocatable(parts, out);
+	write_containers(parts, false, out);
+	write_containers(parts, true, out);
+	if (parts->view->kernel.cgroup_pressure)
+		write_pod_pressure(parts, out);
+	if (parts->view->kernel.cgroup_pressure &&
+	    parts->context->config->gleaner.features[FEATURE_PSI_COLLECTOR])
+		write_container_pressure(parts, out);
+	reports_metrics(parts->reports, out, true);
 }

@@ -1,13 +1,7 @@
 /* koordlet's internal series, and our own. A value that is not known has no sample. */
 #include "agent/serve/metrics.h"
 
-#include "agent/agent.h"
-#include "agent/cluster_watch.h"
-#include "agent/evict/evictor.h"
-#include "agent/hold/isolator.h"
-#include "agent/hold/limits.h"
-#include "agent/offer/publisher.h"
-#include "agent/report/reports.h"
+#include "agent/serve/readiness.h"
 #include "base/prom.h"
 
 /* The family being written. Every sample carries the node's name. */
@@ -50,16 +44,18 @@ static void single(struct family *family, const char *name, enum prom_type type,
 	put(family, NULL, NULL, value);
 }
 
-static void write_usage(const struct agent *agent, struct family *family)
+static void write_usage(const struct parts *parts, struct family *family)
 {
 	static const char *const names[AMOUNTS] = { "gleaner_used_cpu_cores", "gleaner_used_memory_bytes" };
-	const struct node_sample *sample = &agent->sample;
+	const struct node_sample *sample = &parts->view->sample;
 	int64_t counts[2] = { 0 };
 	const struct node_pod *pod;
 
 	single(family, "koordlet_node_used_cpu_cores", PROM_GAUGE, MILLI, sample->used[AMOUNT_CPU],
 	       "CPU in use on the node.");
-	single(family, "koordlet_node_used_memory_bytes", PROM_GAUGE, AS_IS, sample->used[AMOUNT_MEMORY],
+	single(family, "koordlet_node_used_memory_bytes", PROM_GAUGE, AS_IS,
+	       sample->used[AMOUNT_MEMORY] == UNSET ? UNSET
+	                                            : sample->used[AMOUNT_MEMORY] + sample->hugepages_bytes,
 	       "MemTotal less MemAvailable.");
 	for (int i = 0; i < AMOUNTS; i++) {
 		begin(family, names[i], PROM_GAUGE, i == AMOUNT_CPU ? MILLI : AS_IS,
@@ -68,38 +64,38 @@ static void write_usage(const struct agent *agent, struct family *family)
 		put(family, "class", "batch", sample->batch[i]);
 		put(family, "class", "system", sample->system[i]);
 	}
-	MAP_EACH (pod, &agent->pods.by_uid)
+	MAP_EACH (pod, &parts->view->pods.by_uid)
 		counts[pod->batch] += pod->cgroup_path != NULL;
 	begin(family, "gleaner_pods", PROM_GAUGE, AS_IS, "Pods that have a cgroup, by class.");
 	put(family, "class", "services", counts[false]);
 	put(family, "class", "batch", counts[true]);
 }
 
-static void write_offer(const struct agent *agent, struct family *family)
+static void write_offer(const struct parts *parts, struct family *family)
 {
 	static const char *const offers[AMOUNTS] = { "gleaner_offer_cpu_cores",
 		                                     "gleaner_offer_memory_bytes" };
 	static const char *const held[AMOUNTS] = { "gleaner_held_cpu_cores", "gleaner_held_memory_bytes" };
 
 	for (int i = 0; i < AMOUNTS; i++) {
-		const struct offer_view *view = &agent->offer[i];
+		const struct resource_offer *view = &parts->offer->of[i];
 		int64_t divisor = i == AMOUNT_CPU ? MILLI : AS_IS;
 
 		single(family, offers[i], PROM_GAUGE, divisor,
 		       view->known && !view->degraded ? view->level : UNSET,
 		       "The offer to batch pods, before what they hold raises it.");
-		single(family, held[i], PROM_GAUGE, divisor, agent->pods_live ? view->held : UNSET,
+		single(family, held[i], PROM_GAUGE, divisor, parts->view->pods_live ? view->held : UNSET,
 		       "What the node's batch pods request.");
 	}
 	begin(family, "gleaner_offer_writes_total", PROM_COUNTER, AS_IS, "Writes of the offer to the Node.");
-	put(family, "status", "succeeded", publisher_writes(agent->publisher, true));
-	put(family, "status", "failed", publisher_writes(agent->publisher, false));
+	put(family, "status", "succeeded", publisher_writes(parts->publisher, true));
+	put(family, "status", "failed", publisher_writes(parts->publisher, false));
 }
 
-static void write_budget(const struct agent *agent, struct family *family)
+static void write_budget(const struct parts *parts, struct family *family)
 {
-	const struct budget_view *budget = &agent->budget;
-	const struct node_sample *sample = &agent->sample;
+	const struct budget_view *budget = parts->budget;
+	const struct node_sample *sample = &parts->view->sample;
 	bool adaptive = budget->policy == SUPPRESS_ADAPTIVE;
 
 	single(family, "gleaner_adaptive_cuts_total", PROM_COUNTER, AS_IS, budget->cuts,
@@ -122,37 +118,42 @@ static void write_budget(const struct agent *agent, struct family *family)
 	       "How long services wait for a CPU; 1 is one thread waiting all the time.");
 }
 
-static void write_isolation(const struct agent *agent, struct family *family)
+static void write_isolation(const struct parts *parts, struct family *family)
 {
 	begin(family, "gleaner_isolation", PROM_GAUGE, AS_IS,
 	      "1 for the mechanism that makes batch work yield the CPU.");
-	put(family, "mechanism", isolation_name(agent->isolation), 1);
+	put(family, "mechanism", isolation_name(isolator_isolation(parts->isolator)), 1);
 	single(family, "gleaner_isolation_degraded", PROM_GAUGE, AS_IS,
-	       isolator_trouble(agent->isolator) != NULL,
+	       isolator_trouble(parts->isolator) != NULL,
 	       "1 while a stronger mechanism that the settings allow has failed.");
-	single(family, "gleaner_boosted", PROM_GAUGE, AS_IS, agent->boosted,
+	single(family, "gleaner_boosted", PROM_GAUGE, AS_IS, parts->boost->boosted,
 	       "1 while the Burstable cgroup has the largest weight.");
 	single(family, "gleaner_preemptions_total", PROM_COUNTER, AS_IS,
-	       isolator_preemptions(agent->isolator),
+	       isolator_preemptions(parts->isolator),
 	       "Turns of batch threads that the preempt program has ended.");
 	single(family, "gleaner_cpu_vacancies_total", PROM_COUNTER, AS_IS,
-	       isolator_vacancies(agent->isolator),
+	       isolator_vacancies(parts->isolator),
 	       "Times that the sched_ext scheduler has vacated a CPU for services.");
-	single(family, "gleaner_starved_pods", PROM_GAUGE, AS_IS, agent->starvation.pods,
+	single(family, "gleaner_starved_pods", PROM_GAUGE, AS_IS, parts->starvation->pods,
 	       "Batch pods that are being given their floor of CPU.");
 }
 
-static void write_health(const struct agent *agent, struct family *family)
+static void write_health(const struct parts *parts, struct family *family)
 {
-	struct limits_counts counts = limits_counts(agent->limits);
-	json_t *missing = agent_missing(agent);
+	struct enforcer_counts counts = enforcer_counts(parts->enforcer);
+	json_t *missing = parts_missing(parts);
 
 	single(family, "gleaner_ready", PROM_GAUGE, AS_IS, json_array_size(missing) == 0,
 	       "1 if /readyz succeeds.");
 	json_decref(missing);
-	single(family, "gleaner_acting", PROM_GAUGE, AS_IS, agent->acting,
+	single(family, "gleaner_acting", PROM_GAUGE, AS_IS, parts->context->writer->acting,
 	       "0 in a dry run, and while another agent holds the node.");
-	single(family, "gleaner_config_failing", PROM_GAUGE, AS_IS, config_store_failing(agent->config_store),
+	json_auto_t *warnings = evictor_warnings(parts->evictor);
+	single(family, "gleaner_config_warnings", PROM_GAUGE, AS_IS, (int64_t)json_array_size(warnings),
+	       "Settings that make the node offer what it then evicts.");
+	single(family, "gleaner_offer_closed", PROM_GAUGE, AS_IS, parts->offer->closed != NULL,
+	       "1 while the node offers no more than its batch pods hold.");
+	single(family, "gleaner_config_failing", PROM_GAUGE, AS_IS, config_store_failing(parts->config_store),
 	       "1 while the config file or the NodeSLO is refused.");
 	single(family, "gleaner_cgroup_writes_total", PROM_COUNTER, AS_IS, counts.writes,
 	       "Changes to batch pods' cgroups and processes.");
@@ -166,44 +167,44 @@ static void write_health(const struct agent *agent, struct family *family)
 	      "For how long changes have not been followed; 0 while they are.");
 	for (int kind = 0; kind < WATCHED_KINDS; kind++)
 		put(family, "resource", watched_name(kind),
-		    cluster_watch_status(agent->cluster_watch, kind).stale_ms);
+		    observer_watch_status(parts->observer, kind).stale_ms);
 	begin(family, "gleaner_api_errors_total", PROM_COUNTER, AS_IS, "Lists and watches that failed.");
 	for (int kind = 0; kind < WATCHED_KINDS; kind++)
 		put(family, "resource", watched_name(kind),
-		    cluster_watch_status(agent->cluster_watch, kind).errors);
+		    observer_watch_status(parts->observer, kind).errors);
 }
 
 /* One reading of sysfs gives both. */
-static void write_collections(const struct agent *agent, struct family *family)
+static void write_collections(const struct parts *parts, struct family *family)
 {
 	static const char *const names[] = { "koordlet_collect_node_cpu_info_status",
 		                             "koordlet_collect_node_numa_info_status" };
 
 	for (size_t i = 0; i < ARRAY_LEN(names); i++) {
 		begin(family, names[i], PROM_COUNTER, AS_IS, "Checks of the machine's topology.");
-		put(family, "status", "succeeded", agent->topology_reads);
-		put(family, "status", "failed", agent->topology_failures);
+		put(family, "status", "succeeded", parts->view->topology_reads);
+		put(family, "status", "failed", parts->view->topology_failures);
 	}
 }
 
-void metrics_internal(const struct agent *agent, struct buf *out)
+void metrics_internal(const struct parts *parts, struct buf *out)
 {
-	struct family family = { .out = out, .node = agent->options->node_name };
+	struct family family = { .out = out, .node = parts->context->options->node_name };
 
-	single(&family, "koordlet_start_time", PROM_GAUGE, AS_IS, agent->started_unix_s,
+	single(&family, "koordlet_start_time", PROM_GAUGE, AS_IS, parts->started_unix_s,
 	       "When the agent started, in Unix seconds.");
 	prom_family(out, "gleaner_info", PROM_GAUGE, "The agent's version and how it protects this node.");
 	prom_int(out, "gleaner_info",
 	         PROM_LABELS("node", family.node, "version", GLEANER_VERSION, "cgroups",
-	                     cgroup_mode_name(agent->cgroupfs.mode), "isolation",
-	                     isolation_name(agent->isolation)),
+	                     cgroup_mode_name(parts->view->cgroupfs.mode), "isolation",
+	                     isolation_name(isolator_isolation(parts->isolator))),
 	         1);
-	write_usage(agent, &family);
-	write_offer(agent, &family);
-	write_budget(agent, &family);
-	write_isolation(agent, &family);
-	write_health(agent, &family);
-	write_collections(agent, &family);
-	evictor_metrics(agent->evictor, out);
-	reports_metrics(agent->reports, out, false);
+	write_usage(parts, &family);
+	write_offer(parts, &family);
+	write_budget(parts, &family);
+	write_isolation(parts, &family);
+	write_health(parts, &family);
+	write_collections(parts, &family);
+	evictor_metrics(parts->evictor, out);
+	reports_metrics(parts->reports, out, false);
 }

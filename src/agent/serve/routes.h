@@ -3,6 +3,6 @@
 
 #include "net/http_server.h"
 
-struct agent;
+struct parts;
 
-int routes_start(struct agent *agent, struct http_server **out, struct err *err);
+int routes_start(const struct parts *parts, struct http_server **out, struct err *err);

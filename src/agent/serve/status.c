@@ -1,9 +1,6 @@
 #include "agent/serve/status.h"
 
-#include "agent/agent.h"
-#include "agent/evict/evictor.h"
-#include "agent/hold/isolator.h"
-#include "agent/report/reports.h"
+#include "agent/serve/readiness.h"
 #include "base/clock.h"
 #include "base/json_text.h"
 
@@ -34,18 +31,19 @@ static json_t *usage_json(const struct node_sample *sample, enum amount resource
 	                 amount(MAX(sample->capacity[resource] - sample->used[resource], 0)));
 }
 
-static json_t *offer_json(const struct offer_view *offer)
+static json_t *offer_json(const struct resource_offer *offer)
 {
 	const struct offer_terms *terms = &offer->terms;
 
 	if (!offer->known)
 		return json_null();
-	return json_pack("{s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "policy",
+	return json_pack("{s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "policy",
 	                 offer_policy_names[terms->policy], "capacity", amount(terms->capacity), "margin",
 	                 amount(terms->margin), "reserved", amount(terms->reserved), "system",
 	                 amount(terms->system), "services", amount(terms->services), "cap",
 	                 amount(terms->cap), "computed", amount(terms->offer), "steady", amount(offer->level),
-	                 "held", amount(offer->held), "published", amount(offer->published));
+	                 "held", amount(offer->held), "published", amount(offer->published), "unusable",
+	                 amount(offer->unusable), "ceiling", amount(terms->ceiling));
 }
 
 static json_t *budget_json(const struct budget_view *budget)
@@ -73,6 +71,46 @@ static json_t *pod_amounts_json(const struct node_pod *pod, enum amount resource
 	                 amount(pod->used[resource]));
 }
 
+/* The desired state of the pod as a whole, with the reason for each value. */
+static json_t *controls_json(const struct pod_state *state)
+{
+	json_t *object = json_object();
+
+	for (enum control_id id = 0; state && state->cgroups.len && id < CONTROLS; id++) {
+		const struct control_state *control = &state->cgroups.at->controls[id];
+
+		if (control->reason)
+			json_object_set_new(object, controls[id].name,
+			                    json_pack("{s:o, s:s}", "value", amount(control->desired),
+			                              "reason", control->reason));
+	}
+	return object;
+}
+
+static json_t *pod_json(const struct node_pod *pod, struct pod_enforcement enforcement)
+{
+	const struct pod *spec = pod->spec;
+	const char *phase = spec->phase == POD_RUNNING ? "Running" : "Pending";
+
+	return json_pack("{s:s, s:s, s:s, s:o, s:o, s:o, s:b, s:b, s:o}", "namespace", spec->namespace,
+	                 "name", spec->name, "state", spec->terminating ? "Terminating" : phase, "cpu",
+	                 pod_amounts_json(pod, AMOUNT_CPU), "memory", pod_amounts_json(pod, AMOUNT_MEMORY),
+	                 "problem", optional_text(spec->problem ?: enforcement.problem), "starved",
+	                 enforcement.starved, "held", enforcement.in_force, "controls",
+	                 controls_json(enforcement.state));
+}
+
+static json_t *memory_json(const struct memory_scopes *scopes)
+{
+	json_t *list = json_array();
+
+	for (const struct memory_scope *scope = scopes->at; scope < scopes->at + scopes->len; scope++)
+		json_array_append_new(list, json_pack("{s:o, s:o, s:o}", "scope", json_text(scope->name),
+		                                      "capacity", amount(scope->capacity_bytes), "used",
+		                                      amount(scope->used_bytes)));
+	return list;
+}
+
 static int by_name(const void *left, const void *right)
 {
 	const struct pod *a = (*(const struct node_pod *const *)left)->spec;
@@ -82,28 +120,18 @@ static int by_name(const void *left, const void *right)
 	return order ? order : strcmp(a->name, b->name);
 }
 
-static json_t *batch_pods_json(const struct agent *agent)
+static json_t *batch_pods_json(const struct parts *parts)
 {
 	VEC(const struct node_pod *) pods = { 0 };
 	const struct node_pod *pod;
 	json_t *list = json_array();
 
-	MAP_EACH (pod, &agent->pods.by_uid)
+	MAP_EACH (pod, &parts->view->pods.by_uid)
 		if (pod->batch && pod_is_live(pod))
 			*VEC_PUSH(&pods) = pod;
 	sort_array((void *)pods.at, pods.len, sizeof(struct node_pod *), by_name);
-	VEC_EACH (each, &pods) {
-		const struct pod *spec = (*each)->spec;
-		const char *phase = spec->phase == POD_RUNNING ? "Running" : "Pending";
-
-		json_array_append_new(list, json_pack("{s:s, s:s, s:s, s:o, s:o, s:o, s:b}", "namespace",
-		                                      spec->namespace, "name", spec->name, "state",
-		                                      spec->terminating ? "Terminating" : phase, "cpu",
-		                                      pod_amounts_json(*each, AMOUNT_CPU), "memory",
-		                                      pod_amounts_json(*each, AMOUNT_MEMORY), "problem",
-		                                      optional_text(spec->problem), "starved",
-		                                      (*each)->floor.relieved));
-	}
+	VEC_EACH (each, &pods)
+		json_array_append_new(list, pod_json(*each, enforcer_pod(parts->enforcer, *each)));
 	free((void *)pods.at);
 	return list;
 }
@@ -124,36 +152,40 @@ static json_t *decisions_json(const struct journal *journal)
 	return list;
 }
 
-static json_t *identity_json(const struct agent *agent)
+static json_t *identity_json(const struct parts *parts)
 {
 	return json_pack("{s:o, s:s, s:o, s:o, s:s, s:b, s:b, s:s, s:s}", "node",
-	                 json_text(agent->options->node_name), "version", GLEANER_VERSION, "time",
-	                 time_text(clock_wall_ns() / NS_PER_S), "startTime", time_text(agent->started_unix_s),
-	                 "mode", agent->config->has_nodeslo ? "koordinator" : "standalone", "dryRun",
-	                 agent->options->dry_run, "acting", agent->acting, "cgroups",
-	                 cgroup_mode_name(agent->cgroupfs.mode), "isolation",
-	                 isolation_name(agent->isolation));
+	                 json_text(parts->context->options->node_name), "version", GLEANER_VERSION, "time",
+	                 time_text(clock_wall_ns() / NS_PER_S), "startTime", time_text(parts->started_unix_s),
+	                 "mode", parts->context->config->has_nodeslo ? "koordinator" : "standalone", "dryRun",
+	                 parts->context->options->dry_run, "acting", parts->context->writer->acting,
+	                 "cgroups", cgroup_mode_name(parts->view->cgroupfs.mode), "isolation",
+	                 isolation_name(isolator_isolation(parts->isolator)));
 }
 
-json_t *status_json(const struct agent *agent)
+json_t *status_json(const struct parts *parts)
 {
-	json_t *status = identity_json(agent);
+	json_t *status = identity_json(parts);
 
-	json_object_set_new(status, "isolationTrouble", optional_text(isolator_trouble(agent->isolator)));
-	json_object_set_new(status, "boosted", json_boolean(agent->boosted));
-	json_object_set_new(status, "missing", agent_missing(agent));
-	json_object_set_new(status, "config", config_store_json(agent->config_store));
+	json_object_set_new(status, "isolationTrouble", optional_text(isolator_trouble(parts->isolator)));
+	json_object_set_new(status, "boosted", json_boolean(parts->boost->boosted));
+	json_object_set_new(status, "missing", parts_missing(parts));
+	json_object_set_new(status, "config", config_store_json(parts->config_store));
 	json_object_set_new(status, "usage",
-	                    json_pack("{s:o, s:o}", "cpu", usage_json(&agent->sample, AMOUNT_CPU), "memory",
-	                              usage_json(&agent->sample, AMOUNT_MEMORY)));
+	                    json_pack("{s:o, s:o}", "cpu", usage_json(&parts->view->sample, AMOUNT_CPU),
+	                              "memory", usage_json(&parts->view->sample, AMOUNT_MEMORY)));
 	json_object_set_new(status, "offer",
-	                    json_pack("{s:o, s:o, s:o}", "cpu", offer_json(&agent->offer[AMOUNT_CPU]),
-	                              "memory", offer_json(&agent->offer[AMOUNT_MEMORY]), "withheld",
-	                              optional_text(agent->offer_withheld)));
-	json_object_set_new(status, "budget", budget_json(&agent->budget));
-	json_object_set_new(status, "eviction", evictor_json(agent->evictor));
-	json_object_set_new(status, "reports", reports_status(agent->reports));
-	json_object_set_new(status, "batchPods", batch_pods_json(agent));
-	json_object_set_new(status, "decisions", decisions_json(&agent->journal));
+	                    json_pack("{s:o, s:o, s:o, s:o}", "cpu",
+	                              offer_json(&parts->offer->of[AMOUNT_CPU]), "memory",
+	                              offer_json(&parts->offer->of[AMOUNT_MEMORY]), "withheld",
+	                              optional_text(parts->offer->withheld), "closed",
+	                              optional_text(parts->offer->closed)));
+	json_object_set_new(status, "memory", memory_json(&parts->view->memory));
+	json_object_set_new(status, "warnings", evictor_warnings(parts->evictor));
+	json_object_set_new(status, "budget", budget_json(parts->budget));
+	json_object_set_new(status, "eviction", evictor_json(parts->evictor));
+	json_object_set_new(status, "reports", reports_status(parts->reports));
+	json_object_set_new(status, "batchPods", batch_pods_json(parts));
+	json_object_set_new(status, "decisions", decisions_json(parts->context->journal));
 	return status;
 }

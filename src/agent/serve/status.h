@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-struct agent;
+struct parts;
 
 /* A new reference. */
-json_t *status_json(const struct agent *agent);
+json_t *status_json(const struct parts *parts);

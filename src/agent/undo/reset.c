@@ -4,20 +4,19 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "agent/cluster_watch.h"
+#include "agent/budget/suppressor.h"
+#include "agent/enforce/request.h"
 #include "agent/evict/call.h"
-#include "agent/hold/hold.h"
 #include "agent/offer/patch.h"
-#include "agent/pod_cgroups.h"
 #include "agent/setup.h"
-#include "agent/suppress/suppressor.h"
 #include "base/clock.h"
 #include "model/quantity.h"
 
 #define LIST_TIMEOUT_NS (20 * NS_PER_S)
 
 struct reset {
-	struct agent *agent;
+	struct setup *setup;
+	const struct context *context;
 	const struct reset_options *options;
 	struct err *err; /* the first failure; the rest is still undone */
 	bool failed;
@@ -31,7 +30,7 @@ __attribute__((format(printf, 2, 3))) static void say(const struct reset *reset,
 	va_start(args, format);
 	buf_vprintf(&line, format, args);
 	va_end(args);
-	buf_puts(&line, reset->agent->options->dry_run ? " (dry run)" : "");
+	buf_puts(&line, reset->context->options->dry_run ? " (dry run)" : "");
 	reset->options->say(buf_cstr(&line));
 }
 
@@ -47,15 +46,15 @@ static void on_nothing(evutil_socket_t fd, short what, void *arg)
 	(void)fd, (void)what, (void)arg;
 }
 
-static int read_cluster(struct agent *agent, struct err *err)
+static int read_cluster(const struct setup *setup, struct err *err)
 {
-	struct event *deadline = evtimer_new(agent->base, on_nothing, NULL);
+	struct event *deadline = evtimer_new(setup->base, on_nothing, NULL);
 	int r = 0;
 
-	agent->cluster_watch = cluster_watch_new(agent, NULL);
+	observer_watch(setup->observer, setup->client, false);
 	evtimer_add(deadline, DELAY(LIST_TIMEOUT_NS));
 	for (int kind = 0; kind < WATCHED_KINDS && r == 0;) {
-		struct kube_informer_status status = cluster_watch_status(agent->cluster_watch, kind);
+		struct kube_informer_status status = observer_watch_status(setup->observer, kind);
 
 		if (status.listed)
 			kind++;
@@ -64,49 +63,50 @@ static int read_cluster(struct agent *agent, struct err *err)
 			r = err_set(err, EIO, "cannot list %s: %s", watched_name(kind),
 			            status.last_error[0] ? status.last_error : "no answer");
 		else
-			event_base_loop(agent->base, EVLOOP_ONCE);
+			event_base_loop(setup->base, EVLOOP_ONCE);
 	}
 	event_free(deadline);
 	/* From here on the pods stay as they were listed. */
-	cluster_watch_free(TAKE(agent->cluster_watch));
+	observer_unwatch(setup->observer);
 	return r;
 }
 
-static void release_pod(struct reset *reset, struct node_pod *pod)
+/* The same sync that the agent makes, with the kubelet's own values as the desired state. */
+static void release_pod(struct reset *reset, const struct node_pod *pod)
 {
-	struct agent *agent = reset->agent;
+	struct cgroup cg = pod_cgroup(reset->context->view, pod);
+	struct batch_settings settings = BATCH_SETTINGS_OFF;
+	struct sync_request request = sync_request_for(reset->context, &settings, pod);
+	struct pod_state state = { 0 };
 	char label[POD_LABEL_SIZE];
-	struct hold hold = { 0 };
 
-	if (agent->acting) {
-		hold_list_children(agent, pod, &hold);
-		struct hold_result result =
-			hold_apply(agent, pod, &hold, &(struct hold_rules){ .ceiling_mcpu = NO_LIMIT }, true);
-		hold_clear(&hold);
-		if (result.err.code) {
-			err_wrap(&result.err, "release pod %s", pod_label(pod, label));
-			fail(reset, &result.err);
-			return;
-		}
-		/* Without its spec its memory limits are still ours, and the next reset must find it. */
-		if (pod->spec)
-			batch_note_write(pod_cgroup(agent, pod), NULL);
+	request.processes = true;
+	pod_state_list(&state, cg, &pod->outside, request.now_ns);
+	struct sync_result result = pod_sync(&state, &request);
+	pod_state_clear(&state);
+	if (result.err.code) {
+		err_wrap(&result.err, "release pod %s", pod_label(pod, label));
+		fail(reset, &result.err);
+		return;
 	}
+	/* Without its spec its memory limits are still ours, and the next reset must find it. */
+	if (pod->spec)
+		batch_note_write(cg, NULL);
 	say(reset, "pod %s: %s undone", pod_label(pod, label),
 	    pod->spec ? "limits and isolation" : "isolation");
 }
 
 static void release_cgroups(struct reset *reset)
 {
-	struct agent *agent = reset->agent;
-	struct node_pod *pod;
+	const struct node_view *view = reset->context->view;
+	const struct node_pod *pod;
 	struct err err;
 
-	kubelet_cpus_refresh(&agent->kubelet_cpus, agent->options->kubelet_dir, &err);
-	if (agent->acting && suppress_undo(agent, true, &err) < 0)
+	observer_sample(reset->setup->observer, clock_mono_ns());
+	if (suppress_undo(view, true, &err) < 0)
 		fail(reset, &err);
-	MAP_EACH (pod, &agent->pods.by_uid)
-		if (pod->batch && pod->cgroup_path)
+	MAP_EACH (pod, &view->pods.by_uid)
+		if (pod_runs_batch(pod))
 			release_pod(reset, pod);
 }
 
@@ -124,39 +124,39 @@ static void on_answer(void *ctx, const struct kube_response *response)
 		err_set(&answer->err, -response->error, "%s", response->message);
 }
 
-static int await(const struct agent *agent, struct answer *answer)
+static int await(const struct context *context, struct answer *answer)
 {
 	while (!answer->done)
-		event_base_loop(agent->base, EVLOOP_ONCE);
+		event_base_loop(context->base, EVLOOP_ONCE);
 	return -answer->err.code;
 }
 
 /* Leaves the Node with what the live pods hold, so that no new pod is placed, or with nothing. */
 static bool shrink_offer(struct reset *reset)
 {
-	struct agent *agent = reset->agent;
-	int64_t amounts[AMOUNTS] = { offer_held(agent, AMOUNT_CPU), offer_held(agent, AMOUNT_MEMORY) };
+	const struct context *context = reset->context;
+	int64_t amounts[AMOUNTS] = { offer_held(context->view, AMOUNT_CPU),
+		                     offer_held(context->view, AMOUNT_MEMORY) };
 	bool held = amounts[AMOUNT_CPU] || amounts[AMOUNT_MEMORY];
-	struct answer answer = { .done = agent->options->dry_run };
+	struct answer answer = { 0 };
 
 	if (!held)
 		amounts[AMOUNT_CPU] = amounts[AMOUNT_MEMORY] = NODE_ABSENT;
-	if (!answer.done)
-		offer_patch_send(agent, amounts,
-		                 (struct kube_request){ .retries = 3, .on_done = on_answer, .ctx = &answer });
-	if (await(agent, &answer) < 0) {
+	offer_patch_send(context, amounts,
+	                 (struct kube_request){ .retries = 3, .on_done = on_answer, .ctx = &answer });
+	if (await(context, &answer) < 0) {
 		err_wrap(&answer.err, "change the Node's batch resources");
 		fail(reset, &answer.err);
 	}
 	return held;
 }
 
-static int send_eviction(const struct agent *agent, const struct pod *pod, struct err *err)
+static int send_eviction(const struct context *context, const struct pod *pod, struct err *err)
 {
 	struct answer answer = { 0 };
 
-	eviction_send(agent->client, pod, (struct kube_request){ .on_done = on_answer, .ctx = &answer });
-	int r = await(agent, &answer);
+	eviction_send(context->client, pod, (struct kube_request){ .on_done = on_answer, .ctx = &answer });
+	int r = await(context, &answer);
 	*err = answer.err;
 	return r;
 }
@@ -165,7 +165,7 @@ static void evict_pods(struct reset *reset)
 {
 	const struct node_pod *pod;
 
-	MAP_EACH (pod, &reset->agent->pods.by_uid) {
+	MAP_EACH (pod, &reset->context->view->pods.by_uid) {
 		char label[POD_LABEL_SIZE];
 		struct err err;
 		int r = 0;
@@ -175,8 +175,8 @@ static void evict_pods(struct reset *reset)
 			continue;
 		if (pod->spec->critical)
 			r = err_set(&err, EPERM, "it is system-critical");
-		else if (!pod->spec->terminating && !reset->agent->options->dry_run)
-			r = send_eviction(reset->agent, pod->spec, &err);
+		else if (!pod->spec->terminating)
+			r = send_eviction(reset->context, pod->spec, &err);
 		if (r < 0 && r != -ENOENT) {
 			say(reset, "pod %s: not evicted: %s", pod_label(pod, label), err.text);
 			continue;
@@ -189,8 +189,8 @@ static void evict_pods(struct reset *reset)
 /* Returns whether some of the offer stays. */
 static bool withdraw_offer(struct reset *reset)
 {
-	const struct node *node = reset->agent->node;
-	const char *name = reset->agent->options->node_name;
+	const struct node *node = reset->context->view->node;
+	const char *name = reset->context->options->node_name;
 	char memory[QUANTITY_TEXT_SIZE];
 	bool offered = false;
 
@@ -212,8 +212,8 @@ static bool withdraw_offer(struct reset *reset)
 		say(reset,
 		    "node %s: the offer stays at what batch pods hold, %" PRId64
 		    "m and %s, or a kubelet restart would kill them; reset again when they have ended%s",
-		    name, offer_held(reset->agent, AMOUNT_CPU),
-		    bytes_format(offer_held(reset->agent, AMOUNT_MEMORY), memory),
+		    name, offer_held(reset->context->view, AMOUNT_CPU),
+		    bytes_format(offer_held(reset->context->view, AMOUNT_MEMORY), memory),
 		    reset->options->evict ? "" : ", or with --evict");
 	else if (!reset->failed)
 		say(reset, "node %s: offer withdrawn", name);
@@ -222,25 +222,25 @@ static bool withdraw_offer(struct reset *reset)
 
 static int reset_node(struct reset *reset)
 {
-	struct agent *agent = reset->agent;
+	const struct context *context = reset->context;
 	struct err err;
 
-	pod_cgroups_tick(agent->pod_cgroups);
-	const struct err *no_cgroups = pod_cgroups_trouble(agent->pod_cgroups);
+	observer_refresh_host(reset->setup->observer, &err);
+	const struct err *no_cgroups = observer_cgroups_trouble(reset->setup->observer);
 	/* With no cgroups there is nothing to undo in them, and the Node may still need it. */
 	if (no_cgroups && no_cgroups->code != ENOENT)
 		return err_set(reset->err, no_cgroups->code, "%s", no_cgroups->text);
-	if (!no_cgroups && !agent->options->dry_run && agent_claim(agent, reset->err) < 0)
+	if (writer_claim(&reset->setup->writer, context->view->kubepods.path[QOS_GUARANTEED], reset->err) < 0)
 		return err_wrap(reset->err, "stop the agent first");
 
-	bool listed = read_cluster(agent, &err) == 0;
-	if (listed && !agent->node)
-		err_set(&err, ENOENT, "there is no Node named %s", agent->options->node_name);
-	if (!listed || !agent->node)
+	bool listed = read_cluster(reset->setup, &err) == 0;
+	if (listed && !context->view->node)
+		err_set(&err, ENOENT, "there is no Node named %s", context->options->node_name);
+	if (!listed || !context->view->node)
 		fail(reset, &err);
 	if (!no_cgroups)
 		release_cgroups(reset);
-	bool held = listed && agent->node && withdraw_offer(reset);
+	bool held = listed && context->view->node && withdraw_offer(reset);
 	return reset->failed ? -reset->err->code : held;
 }
 
@@ -248,11 +248,12 @@ int agent_reset(const struct agent_options *options, const struct reset_options 
                 struct err *err)
 {
 	struct reset reset = { .options = reset_options, .err = err };
-	int r = agent_open(options, &reset.agent, err);
+	int r = setup_open(options, &reset.setup, err);
 
 	if (r < 0)
 		return r;
+	reset.context = &reset.setup->context;
 	r = reset_node(&reset);
-	agent_close(reset.agent);
+	setup_close(reset.setup);
 	return r;
 }

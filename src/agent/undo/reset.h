@@ -1,7 +1,7 @@
 /* Undoes what agents have done to a node, from what they left there. */
 #pragma once
 
-#include "agent/agent.h"
+#include "agent/options.h"
 
 struct reset_options {
 	bool evict;

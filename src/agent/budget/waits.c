@@ -1,0 +1,339 @@
+#include "agent/budget/waits.h"
+
+#include <unistd.h>
+
+#include "agent/observe/pod_records.h"
+#include "base/timestamp.h"
+#include "host/thread_waits.h"
+
+#define DORMANT_READ_NS (450 * NS_PER_MS)
+#define PERIOD_NS (100 * NS_PER_MS) /* of a quota */
+
+enum {
+	DORMANT_LOOK_TICKS = 5,
+	NEAR_LIMIT_PCT = 10, /* a pod that uses less of its limit is seldom throttled */
+	NOTABLE_WAIT_MCPU = 15,
+	/* Without pressure only a watched service's wait is known, so the others take turns. */
+	VISITORS = 2,
+	VISIT_TICKS = 3,
+};
+
+struct counter {
+	int64_t ns, at_ns; /* at_ns is 0 if there is no reading */
+	int64_t mcpu;      /* the newest rate */
+};
+
+struct watched {
+	uint64_t id;
+	char path[CGROUP_PATH_SIZE], label[POD_LABEL_SIZE];
+	struct cgroup_meter meter;
+	int64_t used_mcpu, limit_mcpu; /* in the newest sample */
+	struct counter used, wait, throttled;
+	struct thread_waits threads;
+};
+
+struct waits {
+	const struct node_view *view;
+	struct pod_records services; /* of struct service */
+	struct watched at[WATCHED_SERVICES_MAX];
+	size_t len, ticks;
+};
+
+struct service {
+	struct pod_record record;
+	const struct node_pod *pod; /* only within waits_choose */
+	struct cgroup_meter meter;
+	struct counter wait;
+	int64_t rank;
+	bool searched, our_own;
+};
+
+typedef VEC(struct service *) service_list;
+
+static uint64_t id_of(const struct node_pod *pod)
+{
+	return str_hash(str_of(pod->uid));
+}
+
+static struct cgroup cgroup_of(const struct waits *waits, const struct watched *watched)
+{
+	return (struct cgroup){ &waits->view->cgroupfs, watched->path };
+}
+
+/* Returns whether that gave a rate. */
+static bool advance(struct counter *counter, bool read, int64_t ns, int64_t now_ns, int64_t longest_ns)
+{
+	int64_t mcpu = read && counter->at_ns
+	                       ? rate_mcpu(counter->ns, ns, MIN(now_ns - counter->at_ns, longest_ns))
+	                       : UNSET;
+
+	*counter = (struct counter){ ns, read ? now_ns : 0, MAX(mcpu, 0) };
+	return mcpu != UNSET;
+}
+
+/* Pressure is a mean over the CPUs that the cgroup ran on, so it is scaled by how many it uses. */
+static int64_t scale_pressure(int64_t mcpu, int64_t used_mcpu)
+{
+	return mcpu * MAX(used_mcpu, 1000) / 1000;
+}
+
+static int64_t look_at(struct waits *waits, struct service *service)
+{
+	const struct node_view *view = waits->view;
+	const struct node_pod *pod = service->pod;
+	int64_t ns = 0;
+
+	if (!view->kernel.cgroup_pressure) {
+		for (const struct watched *each = waits->at; each < waits->at + waits->len; each++)
+			if (each->id == id_of(pod))
+				return each->wait.mcpu;
+		return 0;
+	}
+	if (pod->used[AMOUNT_CPU] == 0 && waits->ticks % DORMANT_LOOK_TICKS)
+		return 0;
+	bool read = cgroup_wait_ns(pod_cgroup(view, pod), &service->meter, &ns, NULL) == 0;
+	advance(&service->wait, read, ns, view->sample.at_ns, INT64_MAX);
+	return scale_pressure(service->wait.mcpu, pod->used[AMOUNT_CPU]);
+}
+
+/* A rank fades slowly, so that a service stays watched while a cut keeps its wait down. */
+static void rank(struct waits *waits, struct service *service)
+{
+	int64_t wait_mcpu = look_at(waits, service);
+	int64_t pct = wait_mcpu < NOTABLE_WAIT_MCPU
+	                      ? 0
+	                      : wait_mcpu * 100 / adaptive_allowed_mcpu(service->pod->used[AMOUNT_CPU]);
+
+	service->rank = MAX(pct, service->rank * 7 / 8);
+}
+
+static int by_rank(const void *a, const void *b)
+{
+	const struct service *x = *(const struct service *const *)a;
+	const struct service *y = *(const struct service *const *)b;
+
+	return COMPARE(y->rank, x->rank) ?: COMPARE(y->pod->used[AMOUNT_CPU], x->pod->used[AMOUNT_CPU]) ?: strcmp(x->pod->uid, y->pod->uid);
+}
+
+static int64_t tightest_limit_mcpu(const struct node_pod *pod)
+{
+	int64_t limit_mcpu = pod->spec ? pod->spec->demand.limit[AMOUNT_CPU] : NO_LIMIT;
+
+	if (pod->spec)
+		VEC_EACH (container, &pod->spec->containers)
+			if (!container->init)
+				limit_mcpu = MIN(limit_mcpu, container->demand.limit[AMOUNT_CPU]);
+	return limit_mcpu;
+}
+
+static void unwatch_all(struct waits *waits)
+{
+	for (struct watched *each = waits->at; each < waits->at + waits->len; each++) {
+		cgroup_meter_close(&each->meter);
+		thread_waits_clear(&each->threads);
+	}
+	waits->len = 0;
+}
+
+/* A service that stays keeps its counters. */
+static void watch(struct waits *waits, const service_list *pods)
+{
+	struct watched next[WATCHED_SERVICES_MAX];
+
+	for (size_t i = 0; i < pods->len; i++) {
+		const struct node_pod *pod = pods->at[i]->pod;
+
+		next[i] = (struct watched){ id_of(pod), .meter = CGROUP_METER };
+		for (struct watched *old = waits->at; old < waits->at + waits->len; old++) {
+			if (old->id == next[i].id) {
+				next[i] = *old;
+				*old = (struct watched){ .meter = CGROUP_METER };
+			}
+		}
+		str_copy(next[i].path, sizeof(next[i].path), str_of(pod->cgroup_path));
+		pod_label(pod, next[i].label);
+		next[i].used_mcpu = MAX(pod->used[AMOUNT_CPU], 0);
+		next[i].used = (struct counter){ pod->cpu_ns, pod->cpu_at_ns };
+		next[i].limit_mcpu = tightest_limit_mcpu(pod);
+	}
+	unwatch_all(waits);
+	memcpy(waits->at, next, pods->len * sizeof(*next));
+	waits->len = pods->len;
+}
+
+/* A container's quota shows only in its own cgroup. */
+static bool read_pod_throttled(struct cgroup cg, struct cgroup_meter *meter, int64_t *ns)
+{
+	AUTO_DIR DIR *children = cgroup_list(cg, CTRL_CPU);
+
+	if (!children || cgroup_throttled_ns(cg, meter, ns, NULL) < 0)
+		return false;
+	for (const char *name; (name = dir_next_dir(children));) {
+		struct cgroup_meter once = CGROUP_METER;
+		char path[CGROUP_PATH_SIZE];
+		int64_t child_ns = 0;
+
+		cgroup_throttled_ns(cgroup_child(cg, name, path), &once, &child_ns, NULL);
+		cgroup_meter_close(&once);
+		*ns = add_saturating(*ns, child_ns);
+	}
+	return true;
+}
+
+/*
+ * The kernel adds to this counter when a throttled period ends, so a reading is held for a while, and what
+ * has newly appeared is taken as recent. Erring this way only spares batch work a needless cut.
+ */
+static int64_t read_throttled(const struct waits *waits, struct watched *watched, int64_t now_ns)
+{
+	struct counter *counter = &watched->throttled;
+	int64_t held_mcpu = now_ns - counter->at_ns <= 2 * PERIOD_NS ? counter->mcpu * 3 / 4 : 0;
+	int64_t ns = 0;
+
+	if (now_ns - counter->at_ns > 2 * NS_PER_S)
+		counter->at_ns = 0; /* too old to take a rate from */
+	bool read = read_pod_throttled(cgroup_of(waits, watched), &watched->meter, &ns);
+	advance(counter, read, ns, now_ns, counter->mcpu ? NS_PER_S : PERIOD_NS);
+	counter->mcpu = MAX(counter->mcpu, held_mcpu);
+	return counter->mcpu;
+}
+
+static bool read_wait(const struct waits *waits, struct watched *watched, int64_t now_ns)
+{
+	const struct node_view *view = waits->view;
+	struct counter *counter = &watched->wait;
+	int64_t ns = 0;
+
+	if (!view->kernel.cgroup_pressure)
+		return view->kernel.thread_stats &&
+		       thread_waits_read(&watched->threads, &view->proc, now_ns, &counter->mcpu);
+	if (!watched->used_mcpu && !counter->mcpu && counter->at_ns &&
+	    now_ns - counter->at_ns < DORMANT_READ_NS)
+		return true;
+	bool read = cgroup_wait_ns(cgroup_of(waits, watched), &watched->meter, &ns, NULL) == 0;
+	bool known = advance(counter, read, ns, now_ns, INT64_MAX);
+
+	counter->mcpu = scale_pressure(counter->mcpu, watched->used_mcpu);
+	return known;
+}
+
+/* A service that has only just become busy may wait more than the last sample would allow. */
+static void update_used(const struct waits *waits, struct watched *watched, int64_t now_ns)
+{
+	int64_t ns = 0;
+	bool read = cgroup_cpu_ns(cgroup_of(waits, watched), &watched->meter, &ns, NULL) == 0;
+
+	if (now_ns - watched->used.at_ns > PERIOD_NS / 4 &&
+	    advance(&watched->used, read, ns, now_ns, INT64_MAX))
+		watched->used_mcpu = MAX(watched->used_mcpu, watched->used.mcpu);
+}
+
+/* The agent lets services go first, so its own wait is no harm. */
+static bool is_our_own(const struct node_view *view, struct service *service)
+{
+	pid_list processes = { 0 };
+
+	if (!service->searched && cgroup_members(pod_cgroup(view, service->pod), KNOB_PROCESSES, &processes, NULL) == 0)
+		VEC_EACH (process, &processes)
+			service->our_own |= *process == getpid();
+	free(processes.at);
+	service->searched = true;
+	return service->our_own;
+}
+
+static void let_others_visit(const struct waits *waits, service_list *pods)
+{
+	size_t regulars = WATCHED_SERVICES_MAX - VISITORS;
+	struct service *visitors[VISITORS];
+
+	for (size_t i = 0; i < VISITORS; i++)
+		visitors[i] = pods->at[regulars +
+		                       (waits->ticks / VISIT_TICKS * VISITORS + i) % (pods->len - regulars)];
+	memcpy((void *)&pods->at[regulars], (void *)visitors, sizeof(visitors));
+}
+
+void waits_choose(struct waits *waits)
+{
+	const struct node_view *view = waits->view;
+	int64_t now_ns = view->sample.at_ns;
+	service_list pods = { 0 };
+	const struct node_pod *pod;
+
+	pod_records_prune(&waits->services, &view->pods);
+	MAP_EACH (pod, &view->pods.by_uid) {
+		if (pod->batch || !pod->cgroup_path)
+			continue;
+		struct service *service = pod_record_of(&waits->services, pod);
+		if (!service->pod)
+			service->meter = CGROUP_METER;
+		service->pod = pod;
+		if (is_our_own(view, service))
+			continue;
+		rank(waits, service);
+		*VEC_PUSH(&pods) = service;
+	}
+	waits->ticks++;
+	sort_array((void *)pods.at, pods.len, sizeof(struct service *), by_rank);
+	if (!view->kernel.cgroup_pressure && pods.len > WATCHED_SERVICES_MAX)
+		let_others_visit(waits, &pods);
+	pods.len = MIN(pods.len, WATCHED_SERVICES_MAX);
+	watch(waits, &pods);
+	free((void *)pods.at);
+
+	/* The first readings, for the next ones to take a rate from. */
+	for (struct watched *each = waits->at; each < waits->at + waits->len; each++) {
+		if (each->used_mcpu * 100 / MAX(each->limit_mcpu, 1) >= NEAR_LIMIT_PCT)
+			read_throttled(waits, each, now_ns);
+		if (!view->kernel.cgroup_pressure)
+			thread_waits_choose(&each->threads, cgroup_of(waits, each), &view->proc, now_ns);
+		else if (!each->wait.at_ns)
+			read_wait(waits, each, now_ns);
+	}
+}
+
+size_t waits_read(struct waits *waits, int64_t now_ns, struct service_wait out[WATCHED_SERVICES_MAX])
+{
+	for (size_t i = 0; i < waits->len; i++) {
+		struct watched *each = &waits->at[i];
+		bool known = read_wait(waits, each, now_ns);
+
+		if (each->wait.mcpu > adaptive_allowed_mcpu(each->used_mcpu))
+			update_used(waits, each, now_ns);
+		out[i] = (struct service_wait){ each->id, known, each->wait.mcpu,
+			                        .used_mcpu = each->used_mcpu };
+		/* Throttling is dear to read, and matters only beside a wait. */
+		if (each->limit_mcpu != NO_LIMIT &&
+		    each->wait.mcpu * 2 > adaptive_allowed_mcpu(each->used_mcpu)) {
+			int64_t throttled_mcpu = read_throttled(waits, each, now_ns);
+
+			out[i].throttled_mcpu = MIN(throttled_mcpu, each->wait.mcpu);
+		}
+	}
+	return waits->len;
+}
+
+const char *waits_label(const struct waits *waits, size_t index)
+{
+	return waits->at[index].label;
+}
+
+static void clear_service(void *record)
+{
+	cgroup_meter_close(&((struct service *)record)->meter);
+}
+
+struct waits *waits_new(const struct node_view *view)
+{
+	struct waits *waits = xcalloc(1, sizeof(*waits));
+
+	waits->view = view;
+	waits->services = POD_RECORDS(struct service, clear_service);
+	return waits;
+}
+
+void waits_free(struct waits *waits)
+{
+	unwatch_all(waits);
+	pod_records_clear(&waits->services);
+	free(waits);
+}

@@ -1,0 +1,20 @@
+/* What every part of the agent may use. A part that needs another is given it when it is made. */
+#pragma once
+
+#include "agent/events.h"
+#include "agent/journal.h"
+#include "agent/observe/view.h"
+#include "agent/options.h"
+#include "agent/writer.h"
+
+struct context {
+	const struct agent_options *options;
+	const struct config *config; /* in force; it changes in place */
+	const struct node_view *view;
+	const struct writer *writer;
+	struct event_base *base;
+	struct kube_client *client;
+	struct worker *worker;
+	struct journal *journal;
+	struct events *events;
+};

@@ -1,0 +1,81 @@
+/*
+ * The configuration. In rising order of precedence: defaults, koordlet's flags, the config file,
+ * and for resourceUsedThresholdWithBE the node's NodeSLO.
+ */
+#pragma once
+
+#include <jansson.h>
+#include <stddef.h>
+
+#include "policy/settings.h"
+
+struct err;
+
+enum isolation_setting {
+	ISOLATION_AUTO,       /* the best that the kernel allows */
+	ISOLATION_CPU_IDLE,   /* cpu.idle and SCHED_IDLE */
+	ISOLATION_SCHED_IDLE, /* SCHED_IDLE on each thread */
+	ISOLATION_NONE,
+	ISOLATION_PREEMPT, /* the preempt program, never sched_ext */
+	ISOLATION_WITHOUT_BPF,
+};
+extern const char *const isolation_setting_names[];
+
+/* What can be switched off by itself. All but the last are koordlet's feature gates. */
+enum feature {
+	FEATURE_BATCH_RESOURCE, /* batch pods' cgroup limits */
+	FEATURE_BE_CPU_SUPPRESS,
+	FEATURE_BE_CPU_EVICT,
+	FEATURE_CPU_ALLOCATABLE_EVICT,
+	FEATURE_CPU_EVICT,
+	FEATURE_BE_MEMORY_EVICT,
+	FEATURE_MEMORY_ALLOCATABLE_EVICT,
+	FEATURE_MEMORY_EVICT,
+	FEATURE_NODE_TOPOLOGY_REPORT,
+	FEATURE_ACCELERATORS,
+	FEATURE_PSI_COLLECTOR, /* pressure per container in the metrics; the only one off by default */
+	FEATURE_NODE_METRIC_REPORT,
+	FEATURE_COUNT,
+};
+/* The gates' names, such as "BECPUEvict", indexed by enum feature and ended by NULL. */
+extern const char *const feature_names[];
+
+#define CONFIG_MAX_XIDS 64
+
+struct xid_list {
+	size_t count;
+	uint32_t xids[CONFIG_MAX_XIDS];
+};
+
+/* The `gleaner` block. */
+struct own_settings {
+	enum isolation_setting isolation;
+	bool widen_cpusets;          /* undo the narrowing that koordlet leaves on BestEffort pods */
+	bool smt_ceiling;            /* with SMT, cpuSuppressThresholdPercent also bounds `adaptive` */
+	bool avoid_busy_siblings;    /* under sched_ext, batch work stays off a core that a service is on */
+	int64_t cpu_floor_mcpu;      /* for each batch pod; see policy/floor.h */
+	int64_t memory_cap_pct;      /* see memory_cap_bytes(); 0 is off */
+	int64_t memory_kill_pct;     /* kill batch pods locally from this node usage; 0 is off */
+	int64_t run_stop_memory_pct; /* `gleaner run` stops its command here; 0 is off */
+	int64_t cooldown_s[AMOUNTS]; /* {cpu,memory}EvictCoolTimeSeconds */
+	struct xid_list gpu_ignored_xids;
+	int64_t gpu_recovery_s;
+	bool features[FEATURE_COUNT];
+};
+
+/* Plain data: copy it freely. */
+struct config {
+	struct colocation_settings colocation;
+	struct threshold_settings threshold;
+	struct own_settings gleaner;
+	bool has_nodeslo; /* Koordinator is in charge of this node */
+};
+
+/* Gleaner on its own: both blocks enabled, the adaptive policy, and its features on. */
+struct config config_defaults(void);
+
+/* Lays the YAML file over *config, which is untouched on failure. Errors say file, line and cause. */
+int config_load(const char *path, struct config *config, struct err *err);
+
+/* The same for text in memory; `name` stands for the file in errors. */
+int config_parse(const char *name, const char *text, size_t len, struct config *config, struct err *err);

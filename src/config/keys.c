@@ -1,0 +1,137 @@
+#include "config/keys.h"
+
+const char *const isolation_setting_names[] = { "auto",    "cpuIdle",    "schedIdle", "none",
+	                                        "preempt", "withoutBPF", NULL };
+
+const char *const feature_names[FEATURE_COUNT + 1] = {
+	[FEATURE_BATCH_RESOURCE] = "BatchResource",
+	[FEATURE_BE_CPU_SUPPRESS] = "BECPUSuppress",
+	[FEATURE_BE_CPU_EVICT] = "BECPUEvict",
+	[FEATURE_CPU_ALLOCATABLE_EVICT] = "CPUAllocatableEvict",
+	[FEATURE_CPU_EVICT] = "CPUEvict",
+	[FEATURE_BE_MEMORY_EVICT] = "BEMemoryEvict",
+	[FEATURE_MEMORY_ALLOCATABLE_EVICT] = "MemoryAllocatableEvict",
+	[FEATURE_MEMORY_EVICT] = "MemoryEvict",
+	[FEATURE_NODE_TOPOLOGY_REPORT] = "NodeTopologyReport",
+	[FEATURE_ACCELERATORS] = "Accelerators",
+	[FEATURE_PSI_COLLECTOR] = "PSICollector",
+	[FEATURE_NODE_METRIC_REPORT] = "NodeMetricReport",
+};
+
+struct config config_defaults(void)
+{
+	struct config config = { .colocation = colocation_defaults(), .threshold = threshold_defaults() };
+
+	config.colocation.enable = true;
+	config.threshold.enable = true;
+	config.threshold.suppress_policy = SUPPRESS_ADAPTIVE;
+	config.gleaner = (struct own_settings){
+		.isolation = ISOLATION_AUTO,
+		.smt_ceiling = true,
+		.widen_cpusets = true,
+		.cpu_floor_mcpu = 20,
+		.memory_cap_pct = 95,
+		.run_stop_memory_pct = 97,
+		.cooldown_s = { [AMOUNT_CPU] = 20, [AMOUNT_MEMORY] = 4 },
+		/* Faults of the application, which say nothing about the card. */
+		.gpu_ignored_xids = { 6, { 13, 31, 43, 45, 68, 109 } },
+		.gpu_recovery_s = 60,
+	};
+	for (int feature = 0; feature < FEATURE_COUNT; feature++)
+		config.gleaner.features[feature] = feature != FEATURE_PSI_COLLECTOR;
+	return config;
+}
+
+#define AT(member) offsetof(struct config, member)
+#define DAY_S 86400
+#define MAX_OVERCOMMIT_PCT 10000
+/* The highest priority of Koordinator's mid class: the allocatable rules never take prod pods. */
+#define MAX_MID_PRIORITY 7999
+
+static const struct config_key colocation_keys[] = {
+	{ "enable", KEY_BOOL, AT(colocation.enable) },
+	{ "cpuReclaimThresholdPercent", KEY_PERCENT, AT(colocation.reclaim_pct[AMOUNT_CPU]), 0,
+	  MAX_OVERCOMMIT_PCT },
+	{ "memoryReclaimThresholdPercent", KEY_PERCENT, AT(colocation.reclaim_pct[AMOUNT_MEMORY]), 0,
+	  MAX_OVERCOMMIT_PCT },
+	{ "cpuCalculatePolicy", KEY_CHOICE, AT(colocation.policy[AMOUNT_CPU]),
+	  .choices = offer_policy_names },
+	{ "memoryCalculatePolicy", KEY_CHOICE, AT(colocation.policy[AMOUNT_MEMORY]),
+	  .choices = offer_policy_names },
+	{ "batchCPUThresholdPercent", KEY_PERCENT, AT(colocation.cap_pct[AMOUNT_CPU]), 0,
+	  MAX_OVERCOMMIT_PCT },
+	{ "batchMemoryThresholdPercent", KEY_PERCENT, AT(colocation.cap_pct[AMOUNT_MEMORY]), 0,
+	  MAX_OVERCOMMIT_PCT },
+	{ "metricAggregateDurationSeconds", KEY_INT, AT(colocation.aggregate_s), 1, DAY_S },
+	{ "metricReportIntervalSeconds", KEY_INT, AT(colocation.report_interval_s), 1, DAY_S },
+	{ "degradeTimeMinutes", KEY_INT, AT(colocation.degrade_minutes), 1, DAY_S },
+	{ "updateTimeThresholdSeconds", KEY_INT, AT(colocation.update_time_s), 1, DAY_S },
+	{ "resourceDiffThreshold", KEY_FRACTION, AT(colocation.diff_threshold) },
+	{ "metricAggregatePolicy", KEY_IGNORED },
+	{ "metricMemoryCollectPolicy", KEY_IGNORED },
+	{ "midReclaimMode", KEY_IGNORED },
+	{ "midCPUThresholdPercent", KEY_IGNORED },
+	{ "midMemoryThresholdPercent", KEY_IGNORED },
+	{ "midUnallocatedPercent", KEY_IGNORED },
+	{ "midStaticCPUReservedPercent", KEY_IGNORED },
+	{ "midStaticMemoryReservedPercent", KEY_IGNORED },
+	{ "nodeConfigs", KEY_IGNORED },
+	{ NULL },
+};
+
+static const struct config_key threshold_keys[] = {
+	{ "enable", KEY_BOOL, AT(threshold.enable) },
+	{ "cpuSuppressPolicy", KEY_CHOICE, AT(threshold.suppress_policy), .choices = suppress_policy_names },
+	{ "cpuSuppressThresholdPercent", KEY_PERCENT, AT(threshold.suppress_pct), 0, 100 },
+	{ "cpuSuppressMinPercent", KEY_PERCENT, AT(threshold.suppress_min_pct), 0, 100 },
+	{ "cpuEvictBESatisfactionLowerPercent", KEY_PERCENT, AT(threshold.satisfaction_lower_pct), 1, 60 },
+	{ "cpuEvictBESatisfactionUpperPercent", KEY_PERCENT, AT(threshold.satisfaction_upper_pct), 1, 99 },
+	{ "cpuEvictBEUsageThresholdPercent", KEY_PERCENT, AT(threshold.be_usage_pct), 0, 100 },
+	{ "cpuEvictTimeWindowSeconds", KEY_INT, AT(threshold.cpu_window_s), 0, 3600 },
+	{ "cpuEvictPolicy", KEY_CHOICE, AT(threshold.cpu_evict_policy), .choices = cpu_evict_policy_names },
+	{ "cpuEvictThresholdPercent", KEY_PERCENT, AT(threshold.used[AMOUNT_CPU].upper_pct), 0, 100 },
+	{ "cpuEvictLowerPercent", KEY_PERCENT, AT(threshold.used[AMOUNT_CPU].lower_pct), 0, 100 },
+	{ "memoryEvictThresholdPercent", KEY_PERCENT, AT(threshold.used[AMOUNT_MEMORY].upper_pct), 0, 100 },
+	{ "memoryEvictLowerPercent", KEY_PERCENT, AT(threshold.used[AMOUNT_MEMORY].lower_pct), 0, 100 },
+	{ "cpuAllocatableEvictThresholdPercent", KEY_PERCENT, AT(threshold.allocatable[AMOUNT_CPU].upper_pct),
+	  0, MAX_OVERCOMMIT_PCT },
+	{ "cpuAllocatableEvictLowerPercent", KEY_PERCENT, AT(threshold.allocatable[AMOUNT_CPU].lower_pct), 0,
+	  MAX_OVERCOMMIT_PCT },
+	{ "memoryAllocatableEvictThresholdPercent", KEY_PERCENT,
+	  AT(threshold.allocatable[AMOUNT_MEMORY].upper_pct), 0, MAX_OVERCOMMIT_PCT },
+	{ "memoryAllocatableEvictLowerPercent", KEY_PERCENT,
+	  AT(threshold.allocatable[AMOUNT_MEMORY].lower_pct), 0, MAX_OVERCOMMIT_PCT },
+	{ "evictEnabledPriorityThreshold", KEY_INT, AT(threshold.used_max_priority), INT32_MIN, INT32_MAX },
+	{ "allocatableEvictPriorityThreshold", KEY_INT, AT(threshold.allocatable_max_priority), INT32_MIN,
+	  MAX_MID_PRIORITY },
+	{ NULL },
+};
+
+static const struct config_key gpu_keys[] = {
+	{ "ignoredXids", KEY_XIDS, AT(gleaner.gpu_ignored_xids), 0, 1023 },
+	{ "recoverySeconds", KEY_INT, AT(gleaner.gpu_recovery_s), 1, DAY_S },
+	{ NULL },
+};
+
+static const struct config_key own_keys[] = {
+	{ "isolation", KEY_CHOICE, AT(gleaner.isolation), .choices = isolation_setting_names },
+	{ "widenCpusets", KEY_BOOL, AT(gleaner.widen_cpusets) },
+	{ "smtCeiling", KEY_BOOL, AT(gleaner.smt_ceiling) },
+	{ "avoidBusySiblings", KEY_BOOL, AT(gleaner.avoid_busy_siblings) },
+	{ "cpuFloorMillicores", KEY_INT, AT(gleaner.cpu_floor_mcpu), 0, 1000 },
+	{ "memoryCapPercent", KEY_PERCENT, AT(gleaner.memory_cap_pct), 0, 100 },
+	{ "memoryKillPercent", KEY_PERCENT, AT(gleaner.memory_kill_pct), 0, 100 },
+	{ "runStopMemoryPercent", KEY_PERCENT, AT(gleaner.run_stop_memory_pct), 0, 100 },
+	{ "cpuEvictCoolTimeSeconds", KEY_INT, AT(gleaner.cooldown_s[AMOUNT_CPU]), 0, DAY_S },
+	{ "memoryEvictCoolTimeSeconds", KEY_INT, AT(gleaner.cooldown_s[AMOUNT_MEMORY]), 0, DAY_S },
+	{ "gpu", KEY_BLOCK, .keys = gpu_keys },
+	{ "features", KEY_FEATURES, AT(gleaner.features), .choices = feature_names },
+	{ NULL },
+};
+
+const struct config_key config_keys[] = {
+	{ "colocation", KEY_BLOCK, .keys = colocation_keys },
+	{ CONFIG_THRESHOLD_BLOCK, KEY_BLOCK, .keys = threshold_keys },
+	{ "gleaner", KEY_BLOCK, .keys = own_keys },
+	{ NULL },
+};

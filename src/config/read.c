@@ -1,0 +1,306 @@
+/* Values into settings: types, ranges, spelling, and the order of paired thresholds. */
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "config/keys.h"
+#include "base/buf.h"
+#include "base/mem.h"
+
+#define MAX_KEYS_PER_BLOCK 32
+
+void config_ignore(json_t *ignored, const char *format, ...)
+{
+	va_list args;
+
+	if (!ignored || json_array_size(ignored) >= CONFIG_MAX_IGNORED)
+		return;
+	va_start(args, format);
+	json_array_append_new(ignored, json_vsprintf(format, args));
+	va_end(args);
+}
+
+static int refuse(const struct config_reader *reader, const json_t *value, const char *wanted,
+                  struct err *err)
+{
+	AUTO_FREE char *shown = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+
+	return err_set(err, EINVAL, "%s must be %s, not %.60s", reader->path[0] ? reader->path : "the file",
+	               wanted, shown ? shown : "that");
+}
+
+static struct str text_of(const json_t *value)
+{
+	return str_trim(str_of(json_string_value(value)));
+}
+
+/* Templates quote numbers, and people write 60% and 60.0. None of these is ambiguous. */
+static bool to_number(const json_t *value, bool percent, double *out)
+{
+	struct str text = text_of(value);
+
+	if (json_is_number(value)) {
+		*out = json_number_value(value);
+		return true;
+	}
+	if (percent)
+		str_chop(&text, "%");
+	return str_to_double(str_trim(text), out);
+}
+
+static int read_int(const struct config_reader *reader, const struct config_key *key, const json_t *value,
+                    int64_t *out, struct err *err)
+{
+	char wanted[80];
+	double number = 0;
+
+	if (to_number(value, key->kind == KEY_PERCENT, &number) && number >= (double)key->min &&
+	    number <= (double)key->max && number == (double)(int64_t)number) {
+		*out = (int64_t)number;
+		return 0;
+	}
+	snprintf(wanted, sizeof(wanted), "a whole number from %" PRId64 " to %" PRId64, key->min, key->max);
+	return refuse(reader, value, wanted, err);
+}
+
+static int read_fraction(const struct config_reader *reader, const json_t *value, double *out,
+                         struct err *err)
+{
+	double number = 0;
+
+	if (!to_number(value, false, &number) || number <= 0 || number > 1)
+		return refuse(reader, value, "a number above 0 and at most 1", err);
+	*out = number;
+	return 0;
+}
+
+static int read_bool(const struct config_reader *reader, const json_t *value, bool *out, struct err *err)
+{
+	bool yes = json_is_true(value) || str_is(text_of(value), "true");
+
+	if (!yes && !json_is_false(value) && !str_is(text_of(value), "false"))
+		return refuse(reader, value, "true or false", err);
+	*out = yes;
+	return 0;
+}
+
+static int read_choice(const struct config_reader *reader, const struct config_key *key, const json_t *value,
+                       void *out, struct err *err)
+{
+	AUTO_BUF struct buf wanted = BUF(256);
+
+	/* Koordinator's Go types write an unset policy as "". */
+	if (json_is_string(value) && text_of(value).len == 0)
+		return 0;
+	for (unsigned i = 0; key->choices[i]; i++) {
+		if (str_is(text_of(value), key->choices[i])) {
+			memcpy(out, &i, sizeof(i));
+			return 0;
+		}
+		buf_printf(&wanted, "%s%s",
+		           i == 0                ? ""
+		           : key->choices[i + 1] ? ", "
+		                                 : " or ",
+		           key->choices[i]);
+	}
+	return refuse(reader, value, buf_cstr(&wanted), err);
+}
+_Static_assert(sizeof(enum suppress_policy) == sizeof(unsigned), "read_choice stores enums as unsigned");
+
+static int read_xids(const struct config_reader *reader, const struct config_key *key, const json_t *value,
+                     struct xid_list *out, struct err *err)
+{
+	if (!json_is_array(value) || json_array_size(value) > CONFIG_MAX_XIDS)
+		return refuse(reader, value, "a list of at most 64 numbers", err);
+	*out = (struct xid_list){ .count = json_array_size(value) };
+	for (size_t i = 0; i < out->count; i++) {
+		int64_t xid = 0;
+
+		if (read_int(reader, key, json_array_get(value, i), &xid, err) < 0)
+			return -err->code;
+		out->xids[i] = (uint32_t)xid;
+	}
+	return 0;
+}
+
+static const struct config_key *find_key(const struct config_key *keys, const char *name)
+{
+	for (; keys->name; keys++)
+		if (strcmp(keys->name, name) == 0)
+			return keys;
+	return NULL;
+}
+
+static int refuse_key(const struct config_reader *reader, const struct config_key *keys, const char *name,
+                      struct err *err)
+{
+	const char *names[MAX_KEYS_PER_BLOCK];
+	AUTO_BUF struct buf homes = BUF(256);
+	size_t count = 0;
+
+	for (const struct config_key *block = config_keys; block->name; block++)
+		if (find_key(block->keys, name))
+			buf_printf(&homes, "%s%s", homes.len ? " or " : "", block->name);
+	if (homes.len)
+		return err_set(err, EINVAL, "unknown key %s: it belongs under %s", reader->path, homes.at);
+	if (find_key(config_keys, name))
+		return err_set(err, EINVAL, "unknown key %s: it belongs at the top level", reader->path);
+
+	for (; keys[count].name && count < ARRAY_LEN(names); count++)
+		names[count] = keys[count].name;
+	const char *closest = str_closest(str_of(name), names, count);
+	if (closest)
+		return err_set(err, EINVAL, "unknown key %s: did you mean %s?", reader->path, closest);
+	if (keys == config_keys)
+		return err_set(err, EINVAL, "unknown key %s: the top level has colocation, %s and gleaner",
+		               reader->path, CONFIG_THRESHOLD_BLOCK);
+	return err_set(err, EINVAL, "unknown key %s", reader->path);
+}
+
+static int read_block(struct config_reader *reader, const struct config_key *keys, const json_t *block,
+                      struct err *err);
+
+// NOLINTBEGIN(misc-no-recursion): no deeper than the key tables
+static int read_features(struct config_reader *reader, const struct config_key *key, const json_t *value,
+                         struct err *err)
+{
+	struct config_key switches[FEATURE_COUNT + 1] = { 0 };
+
+	for (size_t i = 0; i < FEATURE_COUNT; i++)
+		switches[i] =
+			(struct config_key){ key->choices[i], KEY_BOOL, key->offset + i * sizeof(bool) };
+	return read_block(reader, switches, value, err);
+}
+
+static int read_value(struct config_reader *reader, const struct config_key *key, const json_t *value,
+                      struct err *err)
+{
+	void *field = (char *)&reader->config + key->offset;
+
+	switch (key->kind) {
+	case KEY_BLOCK:
+		return read_block(reader, key->keys, value, err);
+	case KEY_FEATURES:
+		return read_features(reader, key, value, err);
+	case KEY_BOOL:
+		return read_bool(reader, value, field, err);
+	case KEY_INT:
+	case KEY_PERCENT:
+		return read_int(reader, key, value, field, err);
+	case KEY_FRACTION:
+		return read_fraction(reader, value, field, err);
+	case KEY_CHOICE:
+		return read_choice(reader, key, value, field, err);
+	case KEY_XIDS:
+		return read_xids(reader, key, value, field, err);
+	case KEY_IGNORED:
+		config_ignore(reader->ignored, "%s", reader->path);
+	}
+	return 0;
+}
+
+static int read_block(struct config_reader *reader, const struct config_key *keys, const json_t *block,
+                      struct err *err)
+{
+	size_t parent_len = strlen(reader->path);
+	const char *name;
+	json_t *value;
+
+	if (!json_is_object(block))
+		return refuse(reader, block, "a mapping of keys to values", err);
+	json_object_foreach ((json_t *)block, name, value) {
+		const struct config_key *key = find_key(keys, name);
+
+		snprintf(reader->path + parent_len, sizeof(reader->path) - parent_len, "%s%s",
+		         parent_len ? "." : "", name);
+		if (!key && !reader->lenient)
+			return refuse_key(reader, keys, name, err);
+		if (!key)
+			config_ignore(reader->ignored, "%s", reader->path);
+		else if (!json_is_null(value) && read_value(reader, key, value, err) < 0)
+			return -err->code;
+	}
+	reader->path[parent_len] = '\0';
+	return 0;
+}
+// NOLINTEND(misc-no-recursion)
+
+/* How one key of resourceUsedThresholdWithBE, when it is set, depends on another. */
+static const struct relation {
+	const char *key;
+	enum {
+		NEEDS,
+		BELOW,
+		AT_MOST
+	} how;
+	const char *other;
+} relations[] = {
+	{ "cpuEvictBESatisfactionLowerPercent", NEEDS, "cpuEvictBESatisfactionUpperPercent" },
+	{ "cpuEvictBESatisfactionUpperPercent", NEEDS, "cpuEvictBESatisfactionLowerPercent" },
+	{ "cpuEvictBESatisfactionLowerPercent", AT_MOST, "cpuEvictBESatisfactionUpperPercent" },
+	{ "memoryEvictLowerPercent", BELOW, "memoryEvictThresholdPercent" },
+	{ "cpuEvictLowerPercent", BELOW, "cpuEvictThresholdPercent" },
+	{ "cpuEvictLowerPercent", NEEDS, "cpuEvictThresholdPercent" },
+	{ "cpuEvictThresholdPercent", NEEDS, "evictEnabledPriorityThreshold" },
+	{ "cpuAllocatableEvictLowerPercent", BELOW, "cpuAllocatableEvictThresholdPercent" },
+	{ "cpuAllocatableEvictLowerPercent", NEEDS, "cpuAllocatableEvictThresholdPercent" },
+	{ "cpuAllocatableEvictThresholdPercent", NEEDS, "cpuAllocatableEvictLowerPercent" },
+	{ "cpuAllocatableEvictThresholdPercent", NEEDS, "allocatableEvictPriorityThreshold" },
+	{ "memoryAllocatableEvictLowerPercent", BELOW, "memoryAllocatableEvictThresholdPercent" },
+	{ "memoryAllocatableEvictLowerPercent", NEEDS, "memoryAllocatableEvictThresholdPercent" },
+	{ "memoryAllocatableEvictThresholdPercent", NEEDS, "memoryAllocatableEvictLowerPercent" },
+	{ "memoryAllocatableEvictThresholdPercent", NEEDS, "allocatableEvictPriorityThreshold" },
+};
+
+static int64_t threshold_value(const struct config *config, const char *name)
+{
+	const struct config_key *key = find_key(find_key(config_keys, CONFIG_THRESHOLD_BLOCK)->keys, name);
+	int64_t value;
+
+	memcpy(&value, (const char *)config + key->offset, sizeof(value));
+	return value;
+}
+
+static int check_relation(struct config_reader *reader, const struct relation *relation, struct err *err)
+{
+	int64_t value = threshold_value(&reader->config, relation->key);
+	int64_t other = threshold_value(&reader->config, relation->other);
+
+	snprintf(reader->path, sizeof(reader->path), CONFIG_THRESHOLD_BLOCK ".%s", relation->key);
+	if (value == UNSET || (relation->how == NEEDS) != (other == UNSET))
+		return 0;
+	if (relation->how == NEEDS && reader->lenient) {
+		config_ignore(reader->ignored, "%s without %s", reader->path, relation->other);
+		return 0;
+	}
+	if (relation->how == NEEDS)
+		return err_set(err, EINVAL, "%s does nothing without %s", reader->path, relation->other);
+	if (value < other || (value == other && relation->how == AT_MOST))
+		return 0;
+	return err_set(err, EINVAL, "%s (%" PRId64 ") must be %s %s (%" PRId64 ")", reader->path, value,
+	               relation->how == BELOW ? "below" : "at most", relation->other, other);
+}
+
+static int check_kill(struct config_reader *reader, struct err *err)
+{
+	int64_t kill_pct = reader->config.gleaner.memory_kill_pct;
+	int64_t evict_pct = reader->config.threshold.used[AMOUNT_MEMORY].upper_pct;
+
+	if (kill_pct == 0 || kill_pct > evict_pct)
+		return 0;
+	snprintf(reader->path, sizeof(reader->path), "gleaner.memoryKillPercent");
+	return err_set(err, EINVAL,
+	               "%s (%" PRId64 ") must be above memoryEvictThresholdPercent (%" PRId64 ")",
+	               reader->path, kill_pct, evict_pct);
+}
+
+int config_read(struct config_reader *reader, const json_t *document, struct err *err)
+{
+	reader->path[0] = '\0';
+	if (read_block(reader, config_keys, document, err) < 0)
+		return -err->code;
+	for (size_t i = 0; i < ARRAY_LEN(relations); i++)
+		if (check_relation(reader, &relations[i], err) < 0)
+			return -err->code;
+	return check_kill(reader, err);
+}

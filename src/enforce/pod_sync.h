@@ -1,0 +1,43 @@
+/* One sync of a batch pod: asks each control's rule, compares with what is there, and writes what differs. */
+#pragma once
+
+#include "enforce/pod_state.h"
+
+/* A write that could keep its caller waiting. */
+struct slow_write {
+	enum control_id control;
+	const char *path;
+	int64_t value;
+};
+
+struct sync_request {
+	const struct cgroupfs *fs;
+	const struct procfs *proc;
+	const struct kernel_features *kernel;
+	const struct batch_settings *settings;
+	int64_t now_ns;
+
+	const struct pod *spec; /* or NULL */
+	enum kube_qos qos;
+	int64_t share_mcpu;
+	bool starved, killed;
+	int64_t cpu_ns;              /* the pod's CPU counter */
+	struct memory_cap_input cap; /* but for the cgroup's charge and limit, which are read afresh */
+
+	bool processes; /* also the controls that each process has, which cost more */
+	/* If set, gets the slow writes instead. It makes them and calls pod_sync_finish_write, or drops them. */
+	void (*defer)(void *ctx, const struct slow_write *write);
+	void *ctx;
+};
+
+struct sync_result {
+	int writes, repairs;
+	bool unfinished; /* the runtime is still setting something up: sync again in a moment */
+	struct err err;  /* the first failure; its code is 0 if there was none */
+};
+
+/* Call pod_state_list first. */
+struct sync_result pod_sync(struct pod_state *state, const struct sync_request *request);
+/* Takes what control_write returned for a deferred write. */
+struct sync_result pod_sync_finish_write(struct pod_state *state, const struct slow_write *write, int result,
+                                         const struct err *err);

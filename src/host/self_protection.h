@@ -1,0 +1,13 @@
+/* Keeps this process able to act while the node is short of memory, and lets systemd see that it is. */
+#pragma once
+
+#include "base/err.h"
+
+/*
+ * From now on no page that the process has touched is reclaimed, its code included. Fails unless that is
+ * allowed without limit, since under a limit allocations would start to fail.
+ */
+int lock_own_memory(struct err *err);
+
+/* Sends a line of the sd_notify protocol, such as "WATCHDOG=1". Does nothing unless NOTIFY_SOCKET is set. */
+void systemd_notify(const char *state);

@@ -1,0 +1,73 @@
+/*
+ * The desired state of a batch pod: one rule for each control, from plain facts about the pod and one of its
+ * cgroups. enforce/control.c pairs each rule with the code that reads and writes its value.
+ */
+#pragma once
+
+#include "model/pod.h"
+#include "model/scheduling.h"
+#include "policy/memory.h"
+
+/* What holds for every batch pod on the node. BATCH_SETTINGS_OFF asks for the kubelet's own values. */
+struct batch_settings {
+	bool cpu_idle;
+	enum thread_class threads;
+	bool batch_limits;    /* quota, weight and memory limit come from the batch resources */
+	bool oom_first;       /* the kernel's OOM killer takes batch containers first */
+	int64_t cap_pct;      /* for pods with no memory limit; see memory_cap_bytes */
+	int64_t ceiling_mcpu; /* the quota on the best-effort cgroup, or NO_LIMIT */
+};
+
+#define BATCH_SETTINGS_OFF ((struct batch_settings){ .ceiling_mcpu = NO_LIMIT })
+
+struct batch_pod {
+	const struct pod *spec; /* NULL while the API server has not named it, or its resources are unreadable */
+	enum kube_qos qos;
+	bool cgroup_v2;
+	int64_t limit_mcpu; /* its batch-cpu limit, which a cgroup note keeps through an outage; or NO_LIMIT */
+	int64_t share_mcpu; /* its part of the CPU budget, or NO_LIMIT */
+	bool starved;       /* it is being given its floor of CPU */
+	bool killed;        /* its processes need CPU to exit and give their memory back */
+	bool set_up;        /* the kubelet has finished writing the pod's cgroup */
+	bool threads_released; /* they have been given the normal class, which the pod may now change */
+	int outside;           /* how many of its containers are outside its cgroup */
+};
+
+enum cgroup_role {
+	ROLE_POD,
+	ROLE_CHILD,   /* directly below the pod's: a container, or the sandbox */
+	ROLE_OUTSIDE, /* a container that the runtime has put elsewhere, where the pod's limits do not reach */
+};
+
+struct batch_cgroup {
+	enum cgroup_role role;
+	const struct demand *demand; /* NULL for the sandbox, and for what is not known yet */
+	bool started;                /* a container that the pod's status names: the runtime is done with it */
+	struct memory_cap_input cap; /* needed only where needs_memory_cap() */
+};
+
+/* Any value from `least` to `most` is right. One outside is moved to the nearer end. */
+struct desired {
+	const char *reason; /* a literal. NULL says to leave the value alone, and then nothing else counts. */
+	int64_t least, most;
+	bool lift_if_above; /* a value above `most` is removed instead of lowered */
+};
+
+static inline struct desired desired_exactly(int64_t value, const char *reason)
+{
+	return (struct desired){ reason, value, value };
+}
+
+typedef struct desired control_rule(const struct batch_settings *settings, const struct batch_pod *pod,
+                                    const struct batch_cgroup *cgroup);
+
+control_rule desired_memory_limit; /* bytes */
+control_rule desired_cpu_idle;     /* 0 or 1 */
+control_rule desired_cpu_weight;   /* in this cgroup version's unit */
+control_rule desired_cpu_quota;    /* millicores */
+control_rule desired_thread_class; /* an enum thread_class */
+control_rule desired_oom_score;    /* OOM_FIRST, or UNSET for the score that the runtime gave */
+
+/* Whether nothing but our cap bounds this cgroup's memory. */
+bool needs_memory_cap(const struct batch_settings *settings, const struct batch_pod *pod,
+                      const struct batch_cgroup *cgroup);
