@@ -1,0 +1,8 @@
+#include "cli/commands.h"
+#include "cli/output.h"
+
+int cmd_convert(int argc, char **argv)
+{
+	(void)argc;
+	return output_error("%s is not built yet", argv[0]);
+}
