@@ -19,6 +19,22 @@ agent:
   # Ask the NVIDIA container runtime for NVML, to report GPUs. The agent takes no GPU.
   gpu: false
   runtimeClassName: ""
+  # Added to the agent's container and pod, as in a pod's spec.
+  env: []
+  volumes: []
+  volumeMounts: []
+  # Nodes that need settings or a pod of their own. A node is in the first pool that selects it. Each pool has a
+  # DaemonSet. docs/pools.md has the values for GPUs under the GPU Operator, on EKS and on GKE.
+  #   - name: gpu
+  #     nodeSelector: {matchLabels: {nvidia.com/gpu.present: "true"}}
+  #     # Laid over agent.config.
+  #     config: {colocation: {cpuReclaimThresholdPercent: 80}}
+  #     # These replace the agent's values, as do privileged and resources.
+  #     gpu: true
+  #     runtimeClassName: nvidia
+  #     # These add to the agent's, as do volumes, volumeMounts and podAnnotations.
+  #     env: []
+  pools: []
   # Grant CAP_BPF and CAP_PERFMON, for the programs that protect services best: see docs/kernels.md.
   bpf: true
   # For hosts whose security modules refuse the agent what it needs.
