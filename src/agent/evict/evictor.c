@@ -207,6 +207,17 @@ void evictor_tick(struct evictor *evictor)
 		watch_memory(evictor, now_ns);
 }
 
+bool evictor_next_victim(const struct evictor *evictor, int64_t *seen, struct evict_victim *out)
+{
+	const struct evict_record *record = &evictor->record;
+
+	*seen = MAX(*seen, record->victim_count - EVICT_KEPT_VICTIMS);
+	if (*seen == record->victim_count)
+		return false;
+	*out = record->victims[(*seen)++ % EVICT_KEPT_VICTIMS];
+	return true;
+}
+
 void evictor_metrics(const struct evictor *evictor, struct buf *out)
 {
 	const char *node_name = evictor->context->options->node_name;

@@ -5,6 +5,7 @@
 
 #include "agent/budget/view.h"
 #include "agent/enforce/enforcer.h"
+#include "agent/evict/record.h"
 #include "agent/observe/observer.h"
 #include "agent/offer/publisher.h"
 
@@ -24,6 +25,9 @@ void evictor_free(struct evictor *evictor);
 
 /* Call after each one-second sample. Between calls the evictor watches memory by itself. */
 void evictor_tick(struct evictor *evictor);
+
+/* The next pod that it has evicted or killed. `seen` starts at 0 and counts those that were returned. */
+bool evictor_next_victim(const struct evictor *evictor, int64_t *seen, struct evict_victim *out);
 
 /* Appends koordlet_pod_eviction* and gleaner_eviction* in Prometheus' text format. */
 void evictor_metrics(const struct evictor *evictor, struct buf *out);

@@ -93,9 +93,10 @@ static void record(const struct killer *killer, const struct node_pod *pod, cons
 	                  AMOUNT_TEXT(AMOUNT_MEMORY, scope->capacity_bytes),
 	                  killer->context->config->gleaner.memory_kill_pct,
 	                  AMOUNT_TEXT(AMOUNT_MEMORY, pod->unreclaimable_bytes));
+	struct pod unnamed = { .name = (char *)pod->uid };
 
-	evict_record_add(killer->record, killer->context,
-	                 pod->spec ?: &(struct pod){ .name = (char *)pod->uid },
+	memcpy(unnamed.uid, pod->uid, sizeof(unnamed.uid));
+	evict_record_add(killer->record, killer->context, pod->spec ?: &unnamed,
 	                 &(struct evict_outcome){ CAUSE_EMERGENCY, result, why, problem });
 }
 

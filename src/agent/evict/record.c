@@ -56,6 +56,12 @@ void evict_record_add(struct evict_record *record, const struct context *context
 	record->counts[outcome->cause][outcome->result]++;
 	if (outcome->result == RESULT_EVICTED)
 		name_victim(record, pod);
+	if (outcome->result == RESULT_EVICTED || outcome->result == RESULT_KILLED) {
+		struct evict_victim *victim = &record->victims[record->victim_count++ % EVICT_KEPT_VICTIMS];
+
+		memcpy(victim->uid, pod->uid, sizeof(victim->uid));
+		victim->killed = outcome->result == RESULT_KILLED;
+	}
 	journal_add(context->journal, outcome->result == RESULT_DRY_RUN ? LEVEL_INFO : LEVEL_WARN, "evict",
 	            "%s", whole);
 	if (results[outcome->result].event && pod->namespace)

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "base/buf.h"
+#include "model/pod.h"
 #include "policy/victims.h"
 
 struct context;
-struct pod;
 
 /* An enum evict_rule, or one of these. */
 enum evict_cause {
@@ -27,6 +27,12 @@ enum evict_result {
 
 #define EVICT_WHY_SIZE 280
 #define EVICT_NAMED_PODS 32
+#define EVICT_KEPT_VICTIMS 128
+
+struct evict_victim {
+	char uid[POD_UID_SIZE];
+	bool killed; /* and not evicted */
+};
 
 /* All zeros is empty. */
 struct evict_record {
@@ -36,6 +42,9 @@ struct evict_record {
 		char *namespace, *name;
 		int64_t count, at_ns;
 	} named[EVICT_NAMED_PODS];
+	/* A ring of the latest pods that really went. */
+	struct evict_victim victims[EVICT_KEPT_VICTIMS];
+	int64_t victim_count;
 };
 
 struct evict_outcome {

@@ -6,6 +6,7 @@
 #include "agent/enforce/boost.h"
 #include "agent/evict/evictor.h"
 #include "agent/koordinator/reports.h"
+#include "agent/ledger/ledger.h"
 
 struct parts {
 	const struct context *context;
@@ -22,4 +23,5 @@ struct parts {
 	const struct offer_view *offer;
 	const struct evictor *evictor;
 	const struct reports *reports;
+	const struct ledger *ledger;
 };
