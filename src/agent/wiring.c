@@ -61,6 +61,8 @@ static void make_parts(struct agent *agent)
 		(struct observer_hooks){ on_pod_change, on_cluster_change, agent };
 	config_store_watch(setup->config_store, setup->base, on_config_change, agent);
 	agent->reports = reports_new(context, setup->observer, setup->config_store);
+	agent->ledger =
+		ledger_new(context, setup->config_store, publisher_offer(agent->publisher), agent->evictor);
 	agent->parts = (struct parts){
 		.context = context,
 		.view = context->view,
@@ -76,12 +78,14 @@ static void make_parts(struct agent *agent)
 		.offer = publisher_offer(agent->publisher),
 		.evictor = agent->evictor,
 		.reports = agent->reports,
+		.ledger = agent->ledger,
 	};
 }
 
 void agent_tick(struct agent *agent)
 {
 	observe(agent);
+	ledger_tick(agent->ledger);
 	enforcer_tick(agent->enforcer);
 	/* These two go by what their own last write has brought about. */
 	if (agent->context->writer->acting) {
@@ -114,6 +118,7 @@ int agent_open(struct agent *agent, const struct agent_options *options, struct 
 void agent_close(struct agent *agent)
 {
 	observer_state(agent->setup->observer)->hooks = (struct observer_hooks){ 0 };
+	ledger_free(agent->ledger);
 	reports_free(agent->reports);
 	evictor_free(agent->evictor);
 	publisher_free(agent->publisher);

@@ -15,6 +15,7 @@ struct agent {
 	struct publisher *publisher;
 	struct evictor *evictor;
 	struct reports *reports;
+	struct ledger *ledger;
 	struct parts parts;
 
 	uint64_t claimed_generation;

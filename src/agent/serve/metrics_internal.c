@@ -206,5 +206,6 @@ void metrics_internal(const struct parts *parts, struct buf *out)
 	write_health(parts, &family);
 	write_collections(parts, &family);
 	evictor_metrics(parts->evictor, out);
+	ledger_metrics(parts->ledger, out);
 	reports_metrics(parts->reports, out, false);
 }
