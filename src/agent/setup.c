@@ -23,9 +23,9 @@ static void allow_descriptors(void)
 
 static int open_all(struct setup *setup, const struct agent_options *options, struct err *err)
 {
-	if (agent_options_check(options, err) < 0 ||
-	    config_store_open(options->config_path, &options->config, &setup->config_store, err) < 0)
+	if (agent_options_check(options, err) < 0)
 		return -err->code;
+	setup->config_store = config_store_new(options->config_path, &options->config);
 	setup->base = event_base_new();
 	if (!setup->base)
 		return err_sys(err, "start the event loop");

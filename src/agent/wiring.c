@@ -38,7 +38,12 @@ static void on_pod_change(void *ctx, const struct node_pod *pod)
 
 static void on_cluster_change(void *ctx)
 {
-	publisher_wake(((struct agent *)ctx)->publisher);
+	struct agent *agent = ctx;
+	const struct node *node = agent->context->view->node;
+
+	if (node)
+		config_set_node_labels(agent->setup->config_store, &node->labels);
+	publisher_wake(agent->publisher);
 }
 
 static void on_config_change(void *ctx)

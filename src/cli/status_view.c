@@ -11,6 +11,8 @@
 #define BAR_CELLS 60
 #define MAX_PODS 10
 #define MAX_DECISIONS 8
+#define OFFER_TERMS "OFFER\tCAPACITY\t- MARGIN\t- SYSTEM\t- SERVICES\t= FREE\tCAP\tSTEADY\tHELD\t"
+#define BUDGET_TERMS "CPU BUDGET\tALLOWED\t- SERVICES\t- SYSTEM\t= FIXED\tFLOOR\t"
 
 static const char *const resource_keys[AMOUNTS] = { "cpu", "memory" };
 
@@ -66,20 +68,28 @@ static void draw_notes(const char *title, enum colour colour, const json_t *text
 	}
 }
 
+static bool is_dry_run(const json_t *status)
+{
+	return json_is_true(json_object_get(status, "dryRun"));
+}
+
 static void draw_heading(const json_t *status)
 {
 	const json_t *config = json_object_get(status, "config");
 	char age[32];
 
-	output_line("Node %s: %s%s, isolation %s%s, cgroup %s, up %s", text_at(status, "node"),
+	output_line("Node %s%s%s: %s%s, isolation %s%s, cgroup %s, up %s", text_at(status, "node"),
+	            *text_at(config, "pool") ? ", pool " : "", text_at(config, "pool"),
 	            strcmp(text_at(status, "mode"), "koordinator") == 0 ? "under Koordinator" : "standalone",
-	            json_is_true(json_object_get(status, "dryRun")) ? ", dry run" : "",
+	            is_dry_run(status) ? ", dry run" : "",
 	            text_at(status, "isolation"),
 	            json_is_true(json_object_get(status, "boosted")) ? " with boost" : "",
 	            text_at(status, "cgroups"),
 	            age_text(status, text_at(status, "startTime"), age, sizeof(age)));
 	if (*text_at(status, "isolationTrouble"))
 		output_line("Weaker isolation: %s", text_at(status, "isolationTrouble"));
+	if (is_dry_run(status))
+		puts("Nothing is being changed: the isolation, offer, budget and evictions are what it would do.");
 	draw_notes("Not ready", COLOUR_RED, json_object_get(status, "missing"));
 	draw_notes("Refused", COLOUR_RED, json_object_get(config, "errors"));
 	draw_notes("Warning", COLOUR_YELLOW, json_object_get(status, "warnings"));
@@ -124,14 +134,13 @@ static void draw_bar(const char *title, enum amount resource, const json_t *usag
 	putchar('\n');
 }
 
-static void draw_offer(const json_t *offer)
+static void draw_offer(const json_t *offer, bool dry_run)
 {
 	static const char *const columns[] = { "capacity", "margin", "system", "services", "computed",
 		                               "cap",      "steady", "held",   "published" };
 	AUTO_TABLE struct table table = { 0 };
 
-	table_header(&table,
-	             "OFFER\tCAPACITY\t- MARGIN\t- SYSTEM\t- SERVICES\t= FREE\tCAP\tSTEADY\tHELD\tPUBLISHED");
+	table_header(&table, dry_run ? OFFER_TERMS "WOULD PUBLISH" : OFFER_TERMS "PUBLISHED");
 	for (enum amount resource = 0; resource < AMOUNTS; resource++) {
 		const json_t *terms = json_object_get(offer, resource_keys[resource]);
 		const char *policy = text_at(terms, "policy");
@@ -146,10 +155,10 @@ static void draw_offer(const json_t *offer)
 	if (*text_at(offer, "withheld"))
 		output_line("Not publishing: %s", text_at(offer, "withheld"));
 	else if (*text_at(offer, "closed"))
-		output_line("Offering no more than pods hold: %s", text_at(offer, "closed"));
+		output_line("%s no more than pods hold: %s", dry_run ? "Would offer" : "Offering", text_at(offer, "closed"));
 }
 
-static void draw_budget(const json_t *budget)
+static void draw_budget(const json_t *budget, bool acting)
 {
 	static const char *const columns[] = { "allowed", "services", "system", "budget", "floor" };
 	AUTO_TABLE struct table table = { 0 };
@@ -160,7 +169,7 @@ static void draw_budget(const json_t *budget)
 		puts("\nBatch CPU is not being suppressed.");
 		return;
 	}
-	table_header(&table, "CPU BUDGET\tALLOWED\t- SERVICES\t- SYSTEM\t= FIXED\tFLOOR\tIN FORCE\tCAN GET");
+	table_header(&table, acting ? BUDGET_TERMS "IN FORCE\tCAN GET" : BUDGET_TERMS "WOULD SET\tWOULD GET");
 	table_cell(&table, "%s", text_at(budget, "policy"));
 	for (size_t i = 0; i < ARRAY_LEN(columns); i++)
 		amount_cell(&table, AMOUNT_CPU, json_object_get(budget, "fixed"), columns[i]);
@@ -171,7 +180,7 @@ static void draw_budget(const json_t *budget)
 	if (*text_at(budget, "reason"))
 		output_line("Why: %s", text_at(budget, "reason"));
 	if (*text_at(budget, "cpus"))
-		output_line("Batch runs on CPUs %s.", text_at(budget, "cpus"));
+		output_line("Batch %s on CPUs %s.", acting ? "runs" : "would run", text_at(budget, "cpus"));
 	if (wait_permille != UNSET)
 		output_line("Services wait for a CPU %.1f%% of the time.", (double)wait_permille / 10);
 	if (*text_at(budget, "waitingService"))
@@ -179,7 +188,7 @@ static void draw_budget(const json_t *budget)
 		            (double)amount_at(budget, "waitingServicePermille") / 10);
 }
 
-static void draw_rules(const json_t *rules)
+static void draw_rules(const json_t *rules, bool acting)
 {
 	AUTO_TABLE struct table table = { 0 };
 	bool any = false;
@@ -193,7 +202,7 @@ static void draw_rules(const json_t *rules)
 			continue;
 		any = true;
 		table_cell(&table, "%s", text_at(rule, "rule"));
-		table_cell(&table, "%s", state.at);
+		table_cell(&table, "%s", !acting && str_is(state, "evicting") ? "would evict" : state.at);
 		table_colour(&table, str_is(state, "watching")  ? COLOUR_GREEN
 		                     : str_is(state, "blocked") ? COLOUR_RED
 		                                                : COLOUR_YELLOW);
@@ -293,14 +302,15 @@ static void draw_decisions(const json_t *status)
 void status_draw(const json_t *status)
 {
 	const json_t *usage = json_object_get(status, "usage");
+	bool acting = !json_is_false(json_object_get(status, "acting"));
 
 	draw_heading(status);
 	putchar('\n');
 	draw_bar("CPU", AMOUNT_CPU, json_object_get(usage, "cpu"));
 	draw_bar("Memory", AMOUNT_MEMORY, json_object_get(usage, "memory"));
-	draw_offer(json_object_get(status, "offer"));
-	draw_budget(json_object_get(status, "budget"));
-	draw_rules(json_object_get(status, "eviction"));
+	draw_offer(json_object_get(status, "offer"), is_dry_run(status));
+	draw_budget(json_object_get(status, "budget"), acting);
+	draw_rules(json_object_get(status, "eviction"), acting);
 	draw_pods(json_object_get(status, "batchPods"));
 	draw_reports(json_object_get(status, "reports"));
 	draw_decisions(status);

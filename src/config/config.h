@@ -1,6 +1,6 @@
 /*
  * The configuration. In rising order of precedence: defaults, koordlet's flags, the config file,
- * and for resourceUsedThresholdWithBE the node's NodeSLO.
+ * its entries that select the node, and for resourceUsedThresholdWithBE the node's NodeSLO.
  */
 #pragma once
 
@@ -69,12 +69,16 @@ struct config {
 	struct threshold_settings threshold;
 	struct own_settings gleaner;
 	bool has_nodeslo; /* Koordinator is in charge of this node */
+	const char *unknown; /* why these settings only stand in for the real ones, as a literal; or NULL */
 };
 
 /* Gleaner on its own: both blocks enabled, the adaptive policy, and its features on. */
 struct config config_defaults(void);
 
-/* Lays the YAML file over *config, which is untouched on failure. Errors say file, line and cause. */
+/*
+ * Lays the YAML file over *config, which is untouched on failure. Errors say file, line and cause. Its
+ * nodeConfigs are checked and not applied; file.h does that.
+ */
 int config_load(const char *path, struct config *config, struct err *err);
 
 /* The same for text in memory; `name` stands for the file in errors. */

@@ -48,7 +48,7 @@ struct config config_defaults(void)
 /* The highest priority of Koordinator's mid class: the allocatable rules never take prod pods. */
 #define MAX_MID_PRIORITY 7999
 
-static const struct config_key colocation_keys[] = {
+const struct config_key config_colocation_keys[] = {
 	{ "enable", KEY_BOOL, AT(colocation.enable) },
 	{ "cpuReclaimThresholdPercent", KEY_PERCENT, AT(colocation.reclaim_pct[AMOUNT_CPU]), 0,
 	  MAX_OVERCOMMIT_PCT },
@@ -75,7 +75,8 @@ static const struct config_key colocation_keys[] = {
 	{ "midUnallocatedPercent", KEY_IGNORED },
 	{ "midStaticCPUReservedPercent", KEY_IGNORED },
 	{ "midStaticMemoryReservedPercent", KEY_IGNORED },
-	{ "nodeConfigs", KEY_IGNORED },
+	{ "extensions", KEY_IGNORED },
+	{ CONFIG_NODE_CONFIGS, KEY_NODE_CONFIGS },
 	{ NULL },
 };
 
@@ -130,8 +131,9 @@ static const struct config_key own_keys[] = {
 };
 
 const struct config_key config_keys[] = {
-	{ "colocation", KEY_BLOCK, .keys = colocation_keys },
+	{ "colocation", KEY_BLOCK, .keys = config_colocation_keys },
 	{ CONFIG_THRESHOLD_BLOCK, KEY_BLOCK, .keys = threshold_keys },
 	{ "gleaner", KEY_BLOCK, .keys = own_keys },
+	{ CONFIG_NODE_CONFIGS, KEY_NODE_CONFIGS },
 	{ NULL },
 };

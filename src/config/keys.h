@@ -5,6 +5,7 @@
 #include "base/err.h"
 
 #define CONFIG_THRESHOLD_BLOCK "resourceUsedThresholdWithBE"
+#define CONFIG_NODE_CONFIGS "nodeConfigs"
 #define CONFIG_MAX_IGNORED 64
 
 enum key_kind {
@@ -17,6 +18,7 @@ enum key_kind {
 	KEY_CHOICE,
 	KEY_XIDS,
 	KEY_FEATURES,
+	KEY_NODE_CONFIGS, /* read by file.c, once the settings that its entries lie over are known */
 };
 
 struct config_key {
@@ -28,8 +30,8 @@ struct config_key {
 	const struct config_key *keys; /* of a block */
 };
 
-/* The top level of the file. */
-extern const struct config_key config_keys[];
+/* The top level of the file, and its colocation block. */
+extern const struct config_key config_keys[], config_colocation_keys[];
 
 struct config_reader {
 	struct config config;
@@ -38,14 +40,15 @@ struct config_reader {
 	bool lenient;
 	json_t *ignored; /* an array that collects what was ignored; may be NULL */
 	char path[160];  /* of the key being read, and after a failure of the one at fault */
+	size_t entry_len; /* how much of `path` names an entry of nodeConfigs */
 };
 
-/* Lays `document` over reader->config, then checks the settings against each other. */
-int config_read(struct config_reader *reader, const json_t *document, struct err *err);
-
-/* config_load(), adding the keys that it ignores to an array. -ENODATA for a file with no document,
- * unless `allow_empty`. */
-int config_read_file(const char *path, bool allow_empty, struct config_reader *reader, struct err *err);
+/*
+ * Lays `block` over reader->config, then checks the settings against each other. reader->path is empty, or
+ * names the entry of nodeConfigs that `block` is.
+ */
+int config_read(struct config_reader *reader, const struct config_key *keys, const json_t *block,
+                struct err *err);
 
 /* Reads a NodeSLO's spec over Koordinator's defaults. On failure `ignored` may have grown. */
 int config_read_nodeslo(const json_t *spec, struct threshold_settings *out, json_t *ignored, struct err *err);

@@ -134,23 +134,30 @@ static const struct config_key *find_key(const struct config_key *keys, const ch
 static int refuse_key(const struct config_reader *reader, const struct config_key *keys, const char *name,
                       struct err *err)
 {
-	const char *names[MAX_KEYS_PER_BLOCK];
+	const char *names[MAX_KEYS_PER_BLOCK + 2];
 	AUTO_BUF struct buf homes = BUF(256);
 	size_t count = 0;
 
+	if (find_key(config_keys, name))
+		return err_set(err, EINVAL, "unknown key %s: it belongs at the top level", reader->path);
 	for (const struct config_key *block = config_keys; block->name; block++)
-		if (find_key(block->keys, name))
+		if (block->keys && find_key(block->keys, name))
 			buf_printf(&homes, "%s%s", homes.len ? " or " : "", block->name);
 	if (homes.len)
 		return err_set(err, EINVAL, "unknown key %s: it belongs under %s", reader->path, homes.at);
-	if (find_key(config_keys, name))
-		return err_set(err, EINVAL, "unknown key %s: it belongs at the top level", reader->path);
 
-	for (; keys[count].name && count < ARRAY_LEN(names); count++)
+	for (; keys[count].name && count < MAX_KEYS_PER_BLOCK; count++)
 		names[count] = keys[count].name;
+	if (reader->entry_len && !strchr(reader->path + reader->entry_len + 1, '.')) {
+		names[count++] = "name";
+		names[count++] = "nodeSelector";
+	}
 	const char *closest = str_closest(str_of(name), names, count);
 	if (closest)
 		return err_set(err, EINVAL, "unknown key %s: did you mean %s?", reader->path, closest);
+	if (keys == config_keys && reader->entry_len)
+		return err_set(err, EINVAL, "unknown key %s: a pool has name, nodeSelector, colocation, %s and gleaner",
+		               reader->path, CONFIG_THRESHOLD_BLOCK);
 	if (keys == config_keys)
 		return err_set(err, EINVAL, "unknown key %s: the top level has colocation, %s and gleaner",
 		               reader->path, CONFIG_THRESHOLD_BLOCK);
@@ -193,6 +200,8 @@ static int read_value(struct config_reader *reader, const struct config_key *key
 		return read_choice(reader, key, value, field, err);
 	case KEY_XIDS:
 		return read_xids(reader, key, value, field, err);
+	case KEY_NODE_CONFIGS:
+		return reader->entry_len ? err_set(err, EINVAL, "%s: these lists do not nest", reader->path) : 0;
 	case KEY_IGNORED:
 		config_ignore(reader->ignored, "%s", reader->path);
 	}
@@ -261,12 +270,18 @@ static int64_t threshold_value(const struct config *config, const char *name)
 	return value;
 }
 
+static void blame(struct config_reader *reader, const char *block, const char *key)
+{
+	snprintf(reader->path + reader->entry_len, sizeof(reader->path) - reader->entry_len, "%s%s.%s",
+	         reader->entry_len ? "." : "", block, key);
+}
+
 static int check_relation(struct config_reader *reader, const struct relation *relation, struct err *err)
 {
 	int64_t value = threshold_value(&reader->config, relation->key);
 	int64_t other = threshold_value(&reader->config, relation->other);
 
-	snprintf(reader->path, sizeof(reader->path), CONFIG_THRESHOLD_BLOCK ".%s", relation->key);
+	blame(reader, CONFIG_THRESHOLD_BLOCK, relation->key);
 	if (value == UNSET || (relation->how == NEEDS) != (other == UNSET))
 		return 0;
 	if (relation->how == NEEDS && reader->lenient) {
@@ -288,19 +303,23 @@ static int check_kill(struct config_reader *reader, struct err *err)
 
 	if (kill_pct == 0 || kill_pct > evict_pct)
 		return 0;
-	snprintf(reader->path, sizeof(reader->path), "gleaner.memoryKillPercent");
+	blame(reader, "gleaner", "memoryKillPercent");
 	return err_set(err, EINVAL,
 	               "%s (%" PRId64 ") must be above memoryEvictThresholdPercent (%" PRId64 ")",
 	               reader->path, kill_pct, evict_pct);
 }
 
-int config_read(struct config_reader *reader, const json_t *document, struct err *err)
+int config_read(struct config_reader *reader, const struct config_key *keys, const json_t *block,
+                struct err *err)
 {
-	reader->path[0] = '\0';
-	if (read_block(reader, config_keys, document, err) < 0)
+	reader->entry_len = strlen(reader->path);
+	if (read_block(reader, keys, block, err) < 0)
 		return -err->code;
 	for (size_t i = 0; i < ARRAY_LEN(relations); i++)
 		if (check_relation(reader, &relations[i], err) < 0)
 			return -err->code;
-	return check_kill(reader, err);
+	if (check_kill(reader, err) < 0)
+		return -err->code;
+	reader->path[reader->entry_len] = '\0';
+	return 0;
 }

@@ -142,6 +142,10 @@ int node_parse(struct jv object, struct node **out, struct err *err)
 		return err_set(err, EINVAL, "the Node has no usable UID");
 	struct node *node = xcalloc(1, sizeof(*node));
 	str_copy(node->uid, sizeof(node->uid), uid);
+	if (labels_parse(&node->arena, metadata, "labels", &node->labels, err) < 0) {
+		node_free(node);
+		return err_wrap(err, "the Node's metadata");
+	}
 	node->numa_reservation = str_is(jv_str(numa), "true");
 	read_annotations(node, jv_get(metadata, "annotations"));
 	read_batch_manager(node, jv_get(metadata, "managedFields"));
@@ -160,6 +164,7 @@ void node_free(struct node *node)
 	free(node->problem);
 	free(node->reservation_text);
 	free(node->system_qos_text);
+	arena_free(&node->arena);
 	free(node);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/pod.h"
+#include "model/selector.h"
 
 #define NODE_ABSENT (-1)
 
@@ -25,6 +26,9 @@ struct node {
 
 	char *reservation_text, *system_qos_text; /* the two annotations as they are, or NULL */
 	bool numa_reservation;                    /* label node.koordinator.sh/enable-numa-reservation */
+
+	struct labels labels;
+	struct arena arena; /* holds the labels */
 };
 
 #define FIELD_MANAGER "gleaner"

@@ -72,7 +72,7 @@ void fuzz_agent_config(struct str input)
 	if (yaml_parse(input.at, input.len, "spec", &docs, &err) < 0 || !docs.count ||
 	    !json_is_object(docs.docs[0].value))
 		return;
-	REQUIRE(config_store_open(NULL, &config, &store, &err) >= 0);
+	store = config_store_new(NULL, &config);
 	config_set_nodeslo(store, docs.docs[0].value);
 	json_decref(config_store_json(store));
 	config_store_free(store);

@@ -42,7 +42,6 @@ static void count_change(void *arg)
 static int set_up(void **state)
 {
 	struct config base = config_defaults();
-	struct err err;
 
 	snprintf(dir, sizeof(dir), "/tmp/gleaner-config-XXXXXX");
 	if (!mkdtemp(dir) || chdir(dir) || mkdir("v1", 0700) || symlink("v1", "..data") ||
@@ -51,8 +50,7 @@ static int set_up(void **state)
 	put("c.yaml", THRESHOLD "80\n");
 	loop = event_base_new();
 	changes = 0;
-	if (config_store_open("c.yaml", &base, &store, &err) < 0)
-		return -1;
+	store = config_store_new("c.yaml", &base);
 	config_store_watch(store, loop, count_change, NULL);
 	return 0;
 }

@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <sys/stat.h>
 
+#include "agent/config/stand_in.h"
 #include "config/keys.h"
 #include "base/clock.h"
 #include "base/file.h"
@@ -37,7 +38,13 @@ static const char *const source_names[SOURCES] = { "config file: ", "NodeSLO: ",
 
 struct config_store {
 	char *path;
-	struct config base, from_file, current;
+	struct config base, current;
+	struct config_file file; /* the last good one */
+	bool never_good;         /* there has been none */
+	struct labels labels;
+	struct arena label_arena;
+	bool labels_known;
+	char *pool;
 	bool has_nodeslo, nodeslo_good; /* the second: from_nodeslo holds something */
 	struct threshold_settings from_nodeslo;
 	json_t *ignored[SOURCES];
@@ -100,14 +107,35 @@ static void set_ignored(struct config_store *store, enum source source, json_t *
 static void set_error(struct config_store *store, enum source source, const struct err *err)
 {
 	if (strcmp(store->errors[source].text, err->text) != 0)
-		log_error("%s; keeping the last good configuration", err->text);
+		log_error("%s; %s", err->text,
+		          source == SOURCE_FILE && store->never_good
+		                  ? "until it is mended, batch pods are limited, and no more is offered"
+		                  : "keeping the last good configuration");
 	store->errors[source] = *err;
+}
+
+static void set_pool(struct config_store *store, const char *pool)
+{
+	if (str_equal(str_of(pool), str_of(store->pool)))
+		return;
+	if (pool)
+		log_info("config: the node is in pool %s", pool);
+	else
+		log_info("config: the node has left pool %s", store->pool);
+	free(store->pool);
+	store->pool = pool ? xstrdup(pool) : NULL;
 }
 
 static void settle_layers(struct config_store *store)
 {
-	struct config next = store->from_file;
+	struct config next;
 
+	if (store->never_good)
+		next = stand_in_for_bad_file(&store->base);
+	else if (!store->labels_known)
+		next = stand_in_for_unknown_pool(&store->file);
+	else
+		set_pool(store, config_file_for_node(&store->file, &store->labels, &next));
 	next.has_nodeslo = store->has_nodeslo;
 	if (store->nodeslo_good) {
 		next.threshold = store->from_nodeslo;
@@ -126,20 +154,22 @@ static void settle_layers(struct config_store *store)
 
 static int load(struct config_store *store, bool first, struct err *err)
 {
-	json_auto_t *ignored = json_array();
-	struct config_reader reader = { .config = store->base, .ignored = ignored };
+	AUTO_CONFIG_FILE struct config_file file = { 0 };
 
 	store->loaded = store->seen;
 	/* Later on, an empty file is far more likely a failed write than a wish for the defaults. */
-	if (config_read_file(store->path, first, &reader, err) < 0)
+	if (config_file_read(store->path, first, &store->base, &file, err) < 0)
 		return -err->code;
 	if (!first && !same_version(version_of(store->path), store->seen))
 		return 0; /* it changed under us, and is read again when it has settled */
 	if (!first)
 		log_info("reloaded %s", store->path);
-	store->from_file = reader.config;
+	config_file_clear(&store->file);
+	store->file = file;
+	file = (struct config_file){ 0 };
+	store->never_good = false;
 	store->errors[SOURCE_FILE] = (struct err){ 0 };
-	set_ignored(store, SOURCE_FILE, ignored);
+	set_ignored(store, SOURCE_FILE, store->file.ignored);
 	settle_layers(store);
 	return 0;
 }
@@ -179,22 +209,24 @@ static void on_timer(evutil_socket_t fd, short events, void *arg)
 	evtimer_add(store->timer, DELAY(delay_ns));
 }
 
-int config_store_open(const char *path, const struct config *base, struct config_store **out, struct err *err)
+struct config_store *config_store_new(const char *path, const struct config *base)
 {
 	struct config_store *store = xcalloc(1, sizeof(*store));
+	struct err err;
 
-	store->base = store->from_file = store->current = *base;
+	store->base = store->file.cluster = store->current = *base;
 	store->ignored[SOURCE_FLAGS] = json_array();
-	if (path) {
-		store->path = xstrdup(path);
-		store->seen = version_of(path);
-		if (load(store, true, err) < 0) {
-			config_store_free(store);
-			return -err->code;
-		}
+	if (!path)
+		return store;
+	store->path = xstrdup(path);
+	store->seen = version_of(path);
+	/* An agent that exited here would leave its offer standing, and new batch pods without limits. */
+	if (load(store, true, &err) < 0) {
+		store->never_good = true;
+		set_error(store, SOURCE_FILE, &err);
+		settle_layers(store);
 	}
-	*out = store;
-	return 0;
+	return store;
 }
 
 void config_store_free(struct config_store *store)
@@ -205,6 +237,9 @@ void config_store_free(struct config_store *store)
 		event_free(store->timer);
 	for (int source = 0; source < SOURCES; source++)
 		json_decref(store->ignored[source]);
+	config_file_clear(&store->file);
+	arena_free(&store->label_arena);
+	free(store->pool);
 	free(store->path);
 	free(store);
 }
@@ -241,6 +276,24 @@ void config_set_nodeslo(struct config_store *store, const json_t *spec)
 	settle_layers(store);
 }
 
+void config_set_node_labels(struct config_store *store, const struct labels *labels)
+{
+	struct arena *arena = &store->label_arena;
+
+	arena_reset(arena);
+	store->labels = (struct labels){ ARENA_NEW(arena, struct label, labels->count), labels->count };
+	for (size_t i = 0; i < labels->count; i++)
+		store->labels.items[i] = (struct label){ arena_strdup(arena, labels->items[i].key),
+			                                 arena_strdup(arena, labels->items[i].value) };
+	store->labels_known = true;
+	settle_layers(store);
+}
+
+const char *config_store_pool(const struct config_store *store)
+{
+	return store->pool;
+}
+
 void config_note_ignored(struct config_store *store, const char *what)
 {
 	json_auto_t *names = json_copy(store->ignored[SOURCE_FLAGS]);
@@ -265,8 +318,14 @@ json_t *config_store_json(const struct config_store *store)
 			json_array_append_new(
 				ignored, json_sprintf("%s%s", source_names[source], json_string_value(name)));
 	}
-	return json_pack("{s:o?, s:b, s:o, s:o}", "file", store->path ? json_text(store->path) : NULL,
-	                 "nodeSLO", store->has_nodeslo, "errors", errors, "ignored", ignored);
+	return json_pack("{s:o?, s:s?, s:b, s:s?, s:o, s:o}", "file", store->path ? json_text(store->path) : NULL,
+	                 "pool", store->pool, "nodeSLO", store->has_nodeslo, "unknown", store->current.unknown,
+	                 "errors", errors, "ignored", ignored);
+}
+
+const char *config_store_file_error(const struct config_store *store)
+{
+	return store->errors[SOURCE_FILE].code ? store->errors[SOURCE_FILE].text : NULL;
 }
 
 bool config_store_failing(const struct config_store *store)

@@ -182,9 +182,9 @@ static void refresh_view(struct publisher *publisher)
 		publisher->offer.of[i].held = offer_held(view, i);
 		publisher->offer.of[i].published = published(publisher, i);
 	}
-	publisher->offer.closed = has_lost_pod(view)
-	                                  ? "a batch pod's containers cannot be found, and so not limited"
-	                                  : publisher->closed_by_caller;
+	publisher->offer.closed = publisher->context->config->unknown ?: publisher->closed_by_caller;
+	if (has_lost_pod(view))
+		publisher->offer.closed = "a batch pod's containers cannot be found, and so not limited";
 }
 
 static void on_written(void *ctx, const struct kube_response *response)

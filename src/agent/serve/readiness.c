@@ -46,6 +46,9 @@ json_t *parts_missing(const struct parts *parts)
 	const char *offer = missing_offer(parts);
 	json_t *missing = json_array();
 
+	/* A pool that is unknown for want of the Node is named with the watches. */
+	if (parts->context->config->unknown && config_store_file_error(parts->config_store))
+		add_missing(missing, "config", config_store_file_error(parts->config_store));
 	if (cgroups)
 		add_missing(missing, "cgroups", cgroups->text);
 	else if (writer_stands_by(parts->context->writer))

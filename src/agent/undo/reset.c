@@ -34,6 +34,12 @@ __attribute__((format(printf, 2, 3))) static void say(const struct reset *reset,
 	reset->options->say(buf_cstr(&line));
 }
 
+/* Goes before a word such as "evicted". */
+static const char *would_be(const struct reset *reset)
+{
+	return reset->context->options->dry_run ? "would be " : "";
+}
+
 static void fail(struct reset *reset, const struct err *cause)
 {
 	if (!reset->failed)
@@ -92,8 +98,8 @@ static void release_pod(struct reset *reset, const struct node_pod *pod)
 	/* Without its spec its memory limits are still ours, and the next reset must find it. */
 	if (pod->spec)
 		batch_note_write(cg, NULL);
-	say(reset, "pod %s: %s undone", pod_label(pod, label),
-	    pod->spec ? "limits and isolation" : "isolation");
+	say(reset, "pod %s: %s %sundone", pod_label(pod, label),
+	    pod->spec ? "limits and isolation" : "isolation", would_be(reset));
 }
 
 static void release_cgroups(struct reset *reset)
@@ -182,7 +188,7 @@ static void evict_pods(struct reset *reset)
 			continue;
 		}
 		pod->spec->phase = POD_FINISHED;
-		say(reset, "pod %s: evicted", pod_label(pod, label));
+		say(reset, "pod %s: %sevicted", pod_label(pod, label), would_be(reset));
 	}
 }
 
@@ -216,7 +222,7 @@ static bool withdraw_offer(struct reset *reset)
 		    bytes_format(offer_held(reset->context->view, AMOUNT_MEMORY), memory),
 		    reset->options->evict ? "" : ", or with --evict");
 	else if (!reset->failed)
-		say(reset, "node %s: offer withdrawn", name);
+		say(reset, "node %s: offer %swithdrawn", name, would_be(reset));
 	return held;
 }
 
