@@ -97,3 +97,17 @@ int yaml_events_next(struct yaml_events *events, struct err *err)
 	events->event.start_mark = previous;
 	return explain(events, err);
 }
+
+bool yaml_is_marked_string(const yaml_event_t *scalar)
+{
+	const char *tag = (const char *)scalar->data.scalar.tag;
+	return tag ? !strcmp(tag, "!") || !strcmp(tag, YAML_STR_TAG) || !strcmp(tag, YAML_TIMESTAMP_TAG)
+	           : scalar->data.scalar.style != YAML_PLAIN_SCALAR_STYLE;
+}
+
+bool yaml_is_merge_key(const yaml_event_t *event)
+{
+	return event->type == YAML_SCALAR_EVENT && !event->data.scalar.tag &&
+	       event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
+	       !strcmp((const char *)event->data.scalar.value, "<<");
+}

@@ -19,3 +19,7 @@ void yaml_events_open(struct yaml_events *events, const struct yaml_build *sourc
 void yaml_events_close(struct yaml_events *events);
 int yaml_events_next(struct yaml_events *events, struct err *err);
 int yaml_events_line(const struct yaml_events *events);
+
+/* Whether its quotes or its tag make a scalar a string, whatever its text. */
+bool yaml_is_marked_string(const yaml_event_t *scalar);
+bool yaml_is_merge_key(const yaml_event_t *event);

@@ -109,10 +109,7 @@ static int read_scalar(struct builder *b, uint32_t *out)
 	size_t len = event->data.scalar.length;
 	if (!b->build->allow_nul && memchr(text, '\0', len))
 		return FAIL(b, EINVAL, line_now(b), "a string may not contain a NUL character");
-	bool is_string =
-		tag ? !strcmp(tag, "!") || !strcmp(tag, YAML_STR_TAG) || !strcmp(tag, YAML_TIMESTAMP_TAG)
-		    : event->data.scalar.style != YAML_PLAIN_SCALAR_STYLE;
-	if (is_string)
+	if (yaml_is_marked_string(event))
 		return add_scalar(b, text, len, true, out);
 
 	char literal[YAML_LITERAL_SIZE];
@@ -280,13 +277,6 @@ static int read_merge(struct builder *b, int depth)
 	return rc;
 }
 
-static bool at_merge_key(const yaml_event_t *event)
-{
-	return event->type == YAML_SCALAR_EVENT && !event->data.scalar.tag &&
-	       event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
-	       !strcmp((const char *)event->data.scalar.value, "<<");
-}
-
 /* Numbers and booleans become strings, since JSON has no other keys. */
 static int read_key(struct builder *b, int depth, uint32_t *out)
 {
@@ -341,7 +331,7 @@ static int read_map(struct builder *b, int depth, uint32_t *out)
 	int line = line_now(b);
 	int rc;
 	while ((rc = next(b)) == 0 && b->events.event.type != YAML_MAPPING_END_EVENT) {
-		rc = at_merge_key(&b->events.event) ? read_merge(b, depth) : read_pair(b, depth, first);
+		rc = yaml_is_merge_key(&b->events.event) ? read_merge(b, depth) : read_pair(b, depth, first);
 		if (rc < 0)
 			break;
 	}

@@ -67,6 +67,8 @@ enum yaml_type {
 
 /* What an unquoted scalar means, and in `literal` its JSON unless it is a string. */
 enum yaml_type yaml_resolve(const char *text, size_t len, char literal[YAML_LITERAL_SIZE]);
+/* Whether a string, which is terminated, would be read as something else without quotes. */
+bool yaml_needs_quotes(const char *text, size_t len);
 /* The shortest text that reads back as `value`, a finite number. */
 void yaml_format_real(double value, char literal[YAML_LITERAL_SIZE]);
 /* Appends valid UTF-8 as a JSON string. */

@@ -17,7 +17,7 @@ static bool emit_scalar(yaml_emitter_t *emitter, const char *text, size_t len, y
 }
 
 /* Other YAML 1.1 readers also see dates, base-60 numbers and two special keys. */
-static bool needs_quotes(const char *text, size_t len)
+bool yaml_needs_quotes(const char *text, size_t len)
 {
 	char literal[YAML_LITERAL_SIZE];
 	return yaml_resolve(text, len, literal) != YAML_STRING || !strcmp(text, "<<") || !strcmp(text, "=") ||
@@ -26,7 +26,7 @@ static bool needs_quotes(const char *text, size_t len)
 
 static bool emit_string(yaml_emitter_t *emitter, const char *text, size_t len)
 {
-	bool quote = needs_quotes(text, len) || memchr(text, '\n', len);
+	bool quote = yaml_needs_quotes(text, len) || memchr(text, '\n', len);
 	return emit_scalar(emitter, text, len,
 	                   quote ? YAML_DOUBLE_QUOTED_SCALAR_STYLE : YAML_ANY_SCALAR_STYLE);
 }

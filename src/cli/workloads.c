@@ -1,5 +1,7 @@
 #include "cli/workloads.h"
 
+#include "cli/output.h"
+#include "convert/convert.h"
 #include "kube/client.h"
 
 int workloads_parse_replicas(const char *value, void *target, struct err *err)
@@ -13,6 +15,15 @@ int workloads_parse_replicas(const char *value, void *target, struct err *err)
 	return 0;
 }
 
+static void warn_of_units(const struct manifest_object *object)
+{
+	AUTO_CONVERT_RESULT struct convert_result result = { 0 };
+
+	convert_check_units(object->json, &result);
+	VEC_EACH (warning, &result.warnings)
+		output_note("%s: %s %s: warning: %s", object->origin, object->kind, object->name, *warning);
+}
+
 static int add(struct workloads *workloads, const struct manifest_object *object, struct err *err)
 {
 	struct manifest_workload *item = &workloads->items[workloads->count];
@@ -23,6 +34,7 @@ static int add(struct workloads *workloads, const struct manifest_object *object
 		               workloads->namespace);
 	if (manifest_to_workload(object, "default", &item->workload, err) < 0)
 		return -err->code;
+	warn_of_units(object);
 	item->object = object;
 	workloads->count++;
 	if (workloads->has_replicas) {

@@ -36,6 +36,18 @@ json_t *pod_containers(const json_t *pod)
 	return all;
 }
 
+bool names_resource(const json_t *owner, const char *prefix)
+{
+	const char *name;
+	json_t *value;
+
+	for (enum side side = 0; side < SIDES; side++)
+		json_object_foreach (json_at(owner, "resources", side_names[side]), name, value)
+			if (str_starts(str_of(name), prefix))
+				return true;
+	return false;
+}
+
 /* A quantity is a string, or a number that someone left unquoted. */
 static const char *quantity_text(const json_t *value, char number[QUANTITY_TEXT_SIZE])
 {

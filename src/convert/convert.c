@@ -1,7 +1,7 @@
 /* Finds the pods of an object, and converts or reverses each. */
 #include "convert/steps.h"
 
-/* Below an object's spec. The deepest template known, that of a JobSet inside another resource, is at 9. */
+/* How far below an object's spec templates are looked for. */
 #define DEPTH_MAX 16
 
 struct place {
@@ -81,6 +81,19 @@ static void find_places(json_t *object, struct places *places)
 		find_below(json_object_get(object, "spec"), "spec", false, 0, places);
 }
 
+/* A custom resource's template is its own affair, and may hold placeholders that its operator fills in. */
+static bool is_foreign(const json_t *object, const struct place *place, struct convert_result *result)
+{
+	const char *api_version = json_cstr(json_object_get(object, "apiVersion"));
+	struct err why;
+
+	if (!memchr(api_version, '.', strcspn(api_version, "/")) || convert_is_converted(place->pod) ||
+	    pod_check(place->pod, &why) == 0)
+		return false;
+	convert_warn(result, "a template is left alone: %s", why.text);
+	return true;
+}
+
 static int check_place(const struct place *place, struct convert_result *result, struct err *err)
 {
 	if (pod_check(place->pod, err) < 0 || job_check(place->job, err) < 0)
@@ -118,7 +131,8 @@ static int convert_place(const struct place *place, const struct convert_options
 	if (skip)
 		return (int)skip;
 	if (!options->job_policy_only) {
-		pod_convert(pod, options, result);
+		if (pod_convert(pod, options, result, err) < 0)
+			return -EINVAL;
 		keep_filled_priority(json_object_get(pod, "spec"), json_object_get(place->pod, "spec"));
 		json_object_update(place->pod, pod);
 	}
@@ -139,6 +153,8 @@ int convert_object(const json_t *object, const struct convert_options *options, 
 	VEC_EACH (place, &places.found) {
 		int skip = (int)skip_all;
 
+		if (is_foreign(object, place, result))
+			continue;
 		if (skip_all)
 			pod_warn_of_units(place->pod, result);
 		else if ((skip = convert_place(place, options, result, err)) < 0)
@@ -184,4 +200,13 @@ int convert_reverse(const json_t *object, const struct convert_options *options,
 	else
 		result->skip = places.found.len ? CONVERT_SKIP_NOT_CONVERTED : CONVERT_SKIP_NO_POD;
 	return 0;
+}
+
+void convert_check_units(const json_t *object, struct convert_result *result)
+{
+	__attribute__((cleanup(places_free))) struct places places = { 0 };
+
+	find_places((json_t *)object, &places); /* it changes nothing */
+	VEC_EACH (place, &places.found)
+		pod_warn_of_units(place->pod, result);
 }

@@ -68,6 +68,9 @@ int convert_object(const json_t *object, const struct convert_options *options, 
 int convert_reverse(const json_t *object, const struct convert_options *options,
                     struct convert_result *result, struct err *err);
 
+/* Only the warnings of batch_units_check, for every pod template. Both directions give these too. */
+void convert_check_units(const json_t *object, struct convert_result *result);
+
 /* Whether a pod, or a pod template, bears CONVERT_POD_ANNOTATION. */
 bool convert_is_converted(const json_t *pod);
 bool convert_is_system_namespace(const char *name);

@@ -66,6 +66,8 @@ static void add_rule(json_t *record, json_t *spec)
 
 	if (json_array_size(json_object_get(policy, "rules")) == 0)
 		record_set(record, policy, "rules", json_array());
+	else
+		json_object_set_new(record, "hadRules", json_true());
 	json_array_insert_new(json_object_get(policy, "rules"), 0, rule);
 }
 
@@ -128,6 +130,10 @@ int job_reverse(json_t *job, struct err *err)
 		return 0;
 	record_close(record, job, "metadata");
 	remove_rule(record, spec);
+	/* Rules that were added since need what ours needed. */
+	if (json_array_size(json_at(spec, "podFailurePolicy", "rules")) > 0 &&
+	    !json_object_get(record, "hadRules"))
+		return 1;
 	if (json_at(record, "was", "podReplacementPolicy"))
 		record_restore(record, spec, "podReplacementPolicy");
 	if (json_at(record, "was", "restartPolicy"))

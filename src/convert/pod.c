@@ -9,19 +9,22 @@ bool convert_is_converted(const json_t *pod)
 	return json_at(pod, "metadata", "annotations", CONVERT_POD_ANNOTATION);
 }
 
-const char *priority_class_of(const struct convert_options *options)
-{
-	return options->priority_class ? options->priority_class : CONVERT_PRIORITY_CLASS;
-}
-
 /* The Priority plugin refuses a pod whose priority or preemptionPolicy is not that of its class. */
 static void priority_convert(json_t *record, json_t *spec, const struct convert_options *options)
 {
-	bool fill = options->priority && json_object_get(spec, "priority");
+	const char *class = options->priority_class ? options->priority_class : CONVERT_PRIORITY_CLASS;
+	json_t *priority = NULL, *policy = NULL;
 
-	record_set(record, spec, "priorityClassName", json_string(priority_class_of(options)));
-	record_set(record, spec, "priority", fill ? json_integer(*options->priority) : NULL);
-	record_set(record, spec, "preemptionPolicy", fill ? json_string("Never") : NULL);
+	if (strcmp(json_cstr(json_object_get(spec, "priorityClassName")), class) == 0) {
+		priority = json_incref(json_object_get(spec, "priority"));
+		policy = json_incref(json_object_get(spec, "preemptionPolicy"));
+	} else if (options->priority && json_object_get(spec, "priority")) {
+		priority = json_integer(*options->priority);
+		policy = json_string("Never");
+	}
+	record_set(record, spec, "priorityClassName", json_string(class));
+	record_set(record, spec, "priority", priority);
+	record_set(record, spec, "preemptionPolicy", policy);
 }
 
 static void priority_reverse(const json_t *record, json_t *spec)
@@ -58,7 +61,8 @@ static void warn_of_effects(const json_t *pod, struct convert_result *result)
 			"it has a nodeName, so it fails instead of waiting if that node has no idle room");
 }
 
-void pod_convert(json_t *pod, const struct convert_options *options, struct convert_result *result)
+int pod_convert(json_t *pod, const struct convert_options *options, struct convert_result *result,
+                struct err *err)
 {
 	json_auto_t *record = record_new();
 	json_t *metadata = record_open(record, pod, "metadata");
@@ -68,8 +72,12 @@ void pod_convert(json_t *pod, const struct convert_options *options, struct conv
 	downward_convert(record, pod);
 	resources_convert(record, pod, options);
 	priority_convert(record, json_object_get(pod, "spec"), options);
-	record_store(record, metadata, CONVERT_POD_ANNOTATION);
+	if (record_store(record, metadata, CONVERT_POD_ANNOTATION) > RECORD_MAX_BYTES)
+		return err_set(err, EINVAL, "its original values do not fit in an annotation of %d KiB",
+		               RECORD_MAX_BYTES >> 10);
+	pod_warn_of_units(pod, result);
 	warn_of_effects(pod, result);
+	return 0;
 }
 
 int pod_reverse(json_t *pod, struct convert_result *result, struct err *err)
@@ -85,7 +93,8 @@ int pod_reverse(json_t *pod, struct convert_result *result, struct err *err)
 	resources_reverse(record, pod, result);
 	downward_reverse(record, pod);
 	pod_level_reverse(record, pod);
-	json_object_del(json_object_get(metadata, "labels"), QOS_LABEL);
+	if (strcmp(json_cstr(json_at(metadata, "labels", QOS_LABEL)), "BE") == 0)
+		json_object_del(json_object_get(metadata, "labels"), QOS_LABEL);
 	record_close(record, metadata, "labels");
 	record_close(record, pod, "metadata");
 	return pod_check(pod, err) < 0 ? err_wrap(err, "after undoing " CONVERT_POD_ANNOTATION) : 1;

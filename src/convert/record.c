@@ -4,8 +4,6 @@
 #include "base/str.h"
 
 #define RECORD_VERSION 1
-/* What the API server allows for all of an object's annotations together. */
-#define RECORD_MAX_BYTES (256 << 10)
 
 json_t *json_walk(const json_t *object, const char *const *keys)
 {
@@ -104,7 +102,7 @@ json_t *record_new(void)
 	return json_pack("{s:i}", "version", RECORD_VERSION);
 }
 
-void record_store(json_t *record, json_t *metadata, const char *annotation)
+size_t record_store(json_t *record, json_t *metadata, const char *annotation)
 {
 	json_t *annotations = record_open(record, metadata, "annotations");
 	/* With 15 digits, 0.1 stays "0.1". Only a number that was typed with more needs all 17. */
@@ -113,6 +111,7 @@ void record_store(json_t *record, json_t *metadata, const char *annotation)
 	AUTO_FREE char *text = json_equal(read_back, record) ? TAKE(brief) : json_dumps(record, JSON_COMPACT);
 
 	json_object_set_new(annotations, annotation, json_string(text));
+	return strlen(text);
 }
 
 int record_take(json_t *metadata, const char *annotation, json_t **record, struct err *err)

@@ -9,6 +9,9 @@
 
 #include "base/err.h"
 
+/* What the API server allows for all of an object's annotations together. */
+#define RECORD_MAX_BYTES (256 << 10)
+
 /* Nested members: json_at(pod, "metadata", "labels"). */
 #define json_at(object, ...) json_walk(object, (const char *const[]){ __VA_ARGS__, NULL })
 json_t *json_walk(const json_t *object, const char *const *keys);
@@ -34,7 +37,8 @@ void record_set(json_t *record, json_t *object, const char *key, json_t *value);
 void record_restore(const json_t *record, json_t *object, const char *key);
 
 json_t *record_new(void);
-/* Writes the record into an annotation. The object's metadata must have been opened under this record. */
-void record_store(json_t *record, json_t *metadata, const char *annotation);
+/* Writes the record into an annotation, and returns its length. The object's metadata must have been opened
+ * under this record. */
+size_t record_store(json_t *record, json_t *metadata, const char *annotation);
 /* Takes the annotation off again. *record is NULL if there is none. */
 int record_take(json_t *metadata, const char *annotation, json_t **record, struct err *err);

@@ -132,28 +132,45 @@ void resources_reverse(const json_t *record, json_t *pod, struct convert_result 
 				               side, which, result);
 }
 
-/* A container with no limit of its own is bound by the pod's. The scheduler counts the pod's request in place
- * of the containers'; where there is none, the API server takes the containers', or else the pod's limit. */
-static void give_pod_amounts(json_t *entry, json_t *container, const json_t *pod_level, bool is_main)
+/* What a container takes over from spec.resources, or NULL. One with no limit of its own is bound by the
+ * pod's. The scheduler counts the pod's request in place of the containers'. */
+static const json_t *pod_amount_for(const json_t *container, bool is_main, const json_t *pod_level,
+                                    enum side side, const char *name)
 {
-	json_t *resources = json_deep_copy(json_object_get(container, "resources"));
+	const json_t *from_pod = json_at(pod_level, side_names[side], name);
+	const json_t *own_limit = json_at(container, "resources", "limits", name);
+	struct quantity request, limit;
 
-	if (!json_is_object(resources))
-		resources = json_object();
-	for (enum amount which = 0; which < AMOUNTS; which++) {
-		const char *name = native_resource_names[which];
-		const json_t *request = json_at(pod_level, "requests", name),
-			     *limit = json_at(pod_level, "limits", name);
-		bool has_request = json_at(resources, "requests", name),
-		     has_limit = json_at(resources, "limits", name);
+	if (!json_present(from_pod))
+		return NULL;
+	if (side == SIDE_LIMITS)
+		return json_present(own_limit) ? NULL : from_pod;
+	if (!is_main && (own_limit || json_at(container, "resources", "requests", name)))
+		return NULL;
+	/* A container may not request more than its limit, though its pod may. */
+	return amount_of(from_pod, &request) && amount_of(own_limit, &limit) && limit.nano < request.nano
+	               ? own_limit
+	               : from_pod;
+}
 
-		if (request && (is_main || !(has_request || has_limit)))
-			json_object_set_new(json_ensure(resources, "requests"), name,
-			                    json_deep_copy(request));
-		if (limit && !has_limit)
-			json_object_set_new(json_ensure(resources, "limits"), name, json_deep_copy(limit));
+static void give_pod_amounts(json_t *entry, json_t *container, bool is_main, const json_t *pod_level)
+{
+	for (enum side side = 0; side < SIDES; side++) {
+		for (enum amount which = 0; which < AMOUNTS; which++) {
+			const char *name = native_resource_names[which];
+			json_t *amount =
+				json_deep_copy(pod_amount_for(container, is_main, pod_level, side, name));
+
+			if (!amount)
+				continue;
+
+			json_t *list = record_open(entry, record_open(entry, container, "resources"),
+			                           side_names[side]);
+			json_t *notes = json_ensure(entry, side_names[side]);
+			json_object_set(notes, name, amount);
+			record_set(notes, list, name, amount);
+		}
 	}
-	record_set(entry, container, "resources", resources);
 }
 
 /* spec.resources takes no batch resources. Only one container runs at a time here, so each can have them. */
@@ -164,29 +181,53 @@ void pod_level_convert(json_t *record, json_t *pod)
 	json_auto_t *containers = pod_containers(pod);
 	size_t i;
 
-	if (json_object_size(json_at(pod_level, "requests")) +
-	            json_object_size(json_at(pod_level, "limits")) ==
-	    0)
+	if (!names_resource(spec, "cpu") && !names_resource(spec, "memory"))
 		return;
 	json_array_foreach (containers, i, container)
 		give_pod_amounts(json_ensure(json_ensure(record, "podLevel"), name_of(container)), container,
-		                 pod_level, i + 1 == json_array_size(containers));
+		                 i + 1 == json_array_size(containers), pod_level);
 	record_set(record, spec, "resources", NULL);
 }
 
+/* False if one of them has been edited since. */
+static bool take_pod_amounts(const json_t *entry, json_t *container)
+{
+	json_t *resources = json_object_get(container, "resources");
+
+	for (enum side side = 0; side < SIDES; side++) {
+		const json_t *notes = json_object_get(entry, side_names[side]);
+		json_t *list = json_object_get(resources, side_names[side]);
+
+		for (enum amount which = 0; which < AMOUNTS; which++) {
+			const char *name = native_resource_names[which];
+
+			if (!json_object_get(notes, name))
+				continue;
+			if (!same_amount(json_object_get(notes, name), json_object_get(list, name)))
+				return false;
+			record_restore(notes, list, name);
+			record_close(entry, resources, side_names[side]);
+		}
+	}
+	if (json_object_size(entry) > 0)
+		record_close(entry, container, "resources");
+	return true;
+}
+
+/* After an edit, the old spec.resources might no longer hold the containers, so their amounts stay with them.
+ */
 void pod_level_reverse(const json_t *record, json_t *pod)
 {
-	json_auto_t *containers = pod_containers(pod);
+	json_auto_t *draft = json_object_get(record, "podLevel") ? json_deep_copy(pod) : NULL;
+	json_auto_t *containers = pod_containers(draft);
 	json_t *container;
 	size_t i;
 
-	if (!json_object_get(record, "podLevel"))
+	if (!draft)
 		return;
-	record_restore(record, json_object_get(pod, "spec"), "resources");
-	json_array_foreach (containers, i, container) {
-		const json_t *entry = json_at(record, "podLevel", name_of(container));
-
-		if (entry)
-			record_restore(entry, container, "resources");
-	}
+	json_array_foreach (containers, i, container)
+		if (!take_pod_amounts(json_at(record, "podLevel", name_of(container)), container))
+			return;
+	record_restore(record, json_object_get(draft, "spec"), "resources");
+	json_object_set(pod, "spec", json_object_get(draft, "spec"));
 }

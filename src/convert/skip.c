@@ -69,18 +69,6 @@ enum convert_skip object_skip(const json_t *object, const struct convert_options
 	return opted_out(object) ? CONVERT_SKIP_OPTED_OUT : CONVERT_SKIP_NONE;
 }
 
-static bool names_resource(const json_t *owner, const char *prefix)
-{
-	const char *name;
-	json_t *value;
-
-	for (enum side side = 0; side < SIDES; side++)
-		json_object_foreach (json_at(owner, "resources", side_names[side]), name, value)
-			if (str_starts(str_of(name), prefix))
-				return true;
-	return false;
-}
-
 static bool any_names_resource(const json_t *containers, const char *prefix)
 {
 	json_t *container;

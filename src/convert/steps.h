@@ -19,6 +19,8 @@ void convert_warn(struct convert_result *result, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 /* A new array that shares the init containers and the others with the pod. */
 json_t *pod_containers(const json_t *pod);
+/* Whether a container, or a pod's spec, has a request or a limit whose name starts so. */
+bool names_resource(const json_t *owner, const char *prefix);
 /* False if the value is absent, negative or no quantity. */
 bool amount_of(const json_t *value, struct quantity *out);
 int metadata_check(const json_t *object, struct err *err);
@@ -33,8 +35,8 @@ enum convert_skip pod_skip(const json_t *pod);
 
 /* pod.c: all the steps for one pod. */
 
-const char *priority_class_of(const struct convert_options *options);
-void pod_convert(json_t *pod, const struct convert_options *options, struct convert_result *result);
+int pod_convert(json_t *pod, const struct convert_options *options, struct convert_result *result,
+                struct err *err);
 /* 1 if there was something to undo. */
 int pod_reverse(json_t *pod, struct convert_result *result, struct err *err);
 
