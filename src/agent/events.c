@@ -1,5 +1,7 @@
 #include "agent/events.h"
 
+#include <inttypes.h>
+
 #include "agent/journal.h"
 #include "base/buf.h"
 #include "base/clock.h"
@@ -10,6 +12,7 @@
 enum {
 	QUEUE_MAX = 128,
 	ROUTINE_MAX = 64, /* the rest of the queue is kept for warnings */
+	NAME_PREFIX_MAX = 200, /* of the pod's name in its Event's, which may have 253 bytes */
 };
 
 struct queued {
@@ -39,9 +42,10 @@ static void send_next(struct events *events);
 static void on_sent(void *ctx, const struct kube_response *response)
 {
 	struct events *events = ctx;
+	bool failed = response->error && response->error != -EEXIST;
 
 	events->call = NULL;
-	if (complaint_is_new(&events->complaint, response->error ? strerror(-response->error) : NULL))
+	if (complaint_is_new(&events->complaint, failed ? strerror(-response->error) : NULL))
 		log_warn("api: an Event was not recorded: %s", response->message);
 	send_next(events);
 }
@@ -63,13 +67,24 @@ static void send_next(struct events *events)
 	drop_first(events);
 }
 
+static json_t *event_metadata(const struct pod *pod, const struct pod_event *event)
+{
+	if (!event->once_for)
+		return json_pack("{s:s+}", "generateName", pod->name, "-");
+	AUTO_FREE char *occasion = xasprintf("%s/%s", pod->uid, event->once_for);
+
+	return json_pack("{s:o}", "name",
+	                 json_sprintf("%.*s%s%016" PRIx64, NAME_PREFIX_MAX, pod->name,
+	                              strlen(pod->name) > NAME_PREFIX_MAX ? "" : ".", str_hash(str_of(occasion))));
+}
+
 static char *event_body(const char *node_name, const struct pod *pod, const struct pod_event *event)
 {
 	const char *source = event->source ?: FIELD_MANAGER;
 	char now[TIMESTAMP_SIZE];
 
 	timestamp_format(clock_wall_ns() / NS_PER_S, now);
-	json_t *metadata = json_pack("{s:s+}", "generateName", pod->name, "-");
+	json_t *metadata = event_metadata(pod, event);
 	json_t *about = json_pack("{s:s, s:s, s:s, s:s, s:s}", "apiVersion", "v1", "kind", "Pod", "namespace",
 	                          pod->namespace, "name", pod->name, "uid", pod->uid);
 	json_t *from = json_pack("{s:s, s:s}", "component", source, "host", node_name);

@@ -12,6 +12,7 @@ struct pod_event {
 	const char *source; /* NULL: "gleaner" */
 	bool warning;
 	const char *message;
+	const char *once_for; /* if set, the pod gets one Event for this text, however many agents post it */
 };
 
 struct events *events_new(struct kube_client *client, const char *node_name);

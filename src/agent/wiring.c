@@ -33,7 +33,10 @@ static void observe(struct agent *agent)
 
 static void on_pod_change(void *ctx, const struct node_pod *pod)
 {
-	enforcer_pod_changed(((struct agent *)ctx)->enforcer, pod);
+	struct agent *agent = ctx;
+
+	enforcer_pod_changed(agent->enforcer, pod);
+	notices_pod_changed(&agent->notices, pod);
 }
 
 static void on_cluster_change(void *ctx)
@@ -56,6 +59,7 @@ static void make_parts(struct agent *agent)
 	const struct context *context = agent->context;
 	struct setup *setup = agent->setup;
 
+	agent->notices.context = context;
 	agent->starvation = starvation_new(context, agent->enforcer);
 	agent->suppressor = suppressor_new(context, agent->enforcer, &agent->starvation);
 	agent->publisher = publisher_new(context);
@@ -92,6 +96,7 @@ void agent_tick(struct agent *agent)
 	observe(agent);
 	ledger_tick(agent->ledger);
 	enforcer_tick(agent->enforcer);
+	notices_tick(&agent->notices);
 	/* These two go by what their own last write has brought about. */
 	if (agent->context->writer->acting) {
 		starvation_tick(&agent->starvation);
@@ -129,6 +134,7 @@ void agent_close(struct agent *agent)
 	publisher_free(agent->publisher);
 	suppressor_free(agent->suppressor);
 	starvation_clear(&agent->starvation);
+	notices_clear(&agent->notices);
 	enforcer_free(agent->enforcer);
 	setup_close(agent->setup);
 }

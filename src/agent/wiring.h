@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/budget/suppressor.h"
+#include "agent/enforce/notices.h"
 #include "agent/serve/parts.h"
 #include "agent/setup.h"
 
@@ -9,6 +10,7 @@ struct agent {
 	struct setup *setup;
 	const struct context *context;
 	struct enforcer *enforcer;
+	struct notices notices;
 	struct starvation starvation;
 	struct boost boost;
 	struct suppressor *suppressor;

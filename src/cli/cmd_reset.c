@@ -10,11 +10,16 @@ static void print_line(const char *line)
 	output_line("%s", line);
 }
 
+static void clear_list(flag_list *list)
+{
+	free((void *)list->at);
+}
+
 int cmd_reset(int argc, char **argv)
 {
 	struct agent_options options = agent_default_options();
 	struct reset_options reset = { .say = print_line };
-	const char *daemonset = NULL;
+	__attribute__((cleanup(clear_list))) flag_list daemonsets = { 0 };
 	int64_t wait_ns =
 		240 * NS_PER_S; /* under Helm's five minutes, so that our account is the one shown */
 	const struct flag flags[] = {
@@ -23,8 +28,9 @@ int cmd_reset(int argc, char **argv)
 		{ "dry-run", 0, NULL, "Say what would be undone", .on = &options.dry_run },
 		AGENT_HOST_FLAGS(&options),
 		{ "daemonset", 0, "NAME",
-		  "For the chart: delete these agents, and wait until NAME-reset has reset each node",
-		  .text = &daemonset },
+		  "For the chart: delete these agents, and wait until NAME-reset has reset each node. "
+		  "Repeat it for each pool",
+		  .list = &daemonsets },
 		{ "wait", 0, "DURATION", "How long --daemonset waits (default 4m)", .duration_ns = &wait_ns },
 		{ 0 },
 	};
@@ -43,7 +49,7 @@ int cmd_reset(int argc, char **argv)
 
 	if (r <= 0)
 		return flags_exit(r);
-	r = daemonset ? uninstall_run(options.kubeconfig, daemonset, wait_ns, &err)
+	r = daemonsets.len ? uninstall_run(options.kubeconfig, daemonsets.at, daemonsets.len, wait_ns, &err)
 	              : agent_reset(&options, &reset, &err);
 	if (r < 0)
 		return output_error("%s", err.text);

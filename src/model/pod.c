@@ -1,6 +1,7 @@
 #include "model/pod.h"
 
 #include "base/timestamp.h"
+#include "model/batch_units.h"
 #include "model/pod_demand.h"
 
 #define SYSTEM_CRITICAL_PRIORITY 2000000000
@@ -122,6 +123,7 @@ int pod_parse(struct jv object, struct pod **out, struct err *err)
 	struct jv deletion = jv_get(metadata, "deletionTimestamp");
 	struct str uid = jv_str(jv_get(metadata, "uid"));
 	struct str name = jv_str(jv_get(metadata, "name"));
+	char slip[BATCH_UNITS_WARNING_SIZE];
 	struct err problem;
 
 	if (!name.len || !uid.len || uid.len >= POD_UID_SIZE || strlen(uid.at) != uid.len)
@@ -143,6 +145,8 @@ int pod_parse(struct jv object, struct pod **out, struct err *err)
 
 	pod->critical = pod->mirror || pod->priority >= SYSTEM_CRITICAL_PRIORITY;
 	pod->batch = !pod->mirror && (pod->raw_qos == KOORD_QOS_BE || demand_is_batch(&pod->demand));
+	if (pod->batch && batch_units_check_pod(object, slip))
+		pod->unit_slip = xstrdup(slip);
 	*out = pod;
 	return 0;
 }
@@ -158,6 +162,8 @@ void pod_free(struct pod *pod)
 	free(pod->name);
 	free(pod->eviction_policy);
 	free(pod->resource_status);
+	free(pod->oom_kills.at);
+	free(pod->unit_slip);
 	free(pod->problem);
 	free(pod);
 }

@@ -76,6 +76,13 @@ struct container {
 	int64_t mid_request[AMOUNTS], mid_limit[AMOUNTS]; /* the limit may be NO_LIMIT */
 };
 
+/* A run of a container that the pod's status shows as OOMKilled. */
+struct oom_kill {
+	size_t container;           /* an index into the pod's containers */
+	char id[CONTAINER_ID_SIZE]; /* of that run; when it ended, if the status has no ID */
+	int64_t unix_s;             /* 0 if unknown */
+};
+
 struct pod {
 	char uid[POD_UID_SIZE];
 	char cgroup_uid[POD_UID_SIZE]; /* differs for the mirror of a static pod */
@@ -105,6 +112,8 @@ struct pod {
 	struct demand demand;
 	int64_t mid_request[AMOUNTS];
 	VEC(struct container) containers;
+	VEC(struct oom_kill) oom_kills;
+	char *unit_slip; /* a warning from model/batch_units.h, or NULL */
 	char *problem; /* why its resources could not be read, or NULL; the demand is then empty */
 };
 

@@ -1,5 +1,6 @@
 #include "model/pod_demand.h"
 
+#include "base/timestamp.h"
 #include "model/requests.h"
 
 bool demand_is_batch(const struct demand *demand)
@@ -75,6 +76,19 @@ static void add_container(struct pod *pod, const struct container_resources *fro
 	}
 }
 
+static void add_oom_kill(struct pod *pod, size_t container, struct jv ended)
+{
+	struct str id = jv_str(jv_get(ended, "containerID")), runtime;
+	struct str time = jv_str(jv_get(ended, "finishedAt"));
+
+	if (!str_is(jv_str(jv_get(ended, "reason")), "OOMKilled"))
+		return;
+	struct oom_kill *kill = VEC_PUSH(&pod->oom_kills);
+	kill->container = container;
+	str_copy(kill->id, sizeof(kill->id), str_next(&id, ':', &runtime) && str_skip(&id, "//") ? id : time);
+	timestamp_parse(time, &kill->unix_s);
+}
+
 /* The kubelet limits a pod only if the pod as a whole, or each of its containers, has a limit. */
 static int64_t kubelet_limit(struct arena *arena, const struct pod *pod, const struct pod_resources *parts,
                              enum amount amount)
@@ -138,6 +152,8 @@ int pod_demand_parse(struct jv object, struct pod *pod, struct err *err)
 
 		add_container(pod, &parts.containers[i], status);
 		pod->containers.at[i].highest_limit_mcpu = highest_mcpu;
+		add_oom_kill(pod, i, jv_path(status, "lastState.terminated"));
+		add_oom_kill(pod, i, jv_path(status, "state.terminated"));
 	}
 	struct resources requests = pod_total_requests(&arena, &parts);
 	for (int i = 0; i < AMOUNTS; i++) {

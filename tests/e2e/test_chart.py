@@ -19,9 +19,9 @@ from labkit.tools import IN_GUEST, run
 CHART = REPO / "deploy/chart"
 
 
-def render(*values, status=0, namespace="default"):
-    done = run([require_tool("helm"), "template", "gleaner", CHART, "--kube-version=1.34.0", "-n", namespace,
-                *(f"--set={value}" for value in values)], status=status)
+def render(*values, status=0, namespace="default", file=None, version="1.34.0"):
+    done = run([require_tool("helm"), "template", "gleaner", CHART, f"--kube-version={version}", "-n", namespace,
+                "--values=-", *(f"--set={value}" for value in values)], status=status, input=json.dumps(file or {}))
     return done.stderr if status else {(obj["kind"], obj["metadata"]["name"]): obj
                                        for obj in yaml.safe_load_all(done.stdout) if obj}
 
@@ -229,11 +229,13 @@ def test_install_upgrade_and_uninstall(node, release):
         return now[1][1][f"{main.path}/{WEIGHT_FILE}"] == str(weight_for(200)) and now
 
     before = wait_until(once_weighted, "the batch container's weight")
-    release.deploy(*active, "agent.podAnnotations.round=two")
+    # The node moves to the second pool's DaemonSet. The first pool has no nodes.
+    release.deploy(*active, "agent.pools[0].name=gpu,agent.pools[0].nodeSelector.matchLabels.gpu=present",
+                   "agent.pools[1].name=rest,agent.pools[1].nodeSelector.matchLabels.kubernetes\\.io/os=linux")
     offers = []
     wait_until(lambda: offers.append(node.offer(BATCH_CPU)) or not lab.get(
         f"/api/v1/namespaces/{release.namespace}/pods/{agent['metadata']['name']}"), "the old agent to go")
-    release.ready_pod("agent", other_than=agent)
+    assert release.ready_pod("agent", other_than=agent)["metadata"]["name"].startswith("gleaner-pool-rest-")
     assert wait_until(once_weighted, "that weight again") == before and all(offers) and batch.running()
 
     assert "1 of 1 nodes have been reset" in release.helm("uninstall", "gleaner")
@@ -283,3 +285,11 @@ def test_an_uninstall_that_a_budget_holds_up_names_the_node_and_can_be_repeated(
     assert "1 of 1 nodes have been reset" in release.helm("uninstall", "gleaner")
     wait_until(lambda: release.objects() == objects and not batch.cgroup.exists(), "the release's objects to go")
     assert release.marks() == marks
+
+
+def test_an_uninstall_ends_when_no_node_is_selected(node, release):
+    objects = release.objects()
+    release.deploy("agent.nodeSelector.pool=scaled-to-zero", "agent.pools[0].name=gpu",
+                   "agent.pools[0].nodeSelector.matchLabels.gpu=present")
+    assert "0 of 0 nodes have been reset" in release.helm("uninstall", "gleaner")
+    wait_until(lambda: release.objects() == objects, "the release's objects to go")

@@ -5,9 +5,6 @@ serviceAccountName: {{ include "gleaner.name" . }}
 # Batch threads get their scheduling settings by process id.
 hostPID: true
 priorityClassName: {{ .Values.agent.priorityClassName | quote }}
-{{- with .Values.agent.runtimeClassName }}
-runtimeClassName: {{ . | quote }}
-{{- end }}
 nodeSelector: {{ toJson .Values.agent.nodeSelector }}
 tolerations: {{ toJson .Values.agent.tolerations }}
 {{ include "gleaner.pullSecrets" . }}

@@ -10,25 +10,39 @@ metadata:
   labels: {{- include "gleaner.labels" (list . "agent") | nindent 4 }}
 data:
   config.yaml: |
-    {{- toYaml (.Values.agent.config | default dict) | nindent 4 }}
+    {{- include "gleaner.config" . | nindent 4 }}
+{{- range $agent := fromJsonArray (include "gleaner.daemonSets" .) }}
+{{- /* From here on, .Values.agent has this DaemonSet's values. */}}
+{{- with dict "Values" (dict "agent" $agent "image" $.Values.image) "Release" $.Release "Chart" $.Chart }}
 ---
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
-  name: {{ $name }}
+  name: {{ $agent.name }}
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "gleaner.labels" (list . "agent") | nindent 4 }}
 spec:
   selector:
-    matchLabels: {{- include "gleaner.selector" (list . "agent") | nindent 6 }}
+    matchLabels:
+      {{- include "gleaner.selector" (list . "agent") | nindent 6 }}
+      {{- with $agent.pool }}
+      gleaner.dev/pool: {{ quote . }}
+      {{- end }}
   updateStrategy:
     rollingUpdate: {maxUnavailable: {{ toJson .Values.agent.maxUnavailable }}}
   template:
     metadata:
-      labels: {{- include "gleaner.labels" (list . "agent") | nindent 8 }}
+      labels:
+        {{- include "gleaner.labels" (list . "agent") | nindent 8 }}
+        {{- with $agent.pool }}
+        gleaner.dev/pool: {{ quote . }}
+        {{- end }}
       annotations: {{ toJson .Values.agent.podAnnotations }}
     spec:
       {{- include "gleaner.nodePod" . | nindent 6 }}
+      {{- with $agent.runtimeClassName }}
+      runtimeClassName: {{ quote . }}
+      {{- end }}
       {{- with .Values.agent.nodeAffinity }}
       affinity:
         nodeAffinity: {{ toJson . }}
@@ -52,9 +66,9 @@ spec:
             {{- if not $bpf }}
             - {name: GLEANER_NO_BPF, value: "1"}
             {{- end }}
-            {{- if .Values.agent.gpu }}
-            - {name: NVIDIA_VISIBLE_DEVICES, value: all}
-            - {name: NVIDIA_DRIVER_CAPABILITIES, value: utility}
+            {{- $nvidia := list (dict "name" "NVIDIA_VISIBLE_DEVICES" "value" "all") (dict "name" "NVIDIA_DRIVER_CAPABILITIES" "value" "utility") }}
+            {{- range fromJsonArray (include "gleaner.overlay" (list (ternary $nvidia list (not (not $agent.gpu))) $agent.env "name")) }}
+            - {{ toJson . }}
             {{- end }}
           ports:
             - {name: http, containerPort: 9316}
@@ -71,7 +85,31 @@ spec:
           volumeMounts:
             - {name: config, mountPath: /etc/gleaner, readOnly: true}
             {{- include "gleaner.nodeMounts" . | nindent 12 }}
+            {{- range $agent.volumeMounts }}
+            - {{ toJson . }}
+            {{- end }}
       volumes:
         - {name: config, configMap: {name: {{ $name }}}}
         {{- include "gleaner.nodeVolumes" . | nindent 8 }}
+        {{- range $agent.volumes }}
+        - {{ toJson . }}
+        {{- end }}
+{{- end }}
+{{- end }}
+{{- $gke := or (contains "-gke" .Capabilities.KubeVersion.String) (.Capabilities.APIVersions.Has "networking.gke.io/v1") }}
+{{- if and $gke (hasPrefix "system-" (.Values.agent.priorityClassName | default "")) }}
+---
+# GKE admits pods of a system priority class only in a namespace that has a quota for that class.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "gleaner.labels" (list . "agent") | nindent 4 }}
+spec:
+  hard: {pods: 1M}
+  scopeSelector:
+    matchExpressions:
+      - {scopeName: PriorityClass, operator: In, values: [{{ quote .Values.agent.priorityClassName }}]}
+{{- end }}
 {{- end }}

@@ -1,6 +1,8 @@
 {{- /* A dry run has nothing to undo, and the batch pods that it sees are another agent's. */}}
 {{- if and .Values.agent.enabled .Values.uninstall.reset (not .Values.agent.dryRun) }}
 {{- $name := include "gleaner.name" . }}
+{{- $agents := list }}
+{{- range fromJsonArray (include "gleaner.daemonSets" .) }}{{ $agents = append $agents .name }}{{ end }}
 {{- $hook := dict "helm.sh/hook" "pre-delete" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
 apiVersion: apps/v1
 kind: DaemonSet
@@ -59,7 +61,7 @@ metadata:
   labels: {{- include "gleaner.labels" (list . "uninstall") | nindent 4 }}
   annotations: {{ toJson $hook }}
 rules:
-  - {apiGroups: [apps], resources: [daemonsets], resourceNames: [{{ $name }}], verbs: [delete]}
+  - {apiGroups: [apps], resources: [daemonsets], resourceNames: {{ toJson $agents }}, verbs: [delete]}
   - {apiGroups: [apps], resources: [daemonsets], resourceNames: [{{ $name }}-reset], verbs: [get]}
   - {apiGroups: [""], resources: [pods], verbs: [list]}
 ---
@@ -83,20 +85,35 @@ metadata:
   annotations: {{ toJson (merge (dict "helm.sh/hook-weight" "1" "helm.sh/hook-output-log-policy" "hook-succeeded,hook-failed") $hook) }}
 spec:
   backoffLimit: 0
+  {{- /* If its pod can run nowhere, the uninstall fails instead of waiting. */}}
+  activeDeadlineSeconds: {{ add (max (int .Values.uninstall.waitSeconds) 240) 50 }}
   template:
     metadata:
       labels: {{- include "gleaner.labels" (list . "uninstall") | nindent 8 }}
     spec:
       serviceAccountName: {{ $name }}-uninstall
       restartPolicy: Never
-      nodeSelector: {{ toJson .Values.agent.nodeSelector }}
+      {{- /* It only talks to the API server. The agents' nodes have its image, but there may be none of them. */}}
+      nodeSelector: {{ toJson (merge (dict "kubernetes.io/os" "linux") (pick (.Values.agent.nodeSelector | default dict) "kubernetes.io/arch")) }}
+      {{- with .Values.agent.nodeSelector }}
+      affinity:
+        nodeAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - {weight: 100, preference: {matchExpressions: {{ include "gleaner.requirements" (dict "matchLabels" .) }}}}
+      {{- end }}
       {{- /* It needs one working node, so unlike the agents it does not tolerate every taint. */}}
-      tolerations: [{operator: Exists, effect: NoSchedule}]
+      tolerations:
+        - {operator: Exists, effect: NoSchedule}
+        {{- range .Values.agent.tolerations }}
+        {{- if .key }}
+        - {{ toJson . }}
+        {{- end }}
+        {{- end }}
       {{- include "gleaner.pullSecrets" . | nindent 6 }}
       containers:
         - name: uninstall
           {{- include "gleaner.image" . | nindent 10 }}
-          args: [reset, --daemonset={{ $name }}{{ with .Values.uninstall.waitSeconds }}, --wait={{ int . }}s{{ end }}]
+          args: [reset{{ range $agents }}, --daemonset={{ . }}{{ end }}{{ with .Values.uninstall.waitSeconds }}, --wait={{ int . }}s{{ end }}]
           resources:
             requests: {cpu: 10m, memory: 32Mi}
           {{- include "gleaner.unprivileged" . | nindent 10 }}

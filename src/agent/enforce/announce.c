@@ -1,28 +1,73 @@
 #include "agent/enforce/announce.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
+#include "base/buf.h"
 #include "model/quantity.h"
+
+enum {
+	TERMS_MAX_BYTES = 512
+};
+
+/* What holds a cgroup: our limit, or the kubelet's where that is lower. */
+static int64_t lower_limit(const struct batch_settings *settings, const struct demand *demand, enum amount amount)
+{
+	return MIN(settings->batch_limits ? demand->batch_limit[amount] : NO_LIMIT, demand->limit[amount]);
+}
+
+/* The most that the pod can use: its own cgroup's limit, or what its containers' limits add up to. */
+static int64_t limit_in_force(const struct batch_settings *settings, const struct pod *pod, enum amount amount)
+{
+	int64_t together = 0, most = 0;
+
+	VEC_EACH (container, &pod->containers) {
+		int64_t with_earlier = add_saturating(together, lower_limit(settings, &container->demand, amount));
+
+		/* An init container runs beside the sidecars before it, and ends before the rest start. */
+		most = MAX(most, with_earlier);
+		if (!container->init)
+			together = with_earlier;
+	}
+	return MIN(lower_limit(settings, &pod->demand, amount), most ?: NO_LIMIT);
+}
+
+static void add_limit(struct buf *terms, const struct batch_settings *settings, const struct pod *pod,
+                      enum amount amount)
+{
+	int64_t limit = limit_in_force(settings, pod, amount);
+	char bytes[QUANTITY_TEXT_SIZE];
+
+	if (limit == NO_LIMIT && amount == AMOUNT_MEMORY && settings->cap_pct)
+		buf_printf(terms, "capped at a node %" PRId64 "%% full", settings->cap_pct);
+	else if (limit == NO_LIMIT)
+		buf_puts(terms, "unlimited");
+	else if (amount == AMOUNT_CPU)
+		buf_printf(terms, "%" PRId64 "m", limit);
+	else
+		buf_puts(terms, bytes_format(limit, bytes));
+	if (limit < (settings->batch_limits ? pod->demand.batch_limit[amount] : NO_LIMIT))
+		buf_printf(terms, " (by limits.%s)", native_resource_names[amount]);
+}
 
 void announce_limited(const struct context *context, const struct node_pod *pod,
                       const struct batch_settings *settings, struct isolation isolation, bool first_time)
 {
-	const int64_t *limit = pod->spec->demand.batch_limit;
-	char memory[QUANTITY_TEXT_SIZE] = "unlimited";
-	char cpu[QUANTITY_TEXT_SIZE] = "unlimited";
+	AUTO_BUF struct buf text = BUF(TERMS_MAX_BYTES);
 	char label[POD_LABEL_SIZE];
 
-	if (settings->batch_limits && limit[AMOUNT_CPU] != NO_LIMIT)
-		snprintf(cpu, sizeof(cpu), "%" PRId64 "m", limit[AMOUNT_CPU]);
-	if (settings->batch_limits && limit[AMOUNT_MEMORY] != NO_LIMIT)
-		bytes_format(limit[AMOUNT_MEMORY], memory);
-	else if (settings->cap_pct && pod->spec->demand.limit[AMOUNT_MEMORY] == NO_LIMIT)
-		snprintf(memory, sizeof(memory), "capped at a node %" PRId64 "%% full", settings->cap_pct);
 	isolation.cpu_idle &= pod->qos == QOS_BEST_EFFORT && !pod->outside.len;
+	buf_puts(&text, "as batch work: CPU ");
+	add_limit(&text, settings, pod->spec, AMOUNT_CPU);
+	buf_puts(&text, ", memory ");
+	add_limit(&text, settings, pod->spec, AMOUNT_MEMORY);
+	buf_printf(&text, ", isolation %s", isolation_name(isolation));
+	if (pod->qos != QOS_BEST_EFFORT)
+		buf_printf(&text,
+		           ". It is %s, and so yields less to services, because it also asks for cpu or memory; "
+		           "a LimitRange may have added that",
+		           pod->qos == QOS_BURSTABLE ? "Burstable" : "Guaranteed");
 
-	AUTO_FREE char *terms =
-		xasprintf("as batch work: CPU %s, memory %s, isolation %s", cpu, memory, isolation_name(isolation));
+	const char *terms = buf_cstr(&text);
 	AUTO_FREE char *message = xasprintf("Held %s", terms);
 	journal_add(context->journal, LEVEL_INFO, "limits", "%s %s %s",
 	            writer_says(context->writer, "holding", "would hold"), pod_label(pod, label), terms);

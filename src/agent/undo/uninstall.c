@@ -17,7 +17,8 @@
 struct uninstall {
 	struct kube_client *client;
 	struct jv_parser *parser;
-	const char *agents;
+	const char *const *agents; /* DaemonSets */
+	size_t agent_count;
 	char *resets;
 };
 
@@ -90,7 +91,7 @@ static int64_t count_reset(const struct uninstall *uninstall, bool complain, str
 		struct jv page, pod;
 
 		buf_puts(&rest, "/pods?limit=500&labelSelector=gleaner-reset-for%3D");
-		kube_escape(&rest, uninstall->agents);
+		kube_escape(&rest, uninstall->agents[0]);
 		buf_puts(&rest, "&continue=");
 		kube_escape(&rest, buf_cstr(&next));
 		if (call(uninstall, "GET", "/api/v1", buf_cstr(&rest), &page, err) < 0)
@@ -138,25 +139,28 @@ static int hand_over(const struct uninstall *uninstall, int64_t wait_ns, struct 
 	if (call_daemonset(uninstall, "GET", uninstall->resets, &answer, err) < 0)
 		return -err->code;
 
-	int r = call_daemonset(uninstall, "DELETE", uninstall->agents, &answer, err);
-	if (r < 0 && r != -ENOENT)
-		return r;
+	for (size_t i = 0; i < uninstall->agent_count; i++) {
+		int r = call_daemonset(uninstall, "DELETE", uninstall->agents[i], &answer, err);
+
+		if (r < 0 && r != -ENOENT)
+			return r;
+	}
 	log_info("stopping the agents; each node then evicts its batch pods and withdraws its offer");
 	for (;; usleep(POLL_US)) {
 		bool last = clock_mono_ns() >= deadline_ns;
+		int r = check_progress(uninstall, last, err);
 
-		r = check_progress(uninstall, last, err);
 		if (r == 0 || last)
 			return r;
 	}
 }
 
-int uninstall_run(const char *kubeconfig, const char *daemonset, int64_t wait_ns, struct err *err)
+int uninstall_run(const char *kubeconfig, const char *const *daemonsets, size_t count, int64_t wait_ns, struct err *err)
 {
 	struct event_base *base = event_base_new();
 	AUTO_JV_PARSER struct jv_parser *parser = jv_parser_new();
-	AUTO_FREE char *resets = xasprintf("%s-reset", daemonset);
-	struct uninstall uninstall = { .parser = parser, .agents = daemonset, .resets = resets };
+	AUTO_FREE char *resets = xasprintf("%s-reset", daemonsets[0]);
+	struct uninstall uninstall = { .parser = parser, .agents = daemonsets, .agent_count = count, .resets = resets };
 
 	if (!base)
 		return err_sys(err, "start an event loop");

@@ -4,9 +4,10 @@
  */
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 
 #include "base/err.h"
 
-/* Deletes the agents' DaemonSet, in the client's namespace, and waits until every node has been reset. */
-int uninstall_run(const char *kubeconfig, const char *daemonset, int64_t wait_ns, struct err *err);
+/* Deletes the agents' DaemonSets, of which the first is NAME, and waits until every node has been reset. */
+int uninstall_run(const char *kubeconfig, const char *const *daemonsets, size_t count, int64_t wait_ns, struct err *err);
