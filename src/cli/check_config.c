@@ -34,7 +34,12 @@ int check_config(const char *path)
 
 	if (!path)
 		return output_error("--check-config needs the name of a file");
-	if (config_file_read(path, true, &defaults, &file, &err) < 0)
+	int r = config_file_read(path, false, &defaults, &file, &err);
+	if (r == -ENODATA) {
+		output_note("%s: warning: it is empty, so an agent would start on the defaults", path);
+		return EXIT_YES;
+	}
+	if (r < 0)
 		return output_error("%s", err.text);
 	for (size_t i = 0; i < json_array_size(file.ignored); i++)
 		output_note("%s: warning: Gleaner does not act on %s", path,

@@ -42,7 +42,7 @@ def test_oom_kills_and_a_limit_ranges_defaults_are_told(node):
     finally:
         node.lab.delete(f"{node.lab.collection(ranged, node.namespace)}/defaults")
     said = wait_event(burstable, "BatchLimitsSet")["message"]
-    assert "CPU 100m (by limits.cpu), memory 64Mi, " in said and "It is Burstable" in said
+    assert "CPU 100m (by limits.cpu), memory 64.0 MiB, " in said and "It is Burstable" in said
     assert burstable.container_cgroup().quota_us() == 10000
 
     for pod, who in (main, "Container main"), (init, "Init container fetch"):

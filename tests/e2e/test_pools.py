@@ -64,6 +64,7 @@ def test_check_config_warns_of_eviction_loops_once_each():
     ignored, of_cluster, of_pool = done.stderr.splitlines()
     assert "midCPUThresholdPercent" in ignored and "below memoryReclaimThresholdPercent (80)" in of_cluster
     assert "in pool worse" in of_pool and "(90)" in of_pool and done.stdout == "/dev/stdin is valid\n"
+    assert "it is empty" in check("# nothing\n").stderr
 
 
 @pytest.mark.parametrize("config, cause", [

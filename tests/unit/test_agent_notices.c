@@ -63,10 +63,10 @@ static void a_dry_run_claims_no_kill_for_limits_that_it_did_not_set(void **state
 static void the_limits_told_are_the_lower_of_ours_and_the_kubelets(void **state)
 {
 	static const char *const cases[][2] = {
-		{ "{'limits': {" BATCH ", 'cpu': '100m', 'memory': '1Gi'}}", "CPU 100m (by limits.cpu), memory 400Mi, " },
-		{ "{'limits': {" BATCH ", 'cpu': '2', 'memory': '64Mi'}}", "CPU 800m, memory 64Mi (by limits.memory), " },
+		{ "{'limits': {" BATCH ", 'cpu': '100m', 'memory': '1Gi'}}", "CPU 100m (by limits.cpu), memory 400.0 MiB, " },
+		{ "{'limits': {" BATCH ", 'cpu': '2', 'memory': '64Mi'}}", "CPU 800m, memory 64.0 MiB (by limits.memory), " },
 		{ "{'requests': {" BATCH "}, 'limits': {'cpu': '2', 'memory': '64Mi'}}",
-		  "CPU 2000m (by limits.cpu), memory 64Mi (by limits.memory), " },
+		  "CPU 2000m (by limits.cpu), memory 64.0 MiB (by limits.memory), " },
 	};
 
 	start_agent("{}");

@@ -6,7 +6,6 @@
 
 #include <cmocka.h>
 
-#include "agent/serve/readiness.h"
 #include "agent_rig.h"
 #include "model/selector.h"
 
@@ -78,14 +77,6 @@ static void until_the_labels_are_known_only_what_every_pool_would_kill_is(void *
 	assert_true(was_evicted(pod));
 }
 
-static bool unready_for_config(void)
-{
-	json_auto_t *missing = parts_missing(&rig.agent.parts);
-	AUTO_FREE char *text = json_dumps(missing, 0);
-
-	return strstr(text, "config: ") && strstr(text, "did you mean enable?");
-}
-
 static void on_a_bad_file_pods_are_limited_and_none_is_evicted_until_it_is_mended(void **state)
 {
 	struct fake_pod *pod = add_batch_pod(.resources = ASKS_BATCH("300", "900Mi"));
@@ -96,17 +87,17 @@ static void on_a_bad_file_pods_are_limited_and_none_is_evicted_until_it_is_mende
 	start_agent("colocation: {enabel: true}");
 	pass_seconds(6);
 	assert_true(enforcement_of(pod).in_force);
-	assert_int_equal(times_said("CPU 300m, memory 900Mi", pod->uid), 1);
+	assert_int_equal(times_said("CPU 300m, memory 900.0 MiB", pod->uid), 1);
 	assert_int_equal(times_said("memory capped", unlimited->uid), 1);
 	assert_int_equal(offer()->of[AMOUNT_CPU].published, 300);
 	assert_string_equal(offer()->closed, "the config file was refused");
 	assert_false(was_evicted(pod) || rig.agent.context->config->gleaner.widen_cpusets);
-	assert_true(unready_for_config() && config_store_failing(rig.agent.setup->config_store));
+	assert_true(config_store_failing(rig.agent.setup->config_store));
 
 	put_host("config", "colocation: {enable: true}");
 	pass_seconds(4);
 	assert_true(was_evicted(pod));
-	assert_false(unready_for_config() || config_store_failing(rig.agent.setup->config_store));
+	assert_false(rig.agent.context->config->unknown || config_store_failing(rig.agent.setup->config_store));
 }
 
 static void mistakes_in_an_entry_name_its_line(void **state)

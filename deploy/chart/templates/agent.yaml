@@ -96,7 +96,7 @@ spec:
         {{- end }}
 {{- end }}
 {{- end }}
-{{- $gke := or (contains "-gke" .Capabilities.KubeVersion.String) (.Capabilities.APIVersions.Has "networking.gke.io/v1") }}
+{{- $gke := or (contains "-gke" .Capabilities.KubeVersion.Version) (.Capabilities.APIVersions.Has "networking.gke.io/v1") }}
 {{- if and $gke (hasPrefix "system-" (.Values.agent.priorityClassName | default "")) }}
 ---
 # GKE admits pods of a system priority class only in a namespace that has a quota for that class.

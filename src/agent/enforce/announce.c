@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "base/buf.h"
-#include "model/quantity.h"
 
 enum {
 	TERMS_MAX_BYTES = 512
@@ -35,16 +34,11 @@ static void add_limit(struct buf *terms, const struct batch_settings *settings, 
                       enum amount amount)
 {
 	int64_t limit = limit_in_force(settings, pod, amount);
-	char bytes[QUANTITY_TEXT_SIZE];
 
 	if (limit == NO_LIMIT && amount == AMOUNT_MEMORY && settings->cap_pct)
 		buf_printf(terms, "capped at a node %" PRId64 "%% full", settings->cap_pct);
-	else if (limit == NO_LIMIT)
-		buf_puts(terms, "unlimited");
-	else if (amount == AMOUNT_CPU)
-		buf_printf(terms, "%" PRId64 "m", limit);
 	else
-		buf_puts(terms, bytes_format(limit, bytes));
+		buf_puts(terms, AMOUNT_TEXT(amount, limit));
 	if (limit < (settings->batch_limits ? pod->demand.batch_limit[amount] : NO_LIMIT))
 		buf_printf(terms, " (by limits.%s)", native_resource_names[amount]);
 }
