@@ -11,7 +11,7 @@
 
 enum {
 	QUEUE_MAX = 128,
-	ROUTINE_MAX = 64, /* the rest of the queue is kept for warnings */
+	ROUTINE_MAX = 64,      /* the rest of the queue is kept for warnings */
 	NAME_PREFIX_MAX = 200, /* of the pod's name in its Event's, which may have 253 bytes */
 };
 
@@ -75,7 +75,8 @@ static json_t *event_metadata(const struct pod *pod, const struct pod_event *eve
 
 	return json_pack("{s:o}", "name",
 	                 json_sprintf("%.*s%s%016" PRIx64, NAME_PREFIX_MAX, pod->name,
-	                              strlen(pod->name) > NAME_PREFIX_MAX ? "" : ".", str_hash(str_of(occasion))));
+	                              strlen(pod->name) > NAME_PREFIX_MAX ? "" : ".",
+	                              str_hash(str_of(occasion))));
 }
 
 static char *event_body(const char *node_name, const struct pod *pod, const struct pod_event *event)

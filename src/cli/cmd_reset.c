@@ -50,7 +50,7 @@ int cmd_reset(int argc, char **argv)
 	if (r <= 0)
 		return flags_exit(r);
 	r = daemonsets.len ? uninstall_run(options.kubeconfig, daemonsets.at, daemonsets.len, wait_ns, &err)
-	              : agent_reset(&options, &reset, &err);
+	                   : agent_reset(&options, &reset, &err);
 	if (r < 0)
 		return output_error("%s", err.text);
 	return r ? EXIT_NO : EXIT_YES;

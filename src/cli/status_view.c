@@ -81,15 +81,15 @@ static void draw_heading(const json_t *status)
 	output_line("Node %s%s%s: %s%s, isolation %s%s, cgroup %s, up %s", text_at(status, "node"),
 	            *text_at(config, "pool") ? ", pool " : "", text_at(config, "pool"),
 	            strcmp(text_at(status, "mode"), "koordinator") == 0 ? "under Koordinator" : "standalone",
-	            is_dry_run(status) ? ", dry run" : "",
-	            text_at(status, "isolation"),
+	            is_dry_run(status) ? ", dry run" : "", text_at(status, "isolation"),
 	            json_is_true(json_object_get(status, "boosted")) ? " with boost" : "",
 	            text_at(status, "cgroups"),
 	            age_text(status, text_at(status, "startTime"), age, sizeof(age)));
 	if (*text_at(status, "isolationTrouble"))
 		output_line("Weaker isolation: %s", text_at(status, "isolationTrouble"));
 	if (is_dry_run(status))
-		puts("Nothing is being changed: the isolation, offer, budget and evictions are what it would do.");
+		puts("Nothing is being changed: the isolation, offer, budget and evictions are what it would "
+		     "do.");
 	draw_notes("Not ready", COLOUR_RED, json_object_get(status, "missing"));
 	draw_notes("Refused", COLOUR_RED, json_object_get(config, "errors"));
 	draw_notes("Warning", COLOUR_YELLOW, json_object_get(status, "warnings"));
@@ -155,7 +155,8 @@ static void draw_offer(const json_t *offer, bool dry_run)
 	if (*text_at(offer, "withheld"))
 		output_line("Not publishing: %s", text_at(offer, "withheld"));
 	else if (*text_at(offer, "closed"))
-		output_line("%s no more than pods hold: %s", dry_run ? "Would offer" : "Offering", text_at(offer, "closed"));
+		output_line("%s no more than pods hold: %s", dry_run ? "Would offer" : "Offering",
+		            text_at(offer, "closed"));
 }
 
 static void draw_budget(const json_t *budget, bool acting)

@@ -68,7 +68,7 @@ struct config {
 	struct colocation_settings colocation;
 	struct threshold_settings threshold;
 	struct own_settings gleaner;
-	bool has_nodeslo; /* Koordinator is in charge of this node */
+	bool has_nodeslo;    /* Koordinator is in charge of this node */
 	const char *unknown; /* why these settings only stand in for the real ones, as a literal; or NULL */
 };
 

@@ -28,9 +28,10 @@ static bool is_dns_label(struct str name)
 static int check_pool(const struct config_file *file, const struct node_config *pool, struct err *err)
 {
 	if (!is_dns_label(str_of(pool->name)))
-		return err_set(err, EINVAL,
-		               "name: a pool needs one of at most %d lower-case letters, digits and inner '-'",
-		               MAX_NAME_BYTES);
+		return err_set(
+			err, EINVAL,
+			"name: a pool needs one of at most %d lower-case letters, digits and inner '-'",
+			MAX_NAME_BYTES);
 	VEC_EACH (other, &file->lists[NODE_CONFIGS_TOP])
 		if (other != pool && strcmp(other->name, pool->name) == 0)
 			return err_set(err, EINVAL, "name: an earlier pool is named %s too", pool->name);
@@ -110,7 +111,9 @@ static int read_document(struct config_file *file, const char *name, const struc
 	int r = config_read(&reader, config_keys, doc->value, err);
 
 	file->cluster = reader.config;
-	r = r ?: read_list(file, NODE_CONFIGS_COLOCATION, json_object_get(doc->value, "colocation"), &reader, err);
+	r = r
+	            ?: read_list(file, NODE_CONFIGS_COLOCATION, json_object_get(doc->value, "colocation"),
+	                         &reader, err);
 	r = r ?: read_list(file, NODE_CONFIGS_TOP, doc->value, &reader, err);
 	return r < 0 ? err_wrap(err, "%s:%d", name, yaml_line(doc, "%s", reader.path)) : 0;
 }

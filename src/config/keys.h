@@ -1,8 +1,8 @@
 /* The config file's keys, and reading a tree of values into a struct config by them. */
 #pragma once
 
-#include "config/config.h"
 #include "base/err.h"
+#include "config/config.h"
 
 #define CONFIG_THRESHOLD_BLOCK "resourceUsedThresholdWithBE"
 #define CONFIG_NODE_CONFIGS "nodeConfigs"
@@ -38,8 +38,8 @@ struct config_reader {
 	/* For a NodeSLO, which a newer Koordinator may have written: an unknown key, or one that
 	 * lacks its partner, is ignored rather than refused. */
 	bool lenient;
-	json_t *ignored; /* an array that collects what was ignored; may be NULL */
-	char path[160];  /* of the key being read, and after a failure of the one at fault */
+	json_t *ignored;  /* an array that collects what was ignored; may be NULL */
+	char path[160];   /* of the key being read, and after a failure of the one at fault */
 	size_t entry_len; /* how much of `path` names an entry of nodeConfigs */
 };
 

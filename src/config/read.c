@@ -3,9 +3,9 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "config/keys.h"
 #include "base/buf.h"
 #include "base/mem.h"
+#include "config/keys.h"
 
 #define MAX_KEYS_PER_BLOCK 32
 
@@ -156,7 +156,8 @@ static int refuse_key(const struct config_reader *reader, const struct config_ke
 	if (closest)
 		return err_set(err, EINVAL, "unknown key %s: did you mean %s?", reader->path, closest);
 	if (keys == config_keys && reader->entry_len)
-		return err_set(err, EINVAL, "unknown key %s: a pool has name, nodeSelector, colocation, %s and gleaner",
+		return err_set(err, EINVAL,
+		               "unknown key %s: a pool has name, nodeSelector, colocation, %s and gleaner",
 		               reader->path, CONFIG_THRESHOLD_BLOCK);
 	if (keys == config_keys)
 		return err_set(err, EINVAL, "unknown key %s: the top level has colocation, %s and gleaner",
@@ -201,7 +202,8 @@ static int read_value(struct config_reader *reader, const struct config_key *key
 	case KEY_XIDS:
 		return read_xids(reader, key, value, field, err);
 	case KEY_NODE_CONFIGS:
-		return reader->entry_len ? err_set(err, EINVAL, "%s: these lists do not nest", reader->path) : 0;
+		return reader->entry_len ? err_set(err, EINVAL, "%s: these lists do not nest", reader->path)
+		                         : 0;
 	case KEY_IGNORED:
 		config_ignore(reader->ignored, "%s", reader->path);
 	}

@@ -114,7 +114,7 @@ struct pod {
 	VEC(struct container) containers;
 	VEC(struct oom_kill) oom_kills;
 	char *unit_slip; /* a warning from model/batch_units.h, or NULL */
-	char *problem; /* why its resources could not be read, or NULL; the demand is then empty */
+	char *problem;   /* why its resources could not be read, or NULL; the demand is then empty */
 };
 
 /* Fails only on an object that has no usable name or UID. */

@@ -63,8 +63,10 @@ static void a_dry_run_claims_no_kill_for_limits_that_it_did_not_set(void **state
 static void the_limits_told_are_the_lower_of_ours_and_the_kubelets(void **state)
 {
 	static const char *const cases[][2] = {
-		{ "{'limits': {" BATCH ", 'cpu': '100m', 'memory': '1Gi'}}", "CPU 100m (by limits.cpu), memory 400.0 MiB, " },
-		{ "{'limits': {" BATCH ", 'cpu': '2', 'memory': '64Mi'}}", "CPU 800m, memory 64.0 MiB (by limits.memory), " },
+		{ "{'limits': {" BATCH ", 'cpu': '100m', 'memory': '1Gi'}}",
+		  "CPU 100m (by limits.cpu), memory 400.0 MiB, " },
+		{ "{'limits': {" BATCH ", 'cpu': '2', 'memory': '64Mi'}}",
+		  "CPU 800m, memory 64.0 MiB (by limits.memory), " },
 		{ "{'requests': {" BATCH "}, 'limits': {'cpu': '2', 'memory': '64Mi'}}",
 		  "CPU 2000m (by limits.cpu), memory 64.0 MiB (by limits.memory), " },
 	};
@@ -80,9 +82,12 @@ static void the_limits_told_are_the_lower_of_ours_and_the_kubelets(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test_setup_teardown(each_oom_kill_of_a_batch_container_is_told_once, set_up_v2, tear_down),
-		cmocka_unit_test_setup_teardown(a_dry_run_claims_no_kill_for_limits_that_it_did_not_set, set_up_v2, tear_down),
-		cmocka_unit_test_setup_teardown(the_limits_told_are_the_lower_of_ours_and_the_kubelets, set_up_v1, tear_down),
+		cmocka_unit_test_setup_teardown(each_oom_kill_of_a_batch_container_is_told_once, set_up_v2,
+		                                tear_down),
+		cmocka_unit_test_setup_teardown(a_dry_run_claims_no_kill_for_limits_that_it_did_not_set,
+		                                set_up_v2, tear_down),
+		cmocka_unit_test_setup_teardown(the_limits_told_are_the_lower_of_ours_and_the_kubelets,
+		                                set_up_v1, tear_down),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -32,7 +32,8 @@ static void label_node(struct label *labels, size_t count)
 	pass_seconds(2);
 }
 
-#define LABEL_NODE(...) label_node((struct label[]){ __VA_ARGS__ }, ARRAY_LEN(((struct label[]){ __VA_ARGS__ })))
+#define LABEL_NODE(...)                                                                                      \
+	label_node((struct label[]){ __VA_ARGS__ }, ARRAY_LEN(((struct label[]){ __VA_ARGS__ })))
 
 static void assert_in(const char *pool, int64_t mcpu, int64_t mib)
 {
@@ -67,8 +68,10 @@ static void until_the_labels_are_known_only_what_every_pool_would_kill_is(void *
 
 	set_memory(pod->cgroup, 800, 0, 0);
 	set_meminfo(900, 0);
-	start_agent("{gleaner: {memoryKillPercent: 85}, nodeConfigs: [{name: full, nodeSelector: {matchLabels: {a: b}},"
-	            " gleaner: {memoryKillPercent: 99}, resourceUsedThresholdWithBE: {memoryEvictThresholdPercent: 95}}]}");
+	start_agent("{gleaner: {memoryKillPercent: 85}, nodeConfigs: [{name: full, nodeSelector: "
+	            "{matchLabels: {a: b}},"
+	            " gleaner: {memoryKillPercent: 99}, resourceUsedThresholdWithBE: "
+	            "{memoryEvictThresholdPercent: 95}}]}");
 	pass_seconds(6);
 	assert_int_equal(rig.agent.context->config->gleaner.memory_kill_pct, 99);
 	LABEL_NODE({ "a", "b" });
@@ -97,7 +100,8 @@ static void on_a_bad_file_pods_are_limited_and_none_is_evicted_until_it_is_mende
 	put_host("config", "colocation: {enable: true}");
 	pass_seconds(4);
 	assert_true(was_evicted(pod));
-	assert_false(rig.agent.context->config->unknown || config_store_failing(rig.agent.setup->config_store));
+	assert_false(rig.agent.context->config->unknown ||
+	             config_store_failing(rig.agent.setup->config_store));
 }
 
 static void mistakes_in_an_entry_name_its_line(void **state)
@@ -111,7 +115,8 @@ static void mistakes_in_an_entry_name_its_line(void **state)
 		{ "nodeConfigs: [{name: a, nodeSelecter: {}}]", "did you mean nodeSelector?" },
 		{ "nodeConfigs: [{name: a, nodeSelector: {gpu: a}}]", "nodeConfigs[0].nodeSelector.gpu" },
 		{ "nodeConfigs: [{name: a, nodeSelector: {matchLabels: {gpu: true}}}]", "matchLabels.gpu" },
-		{ "nodeConfigs: [{name: a, nodeSelector: {matchExpressions: [{operator: Exists}]}}]", "key is missing" },
+		{ "nodeConfigs: [{name: a, nodeSelector: {matchExpressions: [{operator: Exists}]}}]",
+		  "key is missing" },
 		{ "nodeConfigs: [{name: a, nodeSelector: {}, nodeConfigs: []}]", "do not nest" },
 		{ "nodeConfigs: [{name: a, nodeSelector: {}, smtCeiling: no}]", "belongs under gleaner" },
 		{ "nodeConfigs:\n- {name: a, nodeSelector: {}}\n- {name: a, nodeSelector: {}}",
@@ -136,9 +141,13 @@ static void mistakes_in_an_entry_name_its_line(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test_setup_teardown(the_first_entry_of_each_list_counts_as_labels_change, set_up_v2, tear_down),
-		cmocka_unit_test_setup_teardown(until_the_labels_are_known_only_what_every_pool_would_kill_is, set_up_v2, tear_down),
-		cmocka_unit_test_setup_teardown(on_a_bad_file_pods_are_limited_and_none_is_evicted_until_it_is_mended, set_up_v1, tear_down),
+		cmocka_unit_test_setup_teardown(the_first_entry_of_each_list_counts_as_labels_change,
+		                                set_up_v2, tear_down),
+		cmocka_unit_test_setup_teardown(until_the_labels_are_known_only_what_every_pool_would_kill_is,
+		                                set_up_v2, tear_down),
+		cmocka_unit_test_setup_teardown(
+			on_a_bad_file_pods_are_limited_and_none_is_evicted_until_it_is_mended, set_up_v1,
+			tear_down),
 		cmocka_unit_test(mistakes_in_an_entry_name_its_line),
 	};
 

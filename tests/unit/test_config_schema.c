@@ -38,7 +38,9 @@ static void assert_pattern_says(const json_t *schema, const char *text, bool exp
 
 static void check_range(const struct config_key *key, const json_t *schema)
 {
-	const int64_t numbers[] = { key->min - 1, key->min, key->max / 3, key->max - 1, key->max, key->max + 1 };
+	const int64_t numbers[] = {
+		key->min - 1, key->min, key->max / 3, key->max - 1, key->max, key->max + 1
+	};
 
 	if (json_integer_value(json_object_get(schema, "minimum")) != key->min ||
 	    json_integer_value(json_object_get(schema, "maximum")) != key->max)

@@ -42,7 +42,8 @@ struct config stand_in_for_unknown_pool(const struct config_file *file)
 
 	/* The API server may be down, and the emergency kill needs none: it acts where every pool would. */
 	VEC_EACH (pool, &file->lists[NODE_CONFIGS_TOP]) {
-		own->memory_kill_pct = more_lenient_pct(own->memory_kill_pct, pool->config.gleaner.memory_kill_pct);
+		own->memory_kill_pct =
+			more_lenient_pct(own->memory_kill_pct, pool->config.gleaner.memory_kill_pct);
 		if (pool->config.gleaner.isolation != file->cluster.gleaner.isolation)
 			load_no_program(own);
 	}

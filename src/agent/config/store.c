@@ -6,12 +6,12 @@
 #include <sys/stat.h>
 
 #include "agent/config/stand_in.h"
-#include "config/keys.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/json_text.h"
 #include "base/log.h"
 #include "base/mem.h"
+#include "config/keys.h"
 
 /*
  * One stat of the path each second sees every way of replacing a file: a write in place, an editor's
@@ -318,9 +318,10 @@ json_t *config_store_json(const struct config_store *store)
 			json_array_append_new(
 				ignored, json_sprintf("%s%s", source_names[source], json_string_value(name)));
 	}
-	return json_pack("{s:o?, s:s?, s:b, s:s?, s:o, s:o}", "file", store->path ? json_text(store->path) : NULL,
-	                 "pool", store->pool, "nodeSLO", store->has_nodeslo, "unknown", store->current.unknown,
-	                 "errors", errors, "ignored", ignored);
+	return json_pack("{s:o?, s:s?, s:b, s:s?, s:o, s:o}", "file",
+	                 store->path ? json_text(store->path) : NULL, "pool", store->pool, "nodeSLO",
+	                 store->has_nodeslo, "unknown", store->current.unknown, "errors", errors, "ignored",
+	                 ignored);
 }
 
 const char *config_store_file_error(const struct config_store *store)

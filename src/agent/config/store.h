@@ -10,8 +10,8 @@ struct config_store;
 struct labels;
 
 /*
- * `path` may be NULL for no file. `base` is config_defaults() with any flags applied. A bad file is logged, and
- * until it is mended the settings are cautious stand-ins: see `unknown` in struct config.
+ * `path` may be NULL for no file. `base` is config_defaults() with any flags applied. A bad file is logged,
+ * and until it is mended the settings are cautious stand-ins: see `unknown` in struct config.
  */
 struct config_store *config_store_new(const char *path, const struct config *base);
 void config_store_free(struct config_store *store);
@@ -42,7 +42,8 @@ const char *config_store_pool(const struct config_store *store);
 /* Notes a flag or gate that Gleaner does not act on: logged once, and listed in `status`. */
 void config_note_ignored(struct config_store *store, const char *what);
 
-/* For `status`: {"file", "pool", "nodeSLO", "unknown", "errors": [...], "ignored": [...]}. A new reference. */
+/* For `status`: {"file", "pool", "nodeSLO", "unknown", "errors": [...], "ignored": [...]}. A new reference.
+ */
 json_t *config_store_json(const struct config_store *store);
 
 /* Why the file as it now stands was refused, or NULL. */

@@ -9,18 +9,21 @@ enum {
 };
 
 /* What holds a cgroup: our limit, or the kubelet's where that is lower. */
-static int64_t lower_limit(const struct batch_settings *settings, const struct demand *demand, enum amount amount)
+static int64_t lower_limit(const struct batch_settings *settings, const struct demand *demand,
+                           enum amount amount)
 {
 	return MIN(settings->batch_limits ? demand->batch_limit[amount] : NO_LIMIT, demand->limit[amount]);
 }
 
 /* The most that the pod can use: its own cgroup's limit, or what its containers' limits add up to. */
-static int64_t limit_in_force(const struct batch_settings *settings, const struct pod *pod, enum amount amount)
+static int64_t limit_in_force(const struct batch_settings *settings, const struct pod *pod,
+                              enum amount amount)
 {
 	int64_t together = 0, most = 0;
 
 	VEC_EACH (container, &pod->containers) {
-		int64_t with_earlier = add_saturating(together, lower_limit(settings, &container->demand, amount));
+		int64_t with_earlier =
+			add_saturating(together, lower_limit(settings, &container->demand, amount));
 
 		/* An init container runs beside the sidecars before it, and ends before the rest start. */
 		most = MAX(most, with_earlier);
@@ -56,17 +59,19 @@ void announce_limited(const struct context *context, const struct node_pod *pod,
 	add_limit(&text, settings, pod->spec, AMOUNT_MEMORY);
 	buf_printf(&text, ", isolation %s", isolation_name(isolation));
 	if (pod->qos != QOS_BEST_EFFORT)
-		buf_printf(&text,
-		           ". It is %s, and so yields less to services, because it also asks for cpu or memory; "
-		           "a LimitRange may have added that",
-		           pod->qos == QOS_BURSTABLE ? "Burstable" : "Guaranteed");
+		buf_printf(
+			&text,
+			". It is %s, and so yields less to services, because it also asks for cpu or memory; "
+			"a LimitRange may have added that",
+			pod->qos == QOS_BURSTABLE ? "Burstable" : "Guaranteed");
 
 	const char *terms = buf_cstr(&text);
 	AUTO_FREE char *message = xasprintf("Held %s", terms);
 	journal_add(context->journal, LEVEL_INFO, "limits", "%s %s %s",
 	            writer_says(context->writer, "holding", "would hold"), pod_label(pod, label), terms);
 	if (first_time)
-		events_post(context->events, pod->spec, &(struct pod_event){ "BatchLimitsSet", .message = message });
+		events_post(context->events, pod->spec,
+		            &(struct pod_event){ "BatchLimitsSet", .message = message });
 }
 
 void announce_failure(const struct context *context, const struct node_pod *pod, const char *why)

@@ -60,11 +60,12 @@ static void tell_of_kill(const struct context *context, const struct node_pod *p
 {
 	AUTO_FREE char *limit = memory_limit_text(context->config, pod->spec, container);
 	const char *kind = container->init ? "Init container" : "Container";
-	AUTO_FREE char *message =
-		limit ? xasprintf("%s %s was OOM-killed: it reached %s, unless the node itself ran out of memory",
-	                          kind, container->name, limit)
-		      : xasprintf("%s %s was OOM-killed: it has no memory limit, and the node had no more for it",
-	                          kind, container->name);
+	AUTO_FREE char *message = limit ? xasprintf("%s %s was OOM-killed: it reached %s, unless the node "
+	                                            "itself ran out of memory",
+	                                            kind, container->name, limit)
+	                                : xasprintf("%s %s was OOM-killed: it has no memory limit, and the "
+	                                            "node had no more for it",
+	                                            kind, container->name);
 
 	warn(context, pod, (struct pod_event){ "BatchOOMKilled", .message = message, .once_for = kill->id });
 }
@@ -115,7 +116,8 @@ void notices_pod_changed(struct notices *notices, const struct node_pod *pod)
 	}
 	if (spec->unit_slip && !told->of_units && is_fresh(spec->started_unix_s))
 		warn(notices->context, pod,
-		     (struct pod_event){ "BatchRequestTiny", .message = spec->unit_slip, .once_for = "units" });
+		     (struct pod_event){ "BatchRequestTiny", .message = spec->unit_slip,
+		                         .once_for = "units" });
 	told->of_units = true;
 	tell_of_kills(notices->context, pod, told);
 }

@@ -155,12 +155,15 @@ static int hand_over(const struct uninstall *uninstall, int64_t wait_ns, struct 
 	}
 }
 
-int uninstall_run(const char *kubeconfig, const char *const *daemonsets, size_t count, int64_t wait_ns, struct err *err)
+int uninstall_run(const char *kubeconfig, const char *const *daemonsets, size_t count, int64_t wait_ns,
+                  struct err *err)
 {
 	struct event_base *base = event_base_new();
 	AUTO_JV_PARSER struct jv_parser *parser = jv_parser_new();
 	AUTO_FREE char *resets = xasprintf("%s-reset", daemonsets[0]);
-	struct uninstall uninstall = { .parser = parser, .agents = daemonsets, .agent_count = count, .resets = resets };
+	struct uninstall uninstall = {
+		.parser = parser, .agents = daemonsets, .agent_count = count, .resets = resets
+	};
 
 	if (!base)
 		return err_sys(err, "start an event loop");

@@ -10,4 +10,5 @@
 #include "base/err.h"
 
 /* Deletes the agents' DaemonSets, of which the first is NAME, and waits until every node has been reset. */
-int uninstall_run(const char *kubeconfig, const char *const *daemonsets, size_t count, int64_t wait_ns, struct err *err);
+int uninstall_run(const char *kubeconfig, const char *const *daemonsets, size_t count, int64_t wait_ns,
+                  struct err *err);
