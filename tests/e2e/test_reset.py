@@ -65,7 +65,7 @@ def test_the_agent_waits_for_the_kubelets_cgroups(sim_node):
     (["--node-name", "a,metadata.name=b"], "is no Node's name"),
     (["--kubelet-cgroup-root", "/../.."], "is not a cgroup"),
     (["--cgroupfs", "{dir}"], "holds neither cgroup v2 nor"),
-    (["--config", "{dir}/typo.yaml"], "typo.yaml:2"),
+    (["--check-config", "--config", "{dir}/typo.yaml"], "typo.yaml:2"),
     (["--kubeconfig", "{dir}/broken"], "broken:2"),
     (["--listen", "nowhere"], "nowhere"),
     (["--dryrun"], "did you mean --dry-run?"),
