@@ -102,19 +102,6 @@ static int check_place(const struct place *place, struct convert_result *result,
 	return 0;
 }
 
-/* The Priority plugin may have filled these in for our class, and may not run again. */
-static void keep_filled_priority(json_t *spec, const json_t *old_spec)
-{
-	static const char *const keys[] = { "priority", "preemptionPolicy" };
-
-	if (!json_equal(json_object_get(spec, "priorityClassName"),
-	                json_object_get(old_spec, "priorityClassName")))
-		return;
-	for (size_t i = 0; i < ARRAY_LEN(keys); i++)
-		if (json_object_get(old_spec, keys[i]))
-			json_object_set(spec, keys[i], json_object_get(old_spec, keys[i]));
-}
-
 /* What was converted before is reversed first, so that whatever has been added since is converted with the
  * rest. Returns why it was left alone, or an error. */
 static int convert_place(const struct place *place, const struct convert_options *options,
@@ -131,9 +118,8 @@ static int convert_place(const struct place *place, const struct convert_options
 	if (skip)
 		return (int)skip;
 	if (!options->job_policy_only) {
-		if (pod_convert(pod, options, result, err) < 0)
+		if (pod_convert(pod, place->pod, options, result, err) < 0)
 			return -EINVAL;
-		keep_filled_priority(json_object_get(pod, "spec"), json_object_get(place->pod, "spec"));
 		json_object_update(place->pod, pod);
 	}
 	if (place->job && !json_at(place->job, "metadata", "annotations", CONVERT_JOB_ANNOTATION))

@@ -65,7 +65,7 @@ static void convert_env(json_t *record, json_t *container, const json_t *contain
 		json_auto_t *value =
 			answer(json_object_get(source, "resourceFieldRef"), containers, container);
 
-		if (!value)
+		if (!value || !json_is_string(json_object_get(variable, "name")))
 			continue;
 
 		json_t *note = json_pack("{s:I,s:s,s:O,s:O}", "index", (json_int_t)i, "name",

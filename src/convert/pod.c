@@ -10,14 +10,16 @@ bool convert_is_converted(const json_t *pod)
 }
 
 /* The Priority plugin refuses a pod whose priority or preemptionPolicy is not that of its class. */
-static void priority_convert(json_t *record, json_t *spec, const struct convert_options *options)
+static void priority_convert(json_t *record, json_t *spec, const json_t *received,
+                             const struct convert_options *options)
 {
 	const char *class = options->priority_class ? options->priority_class : CONVERT_PRIORITY_CLASS;
 	json_t *priority = NULL, *policy = NULL;
 
-	if (strcmp(json_cstr(json_object_get(spec, "priorityClassName")), class) == 0) {
-		priority = json_incref(json_object_get(spec, "priority"));
-		policy = json_incref(json_object_get(spec, "preemptionPolicy"));
+	if (strcmp(json_cstr(json_object_get(received, "priorityClassName")), class) == 0) {
+		/* The plugin has filled these in for our class, and may not run again. */
+		priority = json_incref(json_object_get(received, "priority"));
+		policy = json_incref(json_object_get(received, "preemptionPolicy"));
 	} else if (options->priority && json_object_get(spec, "priority")) {
 		priority = json_integer(*options->priority);
 		policy = json_string("Never");
@@ -61,8 +63,8 @@ static void warn_of_effects(const json_t *pod, struct convert_result *result)
 			"it has a nodeName, so it fails instead of waiting if that node has no idle room");
 }
 
-int pod_convert(json_t *pod, const struct convert_options *options, struct convert_result *result,
-                struct err *err)
+int pod_convert(json_t *pod, const json_t *received, const struct convert_options *options,
+                struct convert_result *result, struct err *err)
 {
 	json_auto_t *record = record_new();
 	json_t *metadata = record_open(record, pod, "metadata");
@@ -71,7 +73,7 @@ int pod_convert(json_t *pod, const struct convert_options *options, struct conve
 	pod_level_convert(record, pod);
 	downward_convert(record, pod);
 	resources_convert(record, pod, options);
-	priority_convert(record, json_object_get(pod, "spec"), options);
+	priority_convert(record, json_object_get(pod, "spec"), json_object_get(received, "spec"), options);
 	if (record_store(record, metadata, CONVERT_POD_ANNOTATION) > RECORD_MAX_BYTES)
 		return err_set(err, EINVAL, "its original values do not fit in an annotation of %d KiB",
 		               RECORD_MAX_BYTES >> 10);

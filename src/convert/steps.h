@@ -35,8 +35,9 @@ enum convert_skip pod_skip(const json_t *pod);
 
 /* pod.c: all the steps for one pod. */
 
-int pod_convert(json_t *pod, const struct convert_options *options, struct convert_result *result,
-                struct err *err);
+/* `received` is the pod before an earlier conversion was reversed. */
+int pod_convert(json_t *pod, const json_t *received, const struct convert_options *options,
+                struct convert_result *result, struct err *err);
 /* 1 if there was something to undo. */
 int pod_reverse(json_t *pod, struct convert_result *result, struct err *err);
 

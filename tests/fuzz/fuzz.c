@@ -20,6 +20,8 @@ static const struct {
 	{ "fit", fuzz_fit },
 	{ "grpc", fuzz_grpc },
 	{ "question", fuzz_question },
+	{ "yaml-patch", fuzz_yaml_patch },
+	{ "convert", fuzz_convert },
 };
 
 static char directory[256];

@@ -22,6 +22,8 @@ void fuzz_quantity(struct str input);
 void fuzz_cpu_list(struct str input);
 void fuzz_json_split(struct str input);
 void fuzz_yaml(struct str input);
+void fuzz_yaml_patch(struct str input);
+void fuzz_convert(struct str input);
 void fuzz_kubeconfig(struct str input);
 void fuzz_agent_config(struct str input);
 void fuzz_kernel_files(struct str input);
