@@ -180,6 +180,11 @@ class Release:
 
 @pytest.fixture
 def release(node):
+    # An earlier test may have applied deploy/rbac.yaml, whose names the chart uses too.
+    paths = [f"/apis/rbac.authorization.k8s.io/v1/{kind}/gleaner" for kind in ("clusterroles", "clusterrolebindings")]
+    set_aside = {path: obj for path in paths if (obj := node.lab.get(path))}
+    for path in set_aside:
+        node.lab.delete(path)
     release = Release(node)
     yield release
     if "gleaner" in release.helm("list", "--short"):
@@ -187,6 +192,8 @@ def release(node):
                                "--tail=40", "--ignore-errors", status=None))
         release.helm("uninstall", "gleaner", status=None)
     node.lab.delete(f"/api/v1/namespaces/{release.namespace}")
+    for obj in set_aside.values():
+        node.lab.create(obj | {"metadata": {"name": "gleaner"}})
 
 
 def run_example_job(node):

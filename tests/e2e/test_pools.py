@@ -143,6 +143,12 @@ def test_a_pools_values_lie_over_the_agents():
     assert terms("gleaner-reset") == (None, [])
 
 
+def test_values_from_before_pools_render_the_same_agents():
+    """An upgrade with --reuse-values has none of the newer values."""
+    older = render("agent.pools=null,agent.env=null,agent.volumes=null,agent.volumeMounts=null")
+    assert older["DaemonSet", "gleaner"] == render()["DaemonSet", "gleaner"]
+
+
 def test_the_manuals_examples_are_accepted(cluster):
     config, *examples = re.findall(r"```yaml\n(.*?)```", (REPO / "docs/pools.md").read_text(), re.S)
     assert check(config).stderr == "" and len(examples) == 4
