@@ -58,8 +58,8 @@ static int parse_price(const char *value, void *target, struct err *err)
 	double *price = target;
 
 	if (!str_to_double(str_trim(str_of(value)), price) || *price < 0 || *price > PRICE_MAX)
-		return err_set(err, EINVAL, "\"%s\" is not a price such as 0.03, with no currency sign or comma",
-		               value);
+		return err_set(err, EINVAL,
+		               "\"%s\" is not a price such as 0.03, with no currency sign or comma", value);
 	return 0;
 }
 
@@ -101,9 +101,11 @@ static int read_live(const struct request *request, struct sheet *sheet, struct 
 
 	if (request->end_unix_s != UNSET || request->matchers.len || request->headers.len ||
 	    request->prometheus.token_file || request->prometheus.ca_file)
-		return err_set(err, EINVAL, "--end, --match and the --prometheus- flags need --prometheus URL");
+		return err_set(err, EINVAL,
+		               "--end, --match and the --prometheus- flags need --prometheus URL");
 	if (length_s < LIVE_MIN_S || length_s > LIVE_MAX_S)
-		return err_set(err, EINVAL, "without --prometheus URL, --period is how long to watch: from %ds to %dm",
+		return err_set(err, EINVAL,
+		               "without --prometheus URL, --period is how long to watch: from %ds to %dm",
 		               LIVE_MIN_S, LIVE_MAX_S / 60);
 	if (kubeconfig_load(request->kubeconfig, &config, err) < 0)
 		return -err->code;
@@ -140,7 +142,8 @@ static int report_savings(struct request *request)
 	struct err err;
 	size_t index;
 	json_t *warning;
-	int r = request->prometheus.url ? read_period(request, &sheet, &err) : read_live(request, &sheet, &err);
+	int r = request->prometheus.url ? read_period(request, &sheet, &err)
+	                                : read_live(request, &sheet, &err);
 
 	if (r < 0) {
 		output_error("%s", err.text);
@@ -162,16 +165,17 @@ static int report_savings(struct request *request)
 
 int cmd_savings(int argc, char **argv)
 {
-	struct request request = {
-		.matchers = BUF(MATCHERS_MAX_BYTES), .length_s = UNSET, .end_unix_s = UNSET, .prices = { { NAN, NAN } }
-	};
+	struct request request = { .matchers = BUF(MATCHERS_MAX_BYTES),
+		                   .length_s = UNSET,
+		                   .end_unix_s = UNSET,
+		                   .prices = { { NAN, NAN } } };
 	const struct flag flags[] = {
 		{ "prometheus", 0, "URL", "Read a period from this Prometheus, and not the live cluster",
 		  .text = &request.prometheus.url },
 		{ "period", 0, "TIME", "How long a period, such as 12h or 4w (default 7d; live, 5s)",
 		  .parse = parse_length, .target = &request.length_s },
-		{ "end", 0, "DATE", "When it ends: a date or an RFC 3339 time (default: now)", .parse = parse_end,
-		  .target = &request.end_unix_s },
+		{ "end", 0, "DATE", "When it ends: a date or an RFC 3339 time (default: now)",
+		  .parse = parse_end, .target = &request.end_unix_s },
 		{ "cpu-price", 0, "PRICE", "What a core costs for an hour", .parse = parse_price,
 		  .target = &request.prices.per_hour[AMOUNT_CPU] },
 		{ "memory-price", 0, "PRICE", "What a GiB costs for an hour", .parse = parse_price,
@@ -180,16 +184,19 @@ int cmd_savings(int argc, char **argv)
 		  .text = &request.pool_label },
 		{ "output", 'o', "FORMAT", "table (default), json, yaml or csv", .parse = parse_format,
 		  .target = &request },
-		{ "match", 0, "LABEL=VALUE", "Only series with this label, such as cluster=prod; may be repeated",
-		  .parse = parse_match, .target = &request.matchers },
+		{ "match", 0, "LABEL=VALUE",
+		  "Only series with this label, such as cluster=prod; may be repeated", .parse = parse_match,
+		  .target = &request.matchers },
 		{ "prometheus-token-file", 0, "FILE", "A bearer token for Prometheus",
 		  .text = &request.prometheus.token_file },
 		{ "prometheus-ca-file", 0, "FILE", "The CA of its certificate (default: the system's)",
 		  .text = &request.prometheus.ca_file },
 		{ "prometheus-header", 0, "HEADER", "Such as \"X-Scope-OrgID: team\"; may be repeated",
 		  .list = &request.headers },
-		{ "context", 0, "NAME", "The live cluster (default: the current one)", .text = &request.context },
-		{ "kubeconfig", 0, "FILE", "Instead of $KUBECONFIG or ~/.kube/config", .text = &request.kubeconfig },
+		{ "context", 0, "NAME", "The live cluster (default: the current one)",
+		  .text = &request.context },
+		{ "kubeconfig", 0, "FILE", "Instead of $KUBECONFIG or ~/.kube/config",
+		  .text = &request.kubeconfig },
 		{ "agent-namespace", 0, "NAME", "Where the agents' pods are (default: anywhere)",
 		  .text = &request.namespace },
 		{ "request-timeout", 0, "TIME", "How long to wait for each answer (default 2m; live, 30s)",
@@ -202,7 +209,8 @@ int cmd_savings(int argc, char **argv)
 			       "lost to evictions, by node pool and namespace, and what they are worth.\n"
 			       "After a dry run it shows which Jobs could move to idle capacity.",
 		.examples = "  gleaner savings\n"
-			    "  gleaner savings --prometheus http://localhost:9090 --cpu-price 0.03 --memory-price 0.004\n"
+			    "  gleaner savings --prometheus http://localhost:9090 --cpu-price 0.03 "
+		            "--memory-price 0.004\n"
 			    "  gleaner savings --prometheus http://localhost:9090 --period 30d -o csv",
 		.flags = { flags },
 	};

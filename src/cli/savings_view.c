@@ -30,7 +30,11 @@ static const char *figure_text(double value, char text[FIGURE_SIZE])
 {
 	if (isnan(value))
 		return "-";
-	snprintf(text, FIGURE_SIZE, "%.*f", value == 0 || fabs(value) >= 100 ? 0 : fabs(value) >= 10 ? 1 : 2, value);
+	snprintf(text, FIGURE_SIZE, "%.*f",
+	         value == 0 || fabs(value) >= 100 ? 0
+	         : fabs(value) >= 10              ? 1
+	                                          : 2,
+	         value);
 	return strcmp(text, "0.00") == 0 ? "<0.01" : text;
 }
 
@@ -72,9 +76,12 @@ static void draw_cluster(const json_t *cluster, const struct resource *resource)
 		const char *key, *title;
 		enum colour colour;
 	} bars[] = {
-		{ "allocatable", "Allocatable", COLOUR_DIM }, { "requested", "Requested", COLOUR_BLUE },
-		{ "used", "Used", COLOUR_BLUE },              { "offered", "Offered", COLOUR_YELLOW },
-		{ "harvested", "Harvested", COLOUR_GREEN },   { "lost", "Lost to evictions", COLOUR_RED },
+		{ "allocatable", "Allocatable", COLOUR_DIM },
+		{ "requested", "Requested", COLOUR_BLUE },
+		{ "used", "Used", COLOUR_BLUE },
+		{ "offered", "Offered", COLOUR_YELLOW },
+		{ "harvested", "Harvested", COLOUR_GREEN },
+		{ "lost", "Lost to evictions", COLOUR_RED },
 		{ "movable", "Jobs that could move", COLOUR_YELLOW },
 	};
 	double whole = figure_at(cluster, resource->key, "allocatable");
@@ -145,9 +152,9 @@ static void draw_rows(const json_t *rows, bool of_pools, bool priced)
 	if (!count)
 		return;
 	AUTO_FREE const json_t **sorted = (const json_t **)xcalloc(count, sizeof(json_t *));
-	AUTO_FREE char *titles =
-		xasprintf("%s\tREQUESTED\tUSED%s\tHARVESTED\tLOST\tCOULD MOVE%s", of_pools ? "POOL" : "NAMESPACE",
-	                  of_pools ? "\tOFFERED" : "", priced ? "\tSAVED\tCOULD SAVE" : "");
+	AUTO_FREE char *titles = xasprintf("%s\tREQUESTED\tUSED%s\tHARVESTED\tLOST\tCOULD MOVE%s",
+	                                   of_pools ? "POOL" : "NAMESPACE", of_pools ? "\tOFFERED" : "",
+	                                   priced ? "\tSAVED\tCOULD SAVE" : "");
 	for (size_t i = 0; i < count; i++)
 		sorted[i] = json_array_get(rows, i);
 	sort_array((void *)sorted, count, sizeof(json_t *), by_gain);
@@ -163,7 +170,8 @@ static void draw_rows(const json_t *rows, bool of_pools, bool priced)
 static void add_money(struct table *table, const json_t *cluster, const char *key, const char *title,
                       const char *note)
 {
-	double monthly = figure_at(cluster, "moneyPerMonth", key), in_period = figure_at(cluster, "money", key);
+	double monthly = figure_at(cluster, "moneyPerMonth", key),
+	       in_period = figure_at(cluster, "money", key);
 
 	if (isnan(monthly))
 		return;
@@ -178,14 +186,17 @@ static void add_money(struct table *table, const json_t *cluster, const char *ke
 static void draw_money(const json_t *cluster)
 {
 	double evictions = figure_at(cluster, NULL, "evictions");
-	AUTO_FREE char *evicted = xasprintf("the work of %.0f evicted pod%s", evictions, evictions == 1 ? "" : "s");
+	AUTO_FREE char *evicted =
+		xasprintf("the work of %.0f evicted pod%s", evictions, evictions == 1 ? "" : "s");
 	AUTO_TABLE struct table table = { 0 };
 
 	table_header(&table, isnan(evictions) ? "MONEY\t  A MONTH" : "MONEY\t   PERIOD\t  A MONTH");
 	add_money(&table, cluster, "saved", "Saved",
-	          isnan(evictions) ? "what batch pods use, if none is evicted" : "what batch pods used, less what was lost");
+	          isnan(evictions) ? "what batch pods use, if none is evicted"
+	                           : "what batch pods used, less what was lost");
 	add_money(&table, cluster, "lost", "Lost", evicted);
-	add_money(&table, cluster, "movable", "Could save", "at most, if the Jobs on ordinary requests moved");
+	add_money(&table, cluster, "movable", "Could save",
+	          "at most, if the Jobs on ordinary requests moved");
 	add_money(&table, cluster, "offered", "Offered", "a ceiling: room saves nothing until work fills it");
 	putchar('\n');
 	table_print(&table);

@@ -58,12 +58,11 @@ static void on_pod(void *ctx, enum kube_event event, struct jv pod)
 	buf_puts(&path, "/pods/");
 	kube_escape(&path, jv_cstr(jv_path(pod, "metadata.name")));
 	buf_printf(&path, ":%" PRId64 "/proxy/internal-metrics", port_of(pod));
-	*VEC_PUSH(&reading->agents) = (struct live_agent){
-		reading, str_dup(node), xstrdup(buf_cstr(&path)),
-		.trouble = str_is(jv_str(jv_path(pod, "status.phase")), "Running")
-		                   ? NULL
-		                   : xstrdup("its agent is not running")
-	};
+	*VEC_PUSH(&reading->agents) =
+		(struct live_agent){ reading, str_dup(node), xstrdup(buf_cstr(&path)),
+		                     .trouble = str_is(jv_str(jv_path(pod, "status.phase")), "Running")
+		                                        ? NULL
+		                                        : xstrdup("its agent is not running") };
 }
 
 static void forget_agents(void *ctx)
@@ -162,12 +161,14 @@ static int judge(struct reading *reading, struct err *err)
 			continue;
 		nodes++;
 		if (agents[i].trouble && ++unknown <= NAMED_NODES_MAX)
-			sheet_warn(reading->sheet, "node %s is left out: %s", agents[i].node, agents[i].trouble);
+			sheet_warn(reading->sheet, "node %s is left out: %s", agents[i].node,
+			           agents[i].trouble);
 	}
 	if (!nodes)
 		return err_set(err, ENODATA, "%s has no pod with the labels " AGENT_LABELS "%s",
 		               kube_client_server(reading->client),
-		               reading->options->namespace ? " in that namespace" : ": is Gleaner installed?");
+		               reading->options->namespace ? " in that namespace"
+		                                           : ": is Gleaner installed?");
 	if (unknown == nodes)
 		return err_set(err, ENODATA, "no agent could be read; on node %s: %s", agents[0].node,
 		               agents[0].trouble);

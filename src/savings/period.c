@@ -14,8 +14,8 @@
 #define BETWEEN_DAYS_LOOKBACK_S 7200
 #define WARN_BELOW 0.95
 
-static int ask(struct prometheus *prometheus, char *query, const struct promql_span *span, struct sheet *sheet,
-               struct jv *samples, struct err *err)
+static int ask(struct prometheus *prometheus, char *query, const struct promql_span *span,
+               struct sheet *sheet, struct jv *samples, struct err *err)
 {
 	struct prometheus_answer answer;
 	struct jv warning;
@@ -49,8 +49,12 @@ static int read_span(struct prometheus *prometheus, const struct promql_span *sp
                      struct err *err)
 {
 	static const char *const series[] = { SERIES_SECONDS, SERIES_CPU, SERIES_MEMORY, SERIES_EVICTIONS };
+	double seconds;
 
-	for (size_t i = 0; i < ARRAY_LEN(series); i++) {
+	if (ask_number(prometheus, promql_counted_seconds(span), span, sheet, &seconds, err) < 0)
+		return -err->code;
+	sheet->seconds += seconds;
+	for (size_t i = 0; seconds > 0 && i < ARRAY_LEN(series); i++) {
 		struct jv samples = { 0 }, sample;
 
 		if (ask(prometheus, promql_growth(span, series[i]), span, sheet, &samples, err) < 0)
@@ -77,14 +81,17 @@ static void warn_of_gaps(struct sheet *sheet)
 	double share = sheet->seconds / (double)(sheet->end_unix_s - sheet->start_unix_s);
 
 	if (share < WARN_BELOW)
-		sheet_warn(sheet, "there is data for only %.3g%% of the period; the averages are over that time",
+		sheet_warn(sheet,
+		           "there is data for only %.3g%% of the period; the averages are over that time",
 		           share * 100);
 	if (sheet->coverage < WARN_BELOW)
-		sheet_warn(sheet, "agents counted only %.0f%% of their nodes' time; nothing is added for the rest",
+		sheet_warn(sheet,
+		           "agents counted only %.0f%% of their nodes' time; nothing is added for the rest",
 		           floor(sheet->coverage * 100));
 }
 
-int period_read(struct prometheus *prometheus, const struct period *period, struct sheet *sheet, struct err *err)
+int period_read(struct prometheus *prometheus, const struct period *period, struct sheet *sheet,
+                struct err *err)
 {
 	const struct promql_span whole = { period->start_unix_s, period->end_unix_s, LOOKBACK_S,
 		                           period->matchers, period->pool_label };
@@ -93,12 +100,10 @@ int period_read(struct prometheus *prometheus, const struct period *period, stru
 
 	sheet->start_unix_s = period->start_unix_s;
 	sheet->end_unix_s = period->end_unix_s;
-	if (ask_number(prometheus, promql_counted_seconds(&whole), &whole, sheet, &sheet->seconds, err) < 0 ||
-	    ask_number(prometheus, promql_node_seconds(&whole), &whole, sheet, &node_seconds, err) < 0)
+	if (ask_number(prometheus, promql_node_seconds(&whole), &whole, sheet, &node_seconds, err) < 0)
 		return -err->code;
 	/* A day at a time, so that no query of a large cluster runs into Prometheus' timeout. */
-	for (struct promql_span day = whole; sheet->seconds > 0 && day.start_unix_s < whole.end_unix_s;
-	     day.start_unix_s += DAY_S) {
+	for (struct promql_span day = whole; day.start_unix_s < whole.end_unix_s; day.start_unix_s += DAY_S) {
 		day.end_unix_s = MIN(day.start_unix_s + DAY_S, whole.end_unix_s);
 		if (read_span(prometheus, &day, sheet, err) < 0)
 			return -err->code;
@@ -109,7 +114,8 @@ int period_read(struct prometheus *prometheus, const struct period *period, stru
 		return err_set(err, ENODATA,
 		               "%s has no " SERIES_SECONDS "%s from %s to %s: does it scrape the agents?",
 		               prometheus_name(prometheus), period->matchers[0] ? " with those labels" : "",
-		               timestamp_format(whole.start_unix_s, start), timestamp_format(whole.end_unix_s, end));
+		               timestamp_format(whole.start_unix_s, start),
+		               timestamp_format(whole.end_unix_s, end));
 	sheet->coverage = counted / fmax(node_seconds, counted);
 	warn_of_gaps(sheet);
 	return 0;

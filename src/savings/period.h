@@ -11,7 +11,8 @@ struct period {
 };
 
 /* -ENODATA if Prometheus has nothing from the agents for that time. */
-int period_read(struct prometheus *prometheus, const struct period *period, struct sheet *sheet, struct err *err);
+int period_read(struct prometheus *prometheus, const struct period *period, struct sheet *sheet,
+                struct err *err);
 
 /* A length as Prometheus writes one, "1w" or "1d12h", from a second up to a limit. */
 int period_parse_length(const char *text, int64_t *seconds, struct err *err);

@@ -62,7 +62,8 @@ static int set_url(struct prometheus *prometheus, const char *typed, struct err 
 
 	/* The text may hold a password, so it is not repeated. */
 	if (code != CURLUE_OK || (strcmp(scheme, "http") != 0 && strcmp(scheme, "https") != 0))
-		return err_set(err, EINVAL, "the address of Prometheus is not a URL such as http://localhost:9090");
+		return err_set(err, EINVAL,
+		               "the address of Prometheus is not a URL such as http://localhost:9090");
 	curl_url_set(url, CURLUPART_QUERY, NULL, 0);
 	curl_url_set(url, CURLUPART_FRAGMENT, NULL, 0);
 	prometheus->base = base_of(url);
@@ -170,16 +171,18 @@ static int refusal(const struct prometheus *prometheus, long status, struct jv a
 	const char *why = jv_cstr(jv_get(answer, "error"));
 
 	if (status == 401 || status == 403)
-		return err_set(err, EACCES, "%s refuses these credentials (HTTP %ld); see --prometheus-token-file",
+		return err_set(err, EACCES,
+		               "%s refuses these credentials (HTTP %ld); see --prometheus-token-file",
 		               prometheus->name, status);
 	if (why[0])
 		return err_set(err, EREMOTEIO, "%s: %s (HTTP %ld)", prometheus->name, why, status);
 	if (status >= 429)
 		return err_set(err, EREMOTEIO, "%s answered HTTP %ld", prometheus->name, status);
-	return err_set(err, EBADMSG,
-	               "%s/api/v1/query did not answer as Prometheus does (HTTP %ld): does the URL lack a path "
-	               "prefix, or lead to a login page?",
-	               prometheus->name, status);
+	return err_set(
+		err, EBADMSG,
+		"%s/api/v1/query did not answer as Prometheus does (HTTP %ld): does the URL lack a path "
+		"prefix, or lead to a login page?",
+		prometheus->name, status);
 }
 
 int prometheus_query(struct prometheus *prometheus, const char *query, int64_t at_unix_s,

@@ -37,7 +37,8 @@ int promql_add_matcher(struct buf *matchers, const char *typed, struct err *err)
 {
 	size_t name_len = strspn(typed, NAME_CHARACTERS);
 
-	if (!name_len || typed[name_len] != '=' || typed[name_len + 1] == '~' || (*typed >= '0' && *typed <= '9'))
+	if (!name_len || typed[name_len] != '=' || typed[name_len + 1] == '~' ||
+	    (*typed >= '0' && *typed <= '9'))
 		return err_set(err, EINVAL, "\"%s\" is not LABEL=VALUE, such as cluster=prod", typed);
 	struct str value = str_of(typed + name_len + 1);
 	/* As it would be typed in PromQL. */
@@ -49,7 +50,8 @@ int promql_add_matcher(struct buf *matchers, const char *typed, struct err *err)
 	return matchers->overflowed ? err_set(err, E2BIG, "it is too long") : 0;
 }
 
-/* PromQL cannot compare a label with a number. A larger one shares some digits and then has a larger digit. */
+/* PromQL cannot compare a label with a number. A larger one shares some digits and then has a larger digit.
+ */
 void promql_at_least(struct buf *out, int64_t least)
 {
 	char digits[24];
@@ -67,8 +69,8 @@ static int64_t length_s(const struct promql_span *span)
 }
 
 /*
- * Each series' last value, less the first of these that exists: its last value before the span; if it is older
- * but was not being scraped, its first value in the span; zero.
+ * Each series' last value, less the first of these that exists: its last value before the span; if it is
+ * older but was not being scraped, its first value in the span; zero.
  */
 static char *each_growth(const struct promql_span *span, const char *series)
 {
@@ -81,8 +83,8 @@ static char *each_growth(const struct promql_span *span, const char *series)
 	                 "max by (" IDENTITY ") (max_over_time(%s}[%" PRId64 "s] offset %" PRId64 "s))"
 	                 " or min by (" IDENTITY ") (min_over_time(%ssince!~\"%s\"}[%" PRId64 "s]))"
 	                 " or 0 * max by (" IDENTITY ") (max_over_time(%ssince=~\"%s\"}[%" PRId64 "s]))))",
-	                 open, range_s, open, span->lookback_s, range_s, open, buf_cstr(&young), range_s, open,
-	                 buf_cstr(&young), range_s);
+	                 open, range_s, open, span->lookback_s, range_s, open, buf_cstr(&young), range_s,
+	                 open, buf_cstr(&young), range_s);
 }
 
 char *promql_growth(const struct promql_span *span, const char *series)
@@ -92,13 +94,15 @@ char *promql_growth(const struct promql_span *span, const char *series)
 
 	if (!span->pool_label)
 		return xasprintf("sum by (node_pool, pod_namespace, kind, dry_run) (%s)", growth);
-	/* A node whose label changed goes by the value that it had longest. One without the label has no value. */
+	/* A node whose label changed goes by the value that it had longest. One without the label has no
+	 * value. */
 	add_string(&key, str_of(span->pool_label));
-	return xasprintf("sum by (value, pod_namespace, kind, dry_run) (%s * on (node) group_left (value) ("
-	                 "group by (node, value) (topk by (node) (1, count_over_time(" SERIES_NODE_LABEL
-	                 "{%skey=%s}[%" PRId64 "s])))"
-	                 " or on (node) group by (node) (count_over_time(" SERIES_SECONDS "{%s}[%" PRId64 "s]))))",
-	                 growth, span->matchers, buf_cstr(&key), length_s(span), span->matchers, length_s(span));
+	return xasprintf(
+		"sum by (value, pod_namespace, kind, dry_run) (%s * on (node) group_left (value) ("
+		"group by (node, value) (topk by (node) (1, count_over_time(" SERIES_NODE_LABEL
+		"{%skey=%s}[%" PRId64 "s])))"
+		" or on (node) group by (node) (count_over_time(" SERIES_SECONDS "{%s}[%" PRId64 "s]))))",
+		growth, span->matchers, buf_cstr(&key), length_s(span), span->matchers, length_s(span));
 }
 
 static int64_t step_s(const struct promql_span *span)
@@ -118,10 +122,9 @@ char *promql_counted_seconds(const struct promql_span *span)
 
 char *promql_node_seconds(const struct promql_span *span)
 {
-	AUTO_FREE char *growth = each_growth(span, SERIES_SECONDS);
-	AUTO_FREE char *times = xasprintf("max by (node) (timestamp(" SERIES_SECONDS "{%s}))[%" PRId64 "s:%" PRId64 "s]",
-	                                  span->matchers, length_s(span), step_s(span));
+	AUTO_FREE char *times =
+		xasprintf("max by (node) (timestamp(" SERIES_SECONDS "{%s}))[%" PRId64 "s:%" PRId64 "s]",
+	                  span->matchers, length_s(span), step_s(span));
 
-	return xasprintf("sum(max_over_time(%s) - min_over_time(%s) > sum by (node) (%s) or sum by (node) (%s))",
-	                 times, times, growth, growth);
+	return xasprintf("sum(max_over_time(%s) - min_over_time(%s))", times, times);
 }

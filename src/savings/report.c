@@ -38,7 +38,8 @@ static double movable_share(const struct sheet_sums *cluster)
 
 	for (enum amount i = 0; i < AMOUNTS; i++) {
 		double need = fmax(cluster->total[KIND_JOBS_REQUESTED][i], cluster->total[KIND_JOBS_USED][i]);
-		double spare = fmax(cluster->total[KIND_OFFERED][i] - cluster->total[KIND_BATCH_REQUESTED][i], 0);
+		double spare =
+			fmax(cluster->total[KIND_OFFERED][i] - cluster->total[KIND_BATCH_REQUESTED][i], 0);
 
 		if (need > 0)
 			share = fmin(share, spare / need);
@@ -52,8 +53,8 @@ struct averages {
 	double movable;
 };
 
-static struct averages averages_of(const struct terms *terms, const struct sheet_sums *sums, enum amount resource,
-                                   bool of_nodes)
+static struct averages averages_of(const struct terms *terms, const struct sheet_sums *sums,
+                                   enum amount resource, bool of_nodes)
 {
 	struct averages averages;
 
@@ -110,8 +111,9 @@ static json_t *money_json(const struct prices *prices, const struct averages ave
 	double movable = hours * cost_per_hour(prices, cpu->movable, memory->movable);
 	double offered = hours * cost_per_hour(prices, cpu->of[KIND_OFFERED], memory->of[KIND_OFFERED]);
 
-	return json_pack("{s:o, s:o, s:o, s:o}", "saved", number(isnan(lost) ? harvested : harvested - lost, 4),
-	                 "lost", number(lost, 4), "movable", number(movable, 4), "offered", number(offered, 4));
+	return json_pack("{s:o, s:o, s:o, s:o}", "saved",
+	                 number(isnan(lost) ? harvested : harvested - lost, 4), "lost", number(lost, 4),
+	                 "movable", number(movable, 4), "offered", number(offered, 4));
 }
 
 static double counted_hours(const struct sheet *sheet)
@@ -120,7 +122,8 @@ static double counted_hours(const struct sheet *sheet)
 }
 
 /* `name` is NULL for the cluster. */
-static json_t *row_json(const struct terms *terms, const char *name, const struct sheet_sums *sums, bool of_nodes)
+static json_t *row_json(const struct terms *terms, const char *name, const struct sheet_sums *sums,
+                        bool of_nodes)
 {
 	const struct sheet *sheet = terms->sheet;
 	const struct averages averages[AMOUNTS] = { averages_of(terms, sums, AMOUNT_CPU, of_nodes),
@@ -142,14 +145,16 @@ static json_t *row_json(const struct terms *terms, const char *name, const struc
 
 static int by_namespace(const void *left, const void *right)
 {
-	const struct sheet_line *a = *(struct sheet_line *const *)left, *b = *(struct sheet_line *const *)right;
+	const struct sheet_line *a = *(struct sheet_line *const *)left,
+				*b = *(struct sheet_line *const *)right;
 
 	return strcmp(a->namespace, b->namespace) ?: strcmp(a->pool, b->pool);
 }
 
 static int by_pool(const void *left, const void *right)
 {
-	const struct sheet_line *a = *(struct sheet_line *const *)left, *b = *(struct sheet_line *const *)right;
+	const struct sheet_line *a = *(struct sheet_line *const *)left,
+				*b = *(struct sheet_line *const *)right;
 
 	return strcmp(a->pool, b->pool) ?: strcmp(a->namespace, b->namespace);
 }
@@ -198,13 +203,14 @@ json_t *savings_report(const struct sheet *sheet, const struct prices *prices)
 	const struct sheet_line *line;
 	line_list lines = { 0 };
 
-	json_t *report = json_pack(
-		"{s:s, s:s, s:s, s:o, s:o, s:{s:o, s:o}, s:o}", "source", sheet->live ? "live" : "prometheus",
-		"start", timestamp_format(sheet->start_unix_s, start), "end",
-		timestamp_format(sheet->end_unix_s, end), "hours", number(counted_hours(sheet), 7), "coverage",
-		number(sheet->coverage, 3), "prices", "coreHour", number(prices->per_hour[AMOUNT_CPU], 9),
-		"gibHour", number(prices->per_hour[AMOUNT_MEMORY], 9), "cluster",
-		row_json(&terms, NULL, &cluster, true));
+	json_t *report = json_pack("{s:s, s:s, s:s, s:o, s:o, s:{s:o, s:o}, s:o}", "source",
+	                           sheet->live ? "live" : "prometheus", "start",
+	                           timestamp_format(sheet->start_unix_s, start), "end",
+	                           timestamp_format(sheet->end_unix_s, end), "hours",
+	                           number(counted_hours(sheet), 7), "coverage", number(sheet->coverage, 3),
+	                           "prices", "coreHour", number(prices->per_hour[AMOUNT_CPU], 9), "gibHour",
+	                           number(prices->per_hour[AMOUNT_MEMORY], 9), "cluster",
+	                           row_json(&terms, NULL, &cluster, true));
 
 	MAP_EACH (line, &sheet->lines)
 		*VEC_PUSH(&lines) = line;

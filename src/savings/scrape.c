@@ -23,7 +23,8 @@ static bool next_sample(struct str *page, const char *prefix, struct sample *out
 		size_t series_len = (size_t)(close + 1 - line.at);
 		struct str value = str_trim((struct str){ close + 1, line.len - series_len });
 
-		if (str_copy(out->name, sizeof(out->name), (struct str){ line.at, (size_t)(open - line.at) }) &&
+		if (str_copy(out->name, sizeof(out->name),
+		             (struct str){ line.at, (size_t)(open - line.at) }) &&
 		    str_to_double(value, &out->value)) {
 			out->labels = (struct str){ open + 1, (size_t)(close - open - 1) };
 			out->hash = str_hash((struct str){ line.at, series_len });
@@ -85,12 +86,14 @@ void scrape_remember(struct str page, scraped_values *values)
 static double growth_of(const struct sample *sample, const scraped_values *before)
 {
 	const struct scraped key = { sample->hash };
-	const struct scraped *was = before->len ? bsearch(&key, before->at, before->len, sizeof(key), by_hash) : NULL;
+	const struct scraped *was =
+		before->len ? bsearch(&key, before->at, before->len, sizeof(key), by_hash) : NULL;
 
 	return sample->value - (was ? was->value : 0);
 }
 
-bool scrape_add_rates(struct str page, const scraped_values *before, const char *pool_label, struct sheet *sheet)
+bool scrape_add_rates(struct str page, const scraped_values *before, const char *pool_label,
+                      struct sheet *sheet)
 {
 	char labelled_pool[TEXT_SIZE] = "";
 	struct sample sample;

@@ -16,4 +16,5 @@ void scrape_remember(struct str page, scraped_values *values);
  * Adds what the agent counted since `before`, as one second's worth. The pool is the node's value of
  * `pool_label`, or with NULL the agent's own name for it. False if the agent counted no time.
  */
-bool scrape_add_rates(struct str page, const scraped_values *before, const char *pool_label, struct sheet *sheet);
+bool scrape_add_rates(struct str page, const scraped_values *before, const char *pool_label,
+                      struct sheet *sheet);

@@ -14,6 +14,7 @@ static const struct {
 	{ "kubeconfig", fuzz_kubeconfig },
 	{ "agent-config", fuzz_agent_config },
 	{ "kernel-files", fuzz_kernel_files },
+	{ "savings", fuzz_savings },
 	{ "topology", fuzz_topology },
 	{ "objects", fuzz_objects },
 	{ "list-and-watch", fuzz_list_and_watch },

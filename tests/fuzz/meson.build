@@ -1,5 +1,7 @@
 fuzz_sources = files('convert.c', 'fuzz.c', 'grpc.c', 'host.c', 'objects.c', 'settings.c', 'text.c')
 
+fuzz_sources += files('savings.c')
+
 if '-fsanitize=fuzzer-no-link' in get_option('c_args')
   executable('fuzz', fuzz_sources, dependencies: gleaner_dep, c_args: '-Wno-unused-parameter',
     link_args: '-fsanitize=fuzzer')

@@ -22,7 +22,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The agent on {{ $labels.node }} refuses its config file or NodeSLO.
-          description: It keeps the last good values, but will not start again on a bad file. `gleaner status` has the cause.
+          description: It keeps the last good values; if it started on a bad file, it offers no more than its batch pods hold. `gleaner status` has the cause.
+      - alert: GleanerConfigWarning
+        expr: gleaner_config_warnings > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The settings on {{ $labels.node }} make it offer capacity that it then evicts from.
+          description: Batch pods may be evicted and replaced in a loop. `gleaner status` names the settings.
       - alert: GleanerBatchPodsNotHeld
         expr: gleaner_failing_pods > 0
         for: 5m

@@ -119,7 +119,8 @@ void accounts_metrics(const struct accounts *accounts, const char *node_name, bo
 	prom_family(out, SERIES_EVICTIONS, PROM_COUNTER, "Pods evicted or killed, by namespace.");
 	MAP_EACH (account, &accounts->by_key)
 		if (account->class == ACCOUNT_BATCH)
-			put(out, SERIES_EVICTIONS, node_name, account, NULL, NULL, (double)account->evictions);
+			put(out, SERIES_EVICTIONS, node_name, account, NULL, NULL,
+			    (double)account->evictions);
 }
 
 void accounts_clear(struct accounts *accounts)

@@ -5,7 +5,8 @@
 #include "base/timestamp.h"
 #include "host/cgroup_usage.h"
 
-/* A cgroup may appear before the API server names its pod, and an eviction be granted after the pod is gone. */
+/* A cgroup may appear before the API server names its pod, and an eviction be granted after the pod is gone.
+ */
 #define PATIENCE_NS (30 * NS_PER_S)
 /* What a pod held or used at the end of a longer silence says nothing of the rest of it. */
 #define STEP_MAX_NS (60 * NS_PER_S)
@@ -22,8 +23,8 @@ struct tally {
 	int64_t seen_ns;
 
 	uint64_t cgroup_serial;
-	int64_t cpu_ns;          /* the cgroup's counter when last read, or UNSET */
-	int64_t step_cpu_ns;     /* by how much it had grown; until that is known, as by one busy thread */
+	int64_t cpu_ns;           /* the cgroup's counter when last read, or UNSET */
+	int64_t step_cpu_ns;      /* by how much it had grown; until that is known, as by one busy thread */
 	double unbooked[AMOUNTS]; /* used, and in no account yet */
 	double at_stake[AMOUNTS]; /* used, and lost if it is evicted */
 	bool evicted;
@@ -120,7 +121,8 @@ static void book_requests(struct ledger *ledger, const struct step *step, const 
 		struct account *account = account_of(ledger, step, ACCOUNT_BATCH, spec->namespace);
 
 		for (enum amount i = 0; i < AMOUNTS; i++)
-			account->total[KIND_BATCH_REQUESTED][i] += over_step(step, i, demand->batch_request[i]);
+			account->total[KIND_BATCH_REQUESTED][i] +=
+				over_step(step, i, demand->batch_request[i]);
 	}
 }
 
@@ -173,8 +175,11 @@ static void measure(struct step *step, struct tally *tally, const struct node_po
 	if (changed || step->first)
 		tally->cpu_ns = step->first ? UNSET : 0;
 	note_use(tally, AMOUNT_MEMORY, over_step(step, AMOUNT_MEMORY, pod->unreclaimable_bytes));
-	if (!pod->cpu_at_ns)
+	if (!pod->cpu_at_ns) {
+		if (pod->cgroup_gone && tally->cpu_ns != UNSET)
+			note_end(step, tally);
 		return;
+	}
 	if (tally->cpu_ns == UNSET) {
 		tally->at_stake[AMOUNT_CPU] = seconds_of(pod->cpu_ns);
 	} else {
@@ -240,7 +245,8 @@ static void book_loss(struct ledger *ledger, const struct step *step, struct tal
 
 static void book_evictions(struct ledger *ledger, const struct step *step)
 {
-	for (struct evict_victim victim; evictor_next_victim(ledger->evictor, &ledger->victims_seen, &victim);) {
+	for (struct evict_victim victim;
+	     evictor_next_victim(ledger->evictor, &ledger->victims_seen, &victim);) {
 		struct tally *tally = map_get(&ledger->tallies, str_of(victim.uid));
 
 		if (!tally)
@@ -282,7 +288,8 @@ static bool can_count(struct ledger *ledger)
 void ledger_tick(struct ledger *ledger)
 {
 	const struct node_view *view = ledger->context->view;
-	struct step step = { .pool = "", .now_ns = view->sample.at_ns };
+	struct step step = { .pool = config_store_pool(ledger->config_store) ?: "",
+		             .now_ns = view->sample.at_ns };
 	const struct node_pod *pod;
 
 	accounts_expire(&ledger->accounts, step.now_ns);
@@ -321,7 +328,8 @@ struct ledger *ledger_new(const struct context *context, const struct config_sto
 {
 	struct ledger *ledger = xcalloc(1, sizeof(*ledger));
 
-	*ledger = (struct ledger){ context, config_store, offer, evictor, LEDGER_TURN, .kubepods = CGROUP_METER };
+	*ledger = (struct ledger){ context, config_store, offer,
+		                   evictor, LEDGER_TURN,  .kubepods = CGROUP_METER };
 	return ledger;
 }
 

@@ -3,6 +3,7 @@
 
 #include "agent/serve/readiness.h"
 #include "base/prom.h"
+#include "savings/series.h"
 
 /* The family being written. Every sample carries the node's name. */
 struct family {
@@ -14,6 +15,7 @@ struct family {
 enum {
 	AS_IS = 1,
 	MILLI = 1000,
+	NODE_LABELS_MAX = 64,
 };
 
 static void begin(struct family *family, const char *name, enum prom_type type, int64_t divisor,
@@ -187,6 +189,37 @@ static void write_collections(const struct parts *parts, struct family *family)
 	}
 }
 
+/* These are many, or differ on every node, or repeat another, and nobody names a pool by them. */
+static bool is_detail(const char *key)
+{
+	static const char *const parts[] = {
+		"beta.kubernetes.io/", "kubernetes.io/hostname", "feature.node.kubernetes.io/",
+		"node.kubevirt.io/",   "nvidia.com/cuda",        "nvidia.com/gpu.deploy."
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(parts); i++)
+		if (strstr(key, parts[i]))
+			return true;
+	return false;
+}
+
+/* So that a report can group nodes by a label after they have gone. */
+static void write_node_labels(const struct parts *parts, struct family *family)
+{
+	const struct node *node = parts->view->node;
+
+	prom_family(family->out, SERIES_NODE_LABEL, PROM_GAUGE, "1 for each of the Node's labels.");
+	for (size_t i = 0, written = 0; node && i < node->labels.count && written < NODE_LABELS_MAX; i++) {
+		const struct label *label = &node->labels.items[i];
+
+		if (is_detail(label->key))
+			continue;
+		prom_int(family->out, SERIES_NODE_LABEL,
+		         PROM_LABELS("node", family->node, "key", label->key, "value", label->value), 1);
+		written++;
+	}
+}
+
 void metrics_internal(const struct parts *parts, struct buf *out)
 {
 	struct family family = { .out = out, .node = parts->context->options->node_name };
@@ -205,6 +238,7 @@ void metrics_internal(const struct parts *parts, struct buf *out)
 	write_isolation(parts, &family);
 	write_health(parts, &family);
 	write_collections(parts, &family);
+	write_node_labels(parts, &family);
 	evictor_metrics(parts->evictor, out);
 	ledger_metrics(parts->ledger, out);
 	reports_metrics(parts->reports, out, false);
