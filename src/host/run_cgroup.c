@@ -1,5 +1,6 @@
 #include "host/run_cgroup.h"
 
+#include <inttypes.h>
 #include <sched.h>
 #include <stdio.h>
 #include <sys/file.h>
@@ -7,13 +8,15 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "host/cgroup_usage.h"
 #include "host/kill.h"
+#include "host/process.h"
 
-#define PREFIX "gleaner-run-"
 #define LEAF "command"
+#define MEMORY_NOTE "memory-parent"
 
 enum {
-	MAKE_TRIES = 4,
+	MAKE_TRIES = 8,
 	REMOVE_TRIES = 1000, /* a process that frees many gigabytes takes seconds to die */
 	SWEEP_TRIES = 20,
 	RETRY_US = 10 * 1000,
@@ -24,80 +27,18 @@ enum {
 /* On v1 the command stays in its other hierarchies, so systemd still tracks it. The first holds the lock. */
 static const enum cgroup_ctrl joined[] = { CTRL_CPU, CTRL_CPUACCT, CTRL_MEMORY };
 
-/* Whether a list such as "cpu,cpuacct" has the name. */
-static bool lists(struct str names, const char *name)
-{
-	for (struct str each; str_next(&names, ',', &each);)
-		if (str_is(each, name))
-			return true;
-	return false;
-}
-
-/* Our path in a controller's hierarchy, from the text of /proc/self/cgroup; empty for the root. */
-static struct str own_path(const struct cgroupfs *fs, struct str text, const char *controller)
-{
-	for (struct str line, id, names; str_next(&text, '\n', &line);) {
-		if (!str_next(&line, ':', &id) || !str_next(&line, ':', &names))
-			continue;
-		if ((fs->mode == CGROUP_V2 ? str_is(id, "0") : lists(names, controller)) &&
-		    str_skip(&line, "/"))
-			return line;
-	}
-	return STR("");
-}
-
-static int get_quota_mcpu(struct cgroup cg, int64_t *mcpu, struct err *err)
-{
-	struct quota quota;
-	int r = cgroup_get_quota(cg, &quota, err);
-
-	if (r == 0)
-		*mcpu = quota.us == NO_LIMIT ? NO_LIMIT : quota.us * 1000 / quota.period_us;
-	return r;
-}
-
-static int64_t tightest(const struct cgroupfs *fs, struct str own,
-                        int (*get)(struct cgroup, int64_t *, struct err *))
-{
-	AUTO_FREE char *path = str_dup(own);
-	int64_t least = NO_LIMIT;
-
-	while (*path) {
-		int64_t limit;
-		char *slash = strrchr(path, '/');
-
-		if (get((struct cgroup){ fs, path }, &limit, NULL) == 0)
-			least = MIN(least, limit);
-		*(slash ? slash : path) = '\0';
-	}
-	return least;
-}
-
-static int inherit_limits(struct run_cgroup *run, int proc, struct err *err)
-{
-	AUTO_BUF struct buf text = BUF(64 << 10);
-	int r = file_read(proc, "self/cgroup", &text, err);
-
-	if (r < 0)
-		return r;
-	struct str cpu_path = own_path(run->fs, buf_str(&text), "cpu");
-	if (str_starts(cpu_path, PREFIX))
-		return err_set(err, EALREADY, "already part of a run");
-	run->inherited_mcpu = tightest(run->fs, cpu_path, get_quota_mcpu);
-	run->inherited_bytes =
-		tightest(run->fs, own_path(run->fs, buf_str(&text), "memory"), cgroup_get_memory_limit);
-	return 0;
-}
-
 /* Controllers that the kernel lacks are found out later, by their missing files. */
-static void hand_controllers_down(const struct cgroupfs *fs, const char *path)
+static void hand_controllers_down(struct cgroup cg)
 {
-	AUTO_FREE char *file = xasprintf("%s/cgroup.subtree_control", path);
+	AUTO_FREE char *file = xasprintf("%s/cgroup.subtree_control", cg.path);
 
-	if (fs->mode == CGROUP_V2) {
-		file_write(fs->fd[CTRL_CPU], file, "+cpu", NULL);
-		file_write(fs->fd[CTRL_CPU], file, "+memory", NULL);
-	}
+	if (cg.fs->mode != CGROUP_V2)
+		return;
+	file_write(cg.fs->fd[CTRL_CPU], file, "+cpu", NULL);
+	file_write(cg.fs->fd[CTRL_CPU], file, "+memory", NULL);
+	/* If anything on the host has such a limit, the root hands this one down already. */
+	if (!cgroup_is_root(cg))
+		file_write(cg.fs->fd[CTRL_CPU], file, "+pids", NULL);
 }
 
 /* A container's root is an ordinary cgroup with processes in it, which may hand nothing down. */
@@ -121,76 +62,184 @@ static int try_lock(const struct cgroupfs *fs, const char *name)
 	return fd_take(&fd);
 }
 
+/* With the twins above it. Hierarchies may be one and the same, so it may be there already. */
+static int make_directory(struct cgroup cg, enum cgroup_ctrl ctrl, mode_t mode)
+{
+	char space[CGROUP_PATH_SIZE];
+	struct cgroup parent = cgroup_parent(cg, space);
+
+	/* A run that ends removes the twins that are empty, which ours are for a moment. */
+	for (int i = 0; i < MAKE_TRIES; i++) {
+		if (!cgroup_is_root(parent) && make_directory(parent, ctrl, 0755) < 0)
+			return -1;
+		if (mkdirat(cg.fs->fd[ctrl], cg.path, mode) == 0 || errno == EEXIST)
+			return 0;
+		if (!cgroup_gone(-errno))
+			break;
+	}
+	return -1;
+}
+
 /* Between mkdir and flock, another run may take ours for abandoned and remove it. */
-static int claim_name(struct run_cgroup *run, struct err *err)
+static int claim_name(struct run_cgroup *run, const char *parent, struct err *err)
 {
 	for (int i = 0; i < MAKE_TRIES; i++) {
-		snprintf(run->name, sizeof(run->name), PREFIX "%d-%04x", getpid(),
-		         (unsigned)clock_mono_ns() & 0xffff);
+		AUTO_FREE char *name =
+			xasprintf("%s%d-%04x", run->kind == RUN_ADOPTED ? ADOPTED_PREFIX : RUN_PREFIX,
+		                  getpid(), (unsigned)clock_mono_ns() & 0xffff);
+		struct cgroup cg = cgroup_child((struct cgroup){ &run->fs, parent }, name, run->name);
+
 		/* Others may read its files, but not open the directory to take the lock. */
-		if (mkdirat(run->fs->fd[CTRL_CPU], run->name, 0711) < 0 && errno != EEXIST)
-			return err_sys(err, "make a cgroup in %s", run->fs->mount[CTRL_CPU]);
-		run->lock = try_lock(run->fs, run->name);
+		if (make_directory(cg, CTRL_CPU, 0711) < 0)
+			return err_sys(err, "make a cgroup in %s", run->fs.mount[CTRL_CPU]);
+		run->lock = try_lock(&run->fs, run->name);
 		if (run->lock >= 0)
 			return 0;
 	}
-	return err_set(err, EBUSY, "could not lock a cgroup in %s", run->fs->mount[CTRL_CPU]);
+	return err_set(err, EBUSY, "could not lock a cgroup in %s", run->fs.mount[CTRL_CPU]);
 }
 
-/* Hierarchies may be one and the same, so the directory may be there already. */
-static int make_everywhere(const struct cgroupfs *fs, const char *path, struct err *err)
+static void hand_down_from_root(struct cgroup cg)
 {
-	for (size_t i = 0; i < ARRAY_LEN(joined); i++) {
-		int root = fs->fd[joined[i]];
+	char space[CGROUP_PATH_SIZE];
 
-		if (root >= 0 && mkdirat(root, path, 0755) < 0 && errno != EEXIST)
-			return err_sys(err, "make a cgroup in %s", fs->mount[joined[i]]);
-	}
+	if (!cgroup_is_root(cg))
+		hand_down_from_root(cgroup_parent(cg, space));
+	hand_controllers_down(cg);
+}
+
+static int make_leaves(const struct run_cgroup *run, struct err *err)
+{
+	char space[CGROUP_PATH_SIZE];
+	struct cgroup leaf = cgroup_child(run_cgroup_top(run), LEAF, space);
+
+	for (size_t i = 0; i < ARRAY_LEN(joined); i++)
+		if (run->fs.fd[joined[i]] >= 0 && make_directory(leaf, joined[i], 0755) < 0)
+			return err_sys(err, "make a cgroup in %s", run->fs.mount[joined[i]]);
 	return 0;
+}
+
+static int nest_memory(struct run_cgroup *run, const char *parent, struct err *err)
+{
+	run->memory_parent = openat(run->fs.fd[CTRL_MEMORY], parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	run->fs.fd[CTRL_MEMORY] = run->memory_parent;
+	return run->memory_parent < 0 ? err_sys(err, "open memory cgroup %s", parent) : 0;
+}
+
+/* A cgroup that has no twin for its limit on tasks still must not lose that limit. */
+static int copy_task_limit(const struct run_cgroup *run, int64_t tasks, struct err *err)
+{
+	AUTO_FREE char *file = xasprintf("%s/pids.max", run->name);
+	AUTO_FREE char *text = xasprintf("%" PRId64, tasks);
+
+	return tasks == NO_LIMIT ? 0 : file_write(run->fs.fd[CTRL_CPU], file, text, err);
+}
+
+int run_cgroup_make_for(const struct run_origin *origin, enum run_kind kind, struct run_cgroup *out,
+                        struct err *err)
+{
+	*out = (struct run_cgroup){ .fs = *origin->fs, .kind = kind, .lock = -1, .memory_parent = -1 };
+	if (root_is_occupied(&out->fs))
+		return err_set(err, EBUSY, "%s is a container's cgroup", out->fs.mount[CTRL_CPU]);
+	int r = claim_name(out, origin->parent, err);
+	if (r < 0)
+		return r;
+	if (kind == RUN_ADOPTED && out->fs.mode != CGROUP_V2) {
+		out->fs.fd[CTRL_MEMORY] = -1;
+	} else if (origin->nests_memory) {
+		cgroup_note_write(run_cgroup_top(out), MEMORY_NOTE, origin->memory); /* for a sweep */
+		r = nest_memory(out, origin->memory, err);
+	}
+	hand_down_from_root(run_cgroup_top(out));
+	r = r ?: make_leaves(out, err) ?: copy_task_limit(out, origin->least_tasks, err);
+	if (r < 0)
+		run_cgroup_remove(out, NULL);
+	return r;
 }
 
 int run_cgroup_make(const struct cgroupfs *fs, int proc, struct run_cgroup *out, struct err *err)
 {
-	struct run_cgroup run = { .fs = fs };
-	char leaf[CGROUP_PATH_SIZE];
-	int r = inherit_limits(&run, proc, err);
+	AUTO_FREE char *own = process_cgroup(&(struct procfs){ .dir = proc }, fs, 0, "cpu");
+	char root[] = ".";
 
-	if (r < 0)
-		return r;
-	if (root_is_occupied(fs))
-		return err_set(err, EBUSY, "%s is a container's cgroup", fs->mount[CTRL_CPU]);
-	r = claim_name(&run, err);
-	if (r < 0)
-		return r;
-	hand_controllers_down(fs, ".");
-	hand_controllers_down(fs, run.name);
-	r = make_everywhere(fs, run.name, err);
-	if (r == 0)
-		r = make_everywhere(fs, cgroup_child(run_cgroup_top(&run), LEAF, leaf).path, err);
-	if (r < 0)
-		run_cgroup_remove(&run, NULL);
-	else
-		*out = run;
+	if (own && strstr(own, RUN_PREFIX))
+		return err_set(err, EALREADY, "already part of a run");
+	return run_cgroup_make_for(&(struct run_origin){ .fs = fs, .parent = root, .least_tasks = NO_LIMIT },
+	                           RUN_COMMAND, out, err);
+}
+
+struct affinity {
+	pid_t thread;
+	cpu_set_t cpus[CPUS_MAX / CPU_SETSIZE];
+};
+
+int cgroup_move(struct cgroup to, enum cgroup_ctrl ctrl, const struct procfs *proc, pid_t process,
+                struct err *err)
+{
+	AUTO_FREE char *file = xasprintf("%s/cgroup.procs", to.path);
+	AUTO_FREE char *id = xasprintf("%d", process);
+	VEC(struct affinity) before = { 0 };
+	pid_list threads = { 0 };
+
+	/* On v2 a move changes the cpuset too, and the kernel then widens the affinity. */
+	if (!process)
+		*VEC_PUSH(&threads) = 0;
+	else if (to.fs->mode == CGROUP_V2)
+		process_threads(proc, process, &threads);
+	VEC_EACH (thread, &threads) {
+		struct affinity affinity = { *thread };
+
+		if (sched_getaffinity(*thread, sizeof(affinity.cpus), affinity.cpus) == 0)
+			*VEC_PUSH(&before) = affinity;
+	}
+	int r = file_write(to.fs->fd[ctrl], file, id, err);
+	VEC_EACH (each, &before)
+		if (r == 0 && sched_setaffinity(each->thread, sizeof(each->cpus), each->cpus) < 0 &&
+		    errno != ESRCH)
+			r = err_sys(err, "keep the CPU affinity");
+	free(before.at);
+	free(threads.at);
 	return r;
 }
 
-int run_cgroup_join(const struct run_cgroup *run, struct err *err)
+int run_cgroup_join(const struct run_cgroup *run, const struct procfs *proc, pid_t process, struct err *err)
 {
-	AUTO_FREE char *file = xasprintf("%s/" LEAF "/cgroup.procs", run->name);
-	cpu_set_t cpus[CPUS_MAX / CPU_SETSIZE];
-	/* On v2 the move leaves our cpuset too, and the kernel then widens the affinity. */
-	bool cpus_known = sched_getaffinity(0, sizeof(cpus), cpus) == 0;
+	size_t hierarchies = run->fs.mode == CGROUP_V2 ? 1 : ARRAY_LEN(joined);
+	char space[CGROUP_PATH_SIZE];
+	struct cgroup leaf = cgroup_child(run_cgroup_top(run), LEAF, space);
+	int r = 0;
 
-	for (size_t i = 0; i < ARRAY_LEN(joined); i++) {
-		int root = run->fs->fd[joined[i]];
-		int r = root < 0 ? 0 : file_write(root, file, "0", err);
+	for (size_t i = 0; i < hierarchies && r == 0; i++)
+		if (run->fs.fd[joined[i]] >= 0)
+			r = cgroup_move(leaf, joined[i], proc, process, err);
+	return r;
+}
 
-		if (r < 0)
-			return r;
-	}
-	if (cpus_known && sched_setaffinity(0, sizeof(cpus), cpus) < 0)
-		return err_sys(err, "keep the CPU affinity");
-	return 0;
+int run_cgroup_limit_memory(const struct run_cgroup *run, int64_t bytes, struct err *err)
+{
+	bool v2 = run->fs.mode == CGROUP_V2;
+	AUTO_FREE char *file =
+		xasprintf("%s/%s", run->name, v2 ? "memory.swap.max" : "memory.memsw.limit_in_bytes");
+	AUTO_FREE char *text = xasprintf("%" PRId64, v2 ? 0 : bytes);
+	int r = cgroup_set_memory_limit(run_cgroup_top(run), bytes, err);
+
+	if (r < 0)
+		return r;
+	r = file_write(run->fs.fd[CTRL_MEMORY], file, text, err);
+	return r == -ENOENT ? 0 : r; /* the kernel does not count swap */
+}
+
+int64_t run_cgroup_oom_kills(const struct run_cgroup *run)
+{
+	/* v1 counts them only in the cgroup of the process. */
+	AUTO_FREE char *file = xasprintf(
+		"%s/%s", run->name, run->fs.mode == CGROUP_V2 ? "memory.events" : LEAF "/memory.oom_control");
+	struct str text = { 0 };
+	char space[256];
+	int64_t kills;
+
+	file_peek(run->fs.fd[CTRL_MEMORY], file, space, sizeof(space), &text, NULL);
+	return stat_field(text, "oom_kill", &kills) ? kills : 0;
 }
 
 /* The command may have made cgroups of its own. */
@@ -203,38 +252,79 @@ static int remove_tree(int parent, const char *name, int depth)
 	return unlinkat(parent, name, AT_REMOVEDIR) < 0 && errno != ENOENT ? -errno : 0;
 }
 
-static int destroy(struct cgroup cg, int tries)
+/* The kernel refuses to remove one that another run is in. */
+static void remove_twins_above(struct cgroup cg)
 {
-	for (;;) {
-		int r = 0;
+	char space[CGROUP_PATH_SIZE];
 
-		cgroup_kill(cg, NULL, NULL);
+	for (cg = cgroup_parent(cg, space); !cgroup_is_root(cg); cg = cgroup_parent(cg, space))
+		for (size_t i = ARRAY_LEN(joined); i-- > 0;)
+			if (cg.fs->fd[joined[i]] >= 0)
+				unlinkat(cg.fs->fd[joined[i]], cg.path, AT_REMOVEDIR);
+}
+
+static int destroy(struct run_cgroup *run, int tries)
+{
+	struct cgroup cg = run_cgroup_top(run);
+	int r;
+
+	for (;; usleep(RETRY_US)) {
+		if (run->kind == RUN_COMMAND)
+			cgroup_kill(cg, NULL, NULL);
+		r = 0;
 		/* The locked one goes last, so that a sweep finds whatever is left. */
 		for (size_t i = ARRAY_LEN(joined); i-- > 0 && r == 0;)
 			if (cg.fs->fd[joined[i]] >= 0)
 				r = remove_tree(cg.fs->fd[joined[i]], cg.path, 0);
 		if (r != -EBUSY || --tries == 0)
-			return r;
-		usleep(RETRY_US);
+			break;
 	}
+	remove_twins_above(cg);
+	fd_drop(&run->lock);
+	fd_drop(&run->memory_parent);
+	return r;
 }
 
 int run_cgroup_remove(struct run_cgroup *run, struct err *err)
 {
-	int r = destroy(run_cgroup_top(run), REMOVE_TRIES);
+	int r = destroy(run, run->kind == RUN_COMMAND ? REMOVE_TRIES : SWEEP_TRIES);
 
-	fd_drop(&run->lock);
 	return r < 0 ? err_set(err, -r, "remove cgroup %s: %s", run->name, strerror(-r)) : 0;
+}
+
+static void sweep_run(struct cgroup cg, enum run_kind kind)
+{
+	struct run_cgroup run = {
+		.fs = *cg.fs, .kind = kind, .lock = try_lock(cg.fs, cg.path), .memory_parent = -1
+	};
+	char parent[CGROUP_PATH_SIZE];
+
+	if (run.lock < 0)
+		return;
+	str_copy(run.name, sizeof(run.name), str_of(cg.path));
+	if (cgroup_note_read(cg, MEMORY_NOTE, parent, sizeof(parent)) == 0)
+		nest_memory(&run, parent, NULL);
+	destroy(&run, kind == RUN_COMMAND ? SWEEP_TRIES : 1);
+}
+
+static void sweep_below(struct cgroup cg)
+{
+	AUTO_DIR DIR *children = cgroup_list(cg, CTRL_CPU);
+
+	for (const char *name; children && (name = dir_next_dir(children));) {
+		char space[CGROUP_PATH_SIZE];
+		struct cgroup child = cgroup_child(cg, name, space);
+
+		if (str_starts(str_of(name), RUN_PREFIX))
+			sweep_run(child, RUN_COMMAND);
+		else if (str_starts(str_of(name), ADOPTED_PREFIX))
+			sweep_run(child, RUN_ADOPTED);
+		else if (str_starts(str_of(name), TWIN_PREFIX))
+			sweep_below(child);
+	}
 }
 
 void run_cgroup_sweep(const struct cgroupfs *fs)
 {
-	AUTO_DIR DIR *root = cgroup_list((struct cgroup){ fs, "." }, CTRL_CPU);
-
-	for (const char *name; root && (name = dir_next_dir(root));) {
-		AUTO_FD int lock = str_starts(str_of(name), PREFIX) ? try_lock(fs, name) : -1;
-
-		if (lock >= 0)
-			destroy((struct cgroup){ fs, name }, SWEEP_TRIES);
-	}
+	sweep_below((struct cgroup){ fs, "." });
 }

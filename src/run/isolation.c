@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "config/isolation_choice.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "config/isolation_choice.h"
 #include "enforce/control.h"
 #include "host/cgroup_limits.h"
 
@@ -35,16 +35,35 @@ static struct isolation choose(const struct run_isolation *isolation)
 	return chosen;
 }
 
+static struct cgroup outermost(const struct run_isolation *isolation)
+{
+	return (struct cgroup){ isolation->cgroup.fs, isolation->outermost };
+}
+
+static bool has_twins(const struct run_isolation *isolation)
+{
+	return strcmp(isolation->outermost, isolation->cgroup.path) != 0;
+}
+
 /* Without the cpu controller there is no weight, and threads compete alone. */
-static int write_weight(const struct run_isolation *isolation, struct err *err)
+static int weigh(const struct run_isolation *isolation, struct cgroup cg, struct err *err)
 {
 	bool idle = isolation->in_force.cpu_idle && isolation->weight == least_weight(isolation);
-	int r = isolation->in_force.cpu_idle ? control_set(CONTROL_CPU_IDLE, isolation->cgroup, isolation->proc, idle, err)
-	                                     : 0;
 
+	if (isolation->unit)
+		return unit_set_weight(isolation->unit, idle, isolation->weight, err);
+	int r = isolation->in_force.cpu_idle ? control_set(CONTROL_CPU_IDLE, cg, isolation->proc, idle, err)
+	                                     : 0;
 	if (r >= 0 && !idle)
-		r = control_set(CONTROL_CPU_WEIGHT, isolation->cgroup, isolation->proc, isolation->weight, err);
+		r = control_set(CONTROL_CPU_WEIGHT, cg, isolation->proc, isolation->weight, err);
 	return r == -ENOENT ? 0 : MIN(r, 0);
+}
+
+static int write_weight(const struct run_isolation *isolation, struct err *err)
+{
+	return weigh(isolation, isolation->cgroup, err)
+	               ?: has_twins(isolation) ? weigh(isolation, outermost(isolation), err)
+	                                       : 0;
 }
 
 /* A fork that is under way has copied the old class, and its child is not listed yet, so we look again. */
@@ -54,7 +73,8 @@ static void set_threads(struct run_isolation *isolation)
 
 	if (class == THREAD_EXT && isolation->floor.relieved)
 		class = THREAD_SHORT_SLICE;
-	isolation->look_again = control_set(CONTROL_THREAD_CLASS, isolation->cgroup, isolation->proc, class, NULL) > 0;
+	isolation->look_again =
+		control_set(CONTROL_THREAD_CLASS, isolation->cgroup, isolation->proc, class, NULL) > 0;
 }
 
 static void update_program(struct run_isolation *isolation, int64_t now_ns)
@@ -123,12 +143,16 @@ static void keep_floor(struct run_isolation *isolation, int64_t now_ns)
 	if (isolation->weight == least_weight(isolation) && !demand.raise_by)
 		return;
 	isolation->weight = floor_weight(isolation->weight, demand, least_weight(isolation),
-	                                 cgroup_siblings_weight(isolation->cgroup));
+	                                 cgroup_siblings_weight(outermost(isolation)));
 	write_weight(isolation, NULL);
 }
 
 int run_isolation_start(struct run_isolation *isolation, struct err *err)
 {
+	const char *path = isolation->cgroup.path;
+
+	str_copy(isolation->outermost, sizeof(isolation->outermost),
+	         (struct str){ path, isolation->unit ? strlen(path) : strcspn(path, "/") });
 	isolation->meter = CGROUP_METER;
 	isolation->weight = least_weight(isolation);
 	isolation->in_force = choose(isolation);
@@ -137,6 +161,12 @@ int run_isolation_start(struct run_isolation *isolation, struct err *err)
 		log_info("running in cgroup %s with %s", isolation->cgroup.path,
 		         isolation_name(isolation->in_force));
 	return write_weight(isolation, err);
+}
+
+void run_isolation_take_threads(struct run_isolation *isolation)
+{
+	if (isolation->in_force.threads != THREAD_NORMAL)
+		set_threads(isolation);
 }
 
 int64_t run_isolation_step(struct run_isolation *isolation, int64_t now_ns)
@@ -159,9 +189,12 @@ int64_t run_isolation_step(struct run_isolation *isolation, int64_t now_ns)
 		/* Only a scheduler that we have loaded ourselves tells us of threads that change their class.
 		 */
 		bool borrowed = programs->in_force == PROGRAM_SCHED_EXT && !programs->scheduler;
-		if (isolation->in_force.threads != THREAD_NORMAL &&
-		    (borrowed || ++isolation->ticks % SWEEP_TICKS == 0))
+		bool sweep = ++isolation->ticks % SWEEP_TICKS == 0;
+		if (isolation->in_force.threads != THREAD_NORMAL && (borrowed || sweep))
 			set_threads(isolation);
+		/* Other runs write a twin's weight too, and a reload may reset a unit's. */
+		if (sweep)
+			write_weight(isolation, NULL);
 	}
 	return programs->scheduler || isolation->look_again
 	               ? MIN(isolation->tick_due_ns, isolation->check_due_ns)

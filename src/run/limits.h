@@ -5,20 +5,25 @@
 #include "enforce/adaptive_driver.h"
 #include "host/busy_threads.h"
 #include "host/cgroup_usage.h"
-#include "host/run_cgroup.h"
+#include "host/run_origin.h"
+#include "host/systemd_unit.h"
 
-/* Fill in the first five fields and call run_limits_start. */
+/* Fill in the fields above the first gap, and call run_limits_start. */
 struct run_limits {
 	const struct config *config;
 	const struct procfs *proc;
-	const struct run_cgroup *cgroup;
+	struct cgroup cgroup;
+	struct run_origin *origin;     /* NULL for a unit, which stays where it is */
+	struct systemd_unit *unit;     /* if set, systemd is asked to write the quota */
+	int64_t most_mcpu, most_bytes; /* never exceeded; may be NO_LIMIT */
+	bool caps_memory;
 	bool has_quota; /* the kernel has CPU quotas */
 	bool verbose;
 
 	struct cgroup_meter meter;
 	int64_t capacity_mcpu;
 	bool smt;
-	bool failure_told;
+	bool failure_told, twins_told;
 
 	/* Once a second: what cpuSuppressThresholdPercent leaves, or NO_LIMIT where that does not apply. */
 	int64_t ceiling_mcpu;

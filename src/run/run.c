@@ -4,12 +4,16 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "run/isolation.h"
-#include "run/limits.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "host/child.h"
+#include "host/process.h"
+#include "host/run_cgroup.h"
+#include "model/quantity.h"
 #include "policy/memory.h"
+#include "run/adoption.h"
+#include "run/isolation.h"
+#include "run/limits.h"
 
 #define GRACE_NS (2 * NS_PER_S) /* from SIGTERM to SIGKILL */
 #define LINGER_NS NS_PER_S      /* for a filter to write out the last of the command's output */
@@ -20,6 +24,7 @@ struct run {
 	struct procfs proc;
 	struct cgroupfs fs;
 	bool has_fs, has_cgroup;
+	struct run_origin origin;
 	struct run_cgroup cgroup;
 	struct run_limits limits;
 	struct run_isolation isolation;
@@ -33,22 +38,43 @@ static int make_cgroup(struct run *run, struct err *err)
 	if (r < 0)
 		return r;
 	run->has_fs = true;
-	r = run_cgroup_make(&run->fs, run->proc.dir, &run->cgroup, err);
+	r = run_origin_read(&run->fs, &run->proc, 0, &run->origin, err)
+	            ?: run_cgroup_make_for(&run->origin, RUN_COMMAND, &run->cgroup, err);
 	if (r < 0)
 		return r;
 	run->has_cgroup = true;
+	adoptions_recover(&run->fs, &run->proc, false, NULL);
 	run_cgroup_sweep(&run->fs);
 	return 0;
+}
+
+static void tell_lost_limits(const struct run_origin *origin)
+{
+	const char *bond = run_origin_bond(origin, false);
+
+	if (origin->unshared)
+		log_warn("the command leaves the calling cgroup, and %s", origin->unshared);
+	if (bond)
+		log_warn("the command leaves the calling cgroup, which has %s; that does not apply to it",
+		         bond);
 }
 
 static int isolate_cgroup(struct run *run, struct err *err)
 {
 	const struct config *config = run->options->config;
 	struct kernel_features support = kernel_probe(&run->fs, run->cgroup.name, &run->proc);
+	int64_t memory_bytes = run->options->memory_bytes;
 
+	tell_lost_limits(&run->origin);
+	if (memory_bytes != NO_LIMIT && run_cgroup_limit_memory(&run->cgroup, memory_bytes, err) < 0)
+		return err_wrap(err, "--memory");
 	run->limits = (struct run_limits){ .config = config,
 		                           .proc = &run->proc,
-		                           .cgroup = &run->cgroup,
+		                           .cgroup = run_cgroup_top(&run->cgroup),
+		                           .origin = &run->origin,
+		                           .most_mcpu = run->origin.least_mcpu,
+		                           .most_bytes = MIN(run->origin.least_bytes, memory_bytes),
+		                           .caps_memory = true,
 		                           .has_quota = support.cpu_quota,
 		                           .verbose = run->options->verbose };
 	run_limits_start(&run->limits);
@@ -64,6 +90,9 @@ static int isolate(struct run *run, struct err *err)
 
 	if (r == 0)
 		return isolate_cgroup(run, err);
+	if (run->options->memory_bytes != NO_LIMIT)
+		return err_set(err, cause.code, "--memory needs a cgroup of the command's own: %s",
+		               cause.text);
 	if (r == -EALREADY || run->options->config->gleaner.isolation == ISOLATION_NONE)
 		return 0;
 	run->isolation.in_force.threads = THREAD_IDLE;
@@ -79,13 +108,16 @@ static int become_batch(void *arg, struct err *err)
 {
 	struct run *run = arg;
 
-	if (run->has_cgroup && run_cgroup_join(&run->cgroup, err) < 0)
+	if (run->has_cgroup && run_cgroup_join(&run->cgroup, &run->proc, 0, err) < 0)
 		return err_wrap(err, "enter cgroup %s", run->cgroup.name);
 	if (file_write(run->proc.dir, "self/oom_score_adj", "1000", err) < 0)
 		log_warn("the command is not first in line for the OOM killer: %s", err->text);
-	return run->isolation.in_force.threads == THREAD_NORMAL
-	               ? 0
-	               : MIN(0, thread_set_class(0, run->isolation.in_force.threads, err));
+	if (run->options->idle_io && thread_set_io_priority(0, IO_PRIORITY_IDLE, err) < 0)
+		log_warn("the command keeps its I/O priority: %s", err->text);
+	if (run->isolation.in_force.threads != THREAD_NORMAL &&
+	    thread_set_class(0, run->isolation.in_force.threads, err) < 0)
+		return -err->code;
+	return run->options->user ? run_user_become(run->options->user, err) : 0;
 }
 
 /* Returns how many processes the command has. Signal 0 only counts them. */
@@ -182,6 +214,24 @@ static void stop_leftovers(struct run *run)
 	stop_command(run);
 }
 
+static void tell_oom_kills(const struct run *run)
+{
+	int64_t kills = run->has_cgroup ? run_cgroup_oom_kills(&run->cgroup) : 0;
+	int64_t own_bytes = run->options->memory_bytes, shared_bytes = run->origin.least_bytes;
+	AUTO_BUF struct buf limits = BUF(256);
+	char text[QUANTITY_TEXT_SIZE];
+
+	if (!kills)
+		return;
+	if (own_bytes != NO_LIMIT)
+		buf_printf(&limits, "; --memory is %s", bytes_format(own_bytes, text));
+	if (shared_bytes != NO_LIMIT)
+		buf_printf(&limits, "; the calling cgroup and its runs share %s",
+		           bytes_format(shared_bytes, text));
+	log_warn("the kernel killed %" PRId64 " of the command's processes for want of memory%s", kills,
+	         buf_cstr(&limits));
+}
+
 static void clean_up(struct run *run)
 {
 	struct err err;
@@ -192,6 +242,7 @@ static void clean_up(struct run *run)
 		if (run_cgroup_remove(&run->cgroup, &err) < 0)
 			log_warn("%s; the next run will try again", err.text);
 	}
+	run_origin_free(&run->origin);
 	if (run->has_fs)
 		cgroupfs_close(&run->fs);
 	procfs_close(&run->proc);
@@ -211,6 +262,7 @@ int run_as_batch(const struct run_options *options, struct err *err)
 		thread_step_back();
 		supervise(&run);
 		stop_leftovers(&run);
+		tell_oom_kills(&run);
 		child_close(&run.child);
 	}
 	clean_up(&run);

@@ -1,7 +1,9 @@
 """`gleaner run` as a stand-in for its command: status, signals, terminal. test_run_cgroup.py has the rest."""
 
+import grp
 import os
 import pty
+import pwd
 import select
 import shutil
 import signal
@@ -73,6 +75,18 @@ def test_dies_of_the_signal_that_killed_the_command(number):
     ([], 125, "no command"),
     (["--confg", "x", "true"], 125, "--config"),
     (["--config", "/no/such.yaml", "true"], 125, "/no/such.yaml"),
+    (["--user", "no-such-user", "true"], 125, 'there is no user "no-such-user"'),
+    (["--user", "", "true"], 125, 'there is no user ""'),
+    (["--user", "4294967295:0", "true"], 125, "there is no user"),
+    (["--user", "54321", "true"], 125, "name a group too"),
+    (["--user", "root:no-such-group", "true"], 125, 'there is no group "no-such-group"'),
+    (["--memory", "2GB", "true"], 125, "such as 512Mi"),
+    (["--memory", "512m", "true"], 125, "less than 1Mi"),
+    (["--memory", "-1Gi", "true"], 125, "less than 1Mi"),
+    (["--pid", "0"], 125, "not the id of one process"),
+    (["--pid", "12 13"], 125, "not the id of one process"),
+    (["--release", "true"], 125, "only one of"),
+    (["--release", "--user", "nobody"], 125, "--user needs a command"),
     (["/etc/passwd"], 126, "Permission denied"),
     (["no-such\x1b[2J"], 127, "no-such?[2J: No such file"),
 ])
@@ -182,3 +196,52 @@ def test_an_ordinary_user_gets_sched_idle_and_is_told(public_copy):
     done = run([public_copy, "run", "sh", "-c", "chrt -p $$; cat /proc/self/oom_score_adj"], cwd="/", **NOBODY)
     assert "SCHED_IDLE" in done.stdout and done.stdout.endswith("\n1000\n")
     assert "Permission denied; running with SCHED_IDLE alone" in done.stderr
+
+
+def test_the_command_has_the_idle_io_priority_unless_that_is_turned_off(run_as):
+    assert run_as("ionice").stdout == "idle\n"
+    assert run_as("--idle-io=false", "ionice").stdout == run(["ionice"]).stdout != "idle\n"
+
+
+def test_user_gives_the_ids_groups_and_environment_and_no_way_back(tmp_path):
+    require_root()
+    (tmp_path / "group").write_text(Path("/etc/group").read_text() + "builders:x:54321:nobody\n")
+    with_group = ["unshare", "--mount", "sh", "-c", 'mount --bind "$0" /etc/group && exec "$@"', tmp_path / "group"]
+    script = "grep -E '^(Uid|Gid|Groups|CapPrm|CapEff):' /proc/self/status; env; cat /proc/self/cgroup"
+    lines = [" ".join(line.split()) for line in run(
+        [*with_group, GLEANER, "run", "--user", "nobody", "sh", "-c", script], cwd="/", extra_groups=[0, 4],
+        env={**os.environ, "XDG_RUNTIME_DIR": "/run/user/0", "KEPT": "yes"}).stdout.splitlines()]
+    nobody = pwd.getpwnam("nobody")
+    assert {"Uid:" + f" {nobody.pw_uid}" * 4, "Gid:" + f" {nobody.pw_gid}" * 4, f"Groups: 54321 {nobody.pw_gid}",
+            f"CapPrm: {0:016}", f"CapEff: {0:016}", f"HOME={nobody.pw_dir}", f"SHELL={nobody.pw_shell}",
+            "USER=nobody", "LOGNAME=nobody", "KEPT=yes"} <= set(lines)
+    assert not any(line.startswith("XDG_RUNTIME_DIR") for line in lines)
+    assert any("gleaner-run-" in line for line in lines)
+
+
+@pytest.mark.parametrize("user, ids", [("54321:54322", "54321 54322"), ("65534:daemon", "65534 {daemon}")])
+def test_user_takes_numbers_and_a_group(user, ids):
+    require_root()
+    done = gleaner("run", "--user", user, "sh", "-c", "echo $(id -u) $(id -G)", cwd="/")
+    assert done.stdout.strip() == ids.format(daemon=grp.getgrnam("daemon").gr_gid)
+
+
+def test_a_command_of_another_user_dies_with_gleaner():
+    require_root()
+    with subprocess.Popen([GLEANER, "run", "--user", "nobody", "sh", "-c", "echo $$; exec sleep 600"], cwd="/",
+                          stdout=subprocess.PIPE) as process:
+        command = os.pidfd_open(int(process.stdout.readline()))
+        process.kill()
+    assert select.select([command], [], [], 60)[0]
+    os.close(command)
+    gleaner("run", "--release")
+
+
+@pytest.mark.parametrize("args, message", [
+    (["--user", "root", "true"], "only root can"),
+    (["--memory", "1Gi", "true"], "--memory needs a cgroup"),
+    (["--release"], "need root"),
+])
+def test_what_needs_root_is_refused_without_it(public_copy, args, message):
+    require_root()
+    assert message in run([public_copy, "run", *args], cwd="/", status=125, **NOBODY).stderr

@@ -13,25 +13,65 @@ import pytest
 
 from e2e.holding import yields
 from labkit import GLEANER, UNIFIED, Cgroup, gleaner, require_root, wait_until
+from labkit.cgroup import CGROUPFS
 
 SPIN = "while :; do :; done"
+QUOTA = "cpu.max" if UNIFIED else "cpu.cfs_quota_us"
+MEMORY_LIMIT = "memory.max" if UNIFIED else "memory.limit_in_bytes"
+FORK_ALL = """
+import sys, threading
+made = 0
+try:
+    while made < 100:
+        threading.Thread(target=threading.Event().wait, daemon=True).start()
+        made += 1
+except RuntimeError:
+    pass
+print(made, flush=True)
+sys.stdin.read()
+"""
+
+
+def hog(mib):
+    """A command that takes this much memory, prints the number, and holds it until its input ends."""
+    return f"/usr/bin/python3 -uc 'import sys; held = b\"x\" * ({mib} << 20); print({mib}); sys.stdin.read()'"
+
+
+def limit_memory(cgroup, limit_bytes):
+    cgroup.write(MEMORY_LIMIT, limit_bytes)
+    swap, value = ("memory.swap.max", 0) if UNIFIED else ("memory.memsw.limit_in_bytes", limit_bytes)
+    if cgroup.file(swap).exists():
+        cgroup.write(swap, value)
+
+
+def cgroup_of(pid, controller="cpu"):
+    lines = [line.split(":", 2) for line in Path(f"/proc/{pid}/cgroup").read_text().splitlines()]
+    return next(Cgroup(path) for _, names, path in lines if UNIFIED or controller in names.split(","))
+
+
+def outermost(cgroup):
+    return Cgroup("/" + cgroup.path.split("/")[1])
 
 
 class Run:
     """A shell script under `gleaner run --verbose`. Unless it does not get that far, it ends when its input does."""
 
-    def __init__(self, directory, script="", config=None, **options):
+    def __init__(self, directory, script="", config=None, flags=(), **options):
         config_path, self.log_path = directory / "config", directory / "log"
         config_path.write_text(json.dumps(config or {}))
         with self.log_path.open("w") as log:
             self.process = subprocess.Popen(
-                [GLEANER, "run", "-v", "--config", config_path, "sh", "-c", f"echo $$; {script}\ncat"],
+                [GLEANER, "run", "-v", "--config", config_path, *flags, "sh", "-c", f"echo $$; {script}\ncat"],
                 stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, text=True, **options)
         self.pid = self.number()
-        self.cgroup = Cgroup("/" + re.search(r"gleaner-run-\S+", self.log())[0])
+        self.cgroup = Cgroup("/" + re.search(r"running in cgroup (\S+)", self.log())[1])
 
     def number(self):
         return int(self.process.stdout.readline())
+
+    def memory(self):
+        """On cgroup v1 its path may differ from that of `cgroup`."""
+        return Cgroup(cgroup_of(self.pid, "memory").path.removesuffix("/command"))
 
     def log(self):
         return self.log_path.read_text()
@@ -74,7 +114,7 @@ def test_the_command_and_its_children_are_idle_capped_and_first_to_be_killed(sta
     assert run.cgroup.idle()
     assert yields(child)
     assert Path(f"/proc/{child}/oom_score_adj").read_text() == "1000\n"
-    assert run.cgroup.memory_limit_bytes() < os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    assert run.memory().memory_limit_bytes() < os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     assert run.finish() == 0
 
 
@@ -104,12 +144,80 @@ def test_cgroups_that_the_command_made_go_too(start):
 
 def test_the_limits_of_the_calling_cgroup_come_along(own_cgroup, start):
     inner = (own_cgroup / "inner").make()
-    own_cgroup.write("cpu.max" if UNIFIED else "cpu.cfs_quota_us", 70000)
-    inner.write("memory.max" if UNIFIED else "memory.limit_in_bytes", 512 << 20)
+    own_cgroup.write(QUOTA, 70000)
+    inner.write(MEMORY_LIMIT, 512 << 20)
     inner.write("cpuset.cpus", "0")
     run = start(config={"resourceUsedThresholdWithBE": {"enable": False}}, preexec_fn=inner.join)
-    assert (run.cgroup.quota_us(), run.cgroup.memory_limit_bytes()) == (70000, 512 << 20)
+    assert run.cgroup.quota_us() <= 70000 and run.memory().memory_limit_bytes() == 512 << 20
+    assert outermost(run.cgroup).idle()
     assert os.sched_getaffinity(run.pid) == {0}
+    assert run.finish() == 0 and "WARN" not in run.log().upper()
+    assert not outermost(run.cgroup).exists() and not any(inner.directory("memory").glob("gleaner-*"))
+
+
+def test_runs_share_their_callers_memory_limit(own_cgroup, start):
+    limit_memory(own_cgroup, 512 << 20)
+    runs = [start(f"read go; exec {hog(300)}", preexec_fn=own_cgroup.join) for _ in range(2)]
+    for run in runs:
+        run.process.stdin.write("go\n")
+        run.process.stdin.flush()
+    [killed] = wait_until(lambda: [run for run in runs if run.process.poll() is not None], "a run to be killed")
+    assert killed.process.returncode == -signal.SIGKILL
+    assert "for want of memory; the calling cgroup and its runs share 512.0 MiB" in killed.log()
+    [survivor] = [run for run in runs if run is not killed]
+    assert survivor.number() == 300 and survivor.finish() == 0
+
+
+def test_runs_get_what_their_caller_leaves_of_its_cpu_quota(own_cgroup, start):
+    own_cgroup.write(QUOTA, 20000)
+    first, second = (start(preexec_fn=own_cgroup.join) for _ in range(2))
+    twin = outermost(first.cgroup)
+    assert twin == outermost(second.cgroup) and twin != first.cgroup
+    wait_until(lambda: 15000 <= twin.quota_us() <= 20000, "most of the quota")
+    with subprocess.Popen(["sh", "-c", SPIN], preexec_fn=own_cgroup.join) as caller:
+        try:
+            wait_until(lambda: twin.quota_us() <= 10000, "the runs to give way")
+        finally:
+            caller.kill()
+    assert first.finish() == 0 and twin.idle()
+    wait_until(lambda: twin.quota_us() >= 15000, "the quota to come back")
+    assert "could not" not in first.log() + second.log()
+
+
+def test_runs_share_their_callers_limit_on_tasks(own_cgroup, start):
+    if UNIFIED:
+        (CGROUPFS / "cgroup.subtree_control").write_text("+pids")
+    own_cgroup.write("pids.max", 30)
+    runs = [start(f"read go; exec /usr/bin/python3 -c '{FORK_ALL}'", preexec_fn=own_cgroup.join) for _ in range(2)]
+    made = 0
+    for run in runs:
+        run.process.stdin.write("go\n")
+        run.process.stdin.flush()
+        made += run.number()
+    assert 20 <= made <= 30 - 4  # two Gleaners and their commands
+
+
+def test_after_kill_9_the_next_run_clears_up_below_a_limited_caller(own_cgroup, start):
+    own_cgroup.write(QUOTA, 70000)
+    own_cgroup.write(MEMORY_LIMIT, 512 << 20)
+    run = start(preexec_fn=own_cgroup.join)
+    memory = run.memory()
+    run.process.kill()
+    run.finish()
+    wait_until(lambda: gleaner("run", "true") and not outermost(run.cgroup).exists(), "the cgroups to go")
+    assert not memory.exists()
+
+
+def test_memory_limits_the_command_and_says_when_that_kills():
+    require_root()
+    assert gleaner("run", "--memory=128Mi", "sh", "-c", hog(20)).stdout == "20\n"
+    done = gleaner("run", "--memory=128Mi", "sh", "-c", f"exec {hog(200)}", status=-signal.SIGKILL)
+    assert "killed 1 of the command's processes for want of memory; --memory is 128.0 MiB" in done.stderr
+
+
+def test_memory_does_not_lift_the_callers_limit(own_cgroup, start):
+    own_cgroup.write(MEMORY_LIMIT, 256 << 20)
+    assert start(flags=["--memory=1Gi"], preexec_fn=own_cgroup.join).memory().memory_limit_bytes() == 256 << 20
 
 
 def test_cfs_quota_holds_the_command_to_the_threshold(start):
