@@ -208,9 +208,7 @@ int cmd_savings(int argc, char **argv)
 		.description = "Show the CPU and memory that were requested, used, offered, harvested and\n"
 			       "lost to evictions, by node pool and namespace, and what they are worth.\n"
 			       "After a dry run it shows which Jobs could move to idle capacity.",
-		.examples = "  gleaner savings\n"
-			    "  gleaner savings --prometheus http://localhost:9090 --cpu-price 0.03 "
-		            "--memory-price 0.004\n"
+		.examples = "  gleaner savings --cpu-price 0.03 --memory-price 0.004\n"
 			    "  gleaner savings --prometheus http://localhost:9090 --period 30d -o csv",
 		.flags = { flags },
 	};

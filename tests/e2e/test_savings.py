@@ -111,6 +111,8 @@ def test_a_period_agrees_with_the_cgroups(api_lab, keep_node, tmp_path):
         flags = ["--prometheus", prometheus.url, "--period", "1h", "--cpu-price", "3600"]
         report = savings(lab, *flags)
         labelled = savings(lab, *flags, "--pool-label", "example.com/pool")
+        lately = savings(lab, "--prometheus", prometheus.url, "--period", "4s")["cluster"]
+    assert lately["memory"]["harvested"] / lately["nodes"] == pytest.approx(anonymous_bytes(victim), rel=0.05)
     cluster, namespaces = report["cluster"], named(report["namespaces"])
     lost_s = used_s(victim.cgroup)
     expected = {("batch", "harvested"): used_s(batch), ("batch", "lost"): lost_s,
@@ -128,13 +130,15 @@ def test_a_period_agrees_with_the_cgroups(api_lab, keep_node, tmp_path):
 
 @pytest.mark.skipif("GLEANER_SLOW_TESTS" not in os.environ, reason="set GLEANER_SLOW_TESTS=1")
 def test_short_pods_of_a_real_kubelet_agree_with_the_cgroups(node, tmp_path):
-    agent = node.start_agent({"colocation": {"cpuReclaimThresholdPercent": 100}})
+    agent = node.start_agent()
     burn = ["sh", "-c", "i=0; while [ $i -lt 200000 ]; do i=$((i + 1)); done"]
     with Prometheus(node.lab, tmp_path, [scrape_job("gleaner-agent", agent.address)]) as prometheus:
         wait_counted(agent)
         before_s = used_s(node.qos_cgroup("BestEffort"))
         for number in range(8):
-            pod = node.create_pod(batch_pod(f"job{number}", burn, mcpu=500, restartPolicy="Never"))
+            # Batch work by its label alone, since a busy machine offers nothing to request.
+            pod = node.create_pod(plain_pod(f"job{number}", burn, labels={"koordinator.sh/qosClass": "BE"},
+                                            restartPolicy="Never"))
             wait_until(lambda: pod.get()["status"]["phase"] == "Succeeded", f"{pod.name} to finish")
             pod.delete()
         wait_scraped(prometheus, agent)

@@ -151,7 +151,8 @@ def test_missing_data_is_not_zero(prometheus):
     done = savings(prometheus, "--end", "2026-02-01", status=3)
     assert not done.stdout and "does it scrape the agents?" in done.stderr
     month = report_of(prometheus, "--period", "30d", "--end", "2026-03-02T06:00:00Z")
-    assert next(row for row in month["namespaces"] if row["name"] == "etl")["cpu"]["harvested"] == pytest.approx(2, rel=0.01)
+    [etl] = [row for row in month["namespaces"] if row["name"] == "etl"]
+    assert etl["cpu"]["harvested"] == pytest.approx(2, rel=0.01)
 
 
 def test_behind_tls_a_token_and_a_tenant(prometheus, tmp_path):
