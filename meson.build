@@ -27,6 +27,7 @@ foreach name : ['libcurl', 'libevent', 'simdjson', 'jansson', 'yaml-0.1', 'libng
                 'libprotobuf-c', 'openssl', 'libbpf']
   libraries += dependency(name, include_type: 'system')
 endforeach
+libraries += dependency('libevent_openssl', include_type: 'system')
 
 subdir('src/bpf')
 subdir('src/fleet')

@@ -48,6 +48,18 @@ static const char *default_priority_class(const struct cluster *cluster)
 	return lowest ? lowest->name : NULL;
 }
 
+bool cluster_priority(const struct cluster *cluster, const char *class, struct priority *ret)
+{
+	const char *name = class && *class ? class : default_priority_class(cluster);
+	const struct policy *found = name ? policy_find(cluster, KIND_PRIORITY_CLASS, name) : NULL;
+
+	*ret = (struct priority){ 0 };
+	if (found)
+		*ret = (struct priority){ found->name, found->priority_class.value,
+			                  found->priority_class.never_preempts };
+	return found || !name;
+}
+
 static void admit_priority(struct query *query)
 {
 	const struct cluster *cluster = query->cluster;

@@ -91,6 +91,20 @@ const struct cluster_column *cluster_column_at(const struct cluster *cluster, si
 /* NULL if no node or bound pod names the resource. */
 const struct cluster_column *cluster_column(const struct cluster *cluster, const char *name);
 
+/* --- What admission consults. Strings are valid until the next change. --- */
+
+/* A namespace's gleaner.dev/ annotation, or else its label of that name, or NULL. */
+const char *cluster_namespace_setting(const struct cluster *cluster, const char *name, const char *key);
+
+struct priority {
+	const char *class; /* NULL if it has none */
+	int64_t value;
+	bool never_preempts;
+};
+
+/* What the API server gives a pod that names this class, or none (NULL). False if there is no such class. */
+bool cluster_priority(const struct cluster *cluster, const char *class, struct priority *ret);
+
 /* --- Pods. --- */
 
 /* Those bound to a node that have not finished. */

@@ -77,7 +77,13 @@ static void count_admitted(struct query *query, const struct quota_line *lines, 
 	collect_limits(query, fit);
 }
 
-static void answer(const struct cluster *cluster, const struct workload *workload, bool explain,
+enum question {
+	COUNT_AND_LIMITS,
+	COUNT_ONLY,
+	COUNT_WITHOUT_QUOTA,
+};
+
+static void answer(const struct cluster *cluster, const struct workload *workload, enum question question,
                    struct fit *ret)
 {
 	if (cluster_incomplete(cluster, KIND_NODE)) {
@@ -99,7 +105,8 @@ static void answer(const struct cluster *cluster, const struct workload *workloa
 			query.refusal.nodes += cluster->node_flags[slot] & NODE_PRESENT;
 		add_limit(ret, query.refusal);
 	} else {
-		count_admitted(&query, lines, line_count, explain, ret);
+		count_admitted(&query, lines, question == COUNT_WITHOUT_QUOTA ? 0 : line_count,
+		               question == COUNT_AND_LIMITS, ret);
 	}
 	for (int i = 0; i < UNCOUNTED_END; i++)
 		if (query_left_out(&query, i))
@@ -110,12 +117,17 @@ static void answer(const struct cluster *cluster, const struct workload *workloa
 
 void fit_count(const struct cluster *cluster, const struct workload *workload, struct fit *ret)
 {
-	answer(cluster, workload, true, ret);
+	answer(cluster, workload, COUNT_AND_LIMITS, ret);
 }
 
 void fit_count_only(const struct cluster *cluster, const struct workload *workload, struct fit *ret)
 {
-	answer(cluster, workload, false, ret);
+	answer(cluster, workload, COUNT_ONLY, ret);
+}
+
+void fit_count_nodes(const struct cluster *cluster, const struct workload *workload, struct fit *ret)
+{
+	answer(cluster, workload, COUNT_WITHOUT_QUOTA, ret);
 }
 
 void fit_unknown(const char *error, struct fit *ret)
@@ -153,4 +165,46 @@ size_t fit_quota_lines(struct arena *arena, const struct cluster *cluster, const
 	for (size_t i = 0; i < count; i++)
 		(*ret)[i] = lines[i];
 	return count;
+}
+
+static bool counts_cpu_or_memory(const struct quota_line *line)
+{
+	struct str name = str_of(line->key);
+
+	if (!str_skip(&name, "requests."))
+		str_skip(&name, "limits.");
+	return is_cpu_or_memory(name.at);
+}
+
+static const char *refusal_of(struct arena *arena, const struct cluster *cluster,
+                              const struct workload *workload, bool in_place)
+{
+	AUTO_QUERY struct query query;
+	const struct fit_limit *refusal = &query.refusal;
+	struct quota_line *lines;
+
+	query_begin(&query, cluster, workload);
+	size_t count = quota_lines(&query, &lines);
+	if (refusal->reason == FIT_ADMISSION)
+		return arena_strdup(arena, refusal->detail);
+	if (refusal->reason)
+		return arena_printf(arena, "%s %s (%s)",
+		                    refusal->reason == FIT_QUOTA ? "ResourceQuota" : "LimitRange",
+		                    refusal->detail, refusal->resource);
+	for (size_t i = 0; i < count; i++)
+		if (lines[i].remaining < lines[i].charge && (!in_place || counts_cpu_or_memory(&lines[i])))
+			return arena_printf(arena, "ResourceQuota %s has too little %s left", lines[i].quota,
+			                    lines[i].key);
+	return NULL;
+}
+
+const char *fit_refusal(struct arena *arena, const struct cluster *cluster, const struct workload *workload)
+{
+	return refusal_of(arena, cluster, workload, false);
+}
+
+const char *fit_refusal_in_place(struct arena *arena, const struct cluster *cluster,
+                                 const struct workload *workload)
+{
+	return refusal_of(arena, cluster, workload, true);
 }

@@ -52,6 +52,8 @@ struct fit {
 void fit_count(const struct cluster *cluster, const struct workload *workload, struct fit *ret);
 /* The same in two thirds of the time, for callers that do not look at `limits`. */
 void fit_count_only(const struct cluster *cluster, const struct workload *workload, struct fit *ret);
+/* Likewise, and as if no quota could run out. */
+void fit_count_nodes(const struct cluster *cluster, const struct workload *workload, struct fit *ret);
 /* The answer for a cluster that could not be read. */
 void fit_unknown(const char *error, struct fit *ret);
 void fit_free(struct fit *fit);
@@ -78,3 +80,21 @@ struct quota_line {
 
 size_t fit_quota_lines(struct arena *arena, const struct cluster *cluster, const struct workload *workload,
                        struct quota_line **ret);
+
+/* Why the API server would not create one more replica, whatever room there is. NULL if it would. */
+const char *fit_refusal(struct arena *arena, const struct cluster *cluster, const struct workload *workload);
+
+/* The same for a replica that takes the place of a batch pod, which gives back its share of every quota but
+ * those on CPU and memory. */
+const char *fit_refusal_in_place(struct arena *arena, const struct cluster *cluster,
+                                 const struct workload *workload);
+
+/* The lowest bound on requests of a resource among the quotas whose scopes take the workload in, even if
+ * the API server does not count that resource. */
+struct quota_bound {
+	const char *quota; /* NULL if there is none; valid until the cluster changes */
+	int64_t amount;    /* in resource_amount()'s units */
+};
+
+struct quota_bound fit_quota_bound(const struct cluster *cluster, const struct workload *workload,
+                                   const char *resource);

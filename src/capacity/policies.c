@@ -9,6 +9,14 @@ static int parse_namespace(struct jv object, struct policy *policy, struct err *
 		return field_within(err, "metadata");
 	labels_set(&policy->arena, &policy->namespace.labels, NAMESPACE_NAME_LABEL, policy->name);
 	policy->namespace.terminating = str_is(jv_str(jv_path(object, "status.phase")), "Terminating");
+
+	struct str key;
+	struct jv value;
+	JV_EACH_MEMBER (key, value, jv_path(object, "metadata.annotations"))
+		if (str_starts(key, "gleaner.dev/"))
+			labels_set(&policy->arena, &policy->namespace.annotations,
+			           arena_strdup(&policy->arena, key.at),
+			           arena_strdup(&policy->arena, jv_cstr(value)));
 	return 0;
 }
 
@@ -106,6 +114,7 @@ static int parse_runtime_class(struct jv object, struct policy *policy, struct e
 
 static int parse_priority_class(struct jv object, struct policy *policy, struct err *err)
 {
+	policy->priority_class.never_preempts = str_is(jv_str(jv_get(object, "preemptionPolicy")), "Never");
 	if (field_bool(object, "globalDefault", &policy->priority_class.is_default, err) < 0)
 		return -EINVAL;
 	return field_int(object, "value", INT32_MIN, INT32_MAX, &policy->priority_class.value, err);
@@ -196,4 +205,13 @@ bool policies_listed(const struct cluster *cluster, enum cluster_kind kind)
 	const struct kind_state *state = &cluster->kinds[kind];
 
 	return !cluster_incomplete(cluster, kind) && (state->epoch || state->policies.len);
+}
+
+const char *cluster_namespace_setting(const struct cluster *cluster, const char *name, const char *key)
+{
+	const struct policy *policy = policy_find(cluster, KIND_NAMESPACE, name);
+
+	if (!policy)
+		return NULL;
+	return labels_get(&policy->namespace.annotations, key) ?: labels_get(&policy->namespace.labels, key);
 }

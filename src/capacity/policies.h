@@ -19,6 +19,7 @@ struct policy {
 	union {
 		struct {
 			struct labels labels;
+			struct labels annotations; /* only Gleaner's own */
 			bool terminating;
 		} namespace;
 		struct {
@@ -35,7 +36,7 @@ struct policy {
 			struct tolerations tolerations;
 		} runtime_class;
 		struct {
-			bool is_default;
+			bool is_default, never_preempts;
 			int64_t value;
 		} priority_class;
 	};

@@ -168,3 +168,27 @@ void quota_charge(struct cluster *cluster, const char *namespace, const struct q
 				resources_find(&quota->quota.hard, lines[i].key)->milli -=
 					lines[i].charge * replicas;
 }
+
+struct quota_bound fit_quota_bound(const struct cluster *cluster, const struct workload *workload,
+                                   const char *resource)
+{
+	const struct policy *quota = policy_find(cluster, KIND_RESOURCE_QUOTA, workload->namespace);
+	struct quota_bound lowest = { NULL, INT64_MAX };
+
+	if (!quota)
+		return lowest;
+	AUTO_QUERY struct query query;
+	query_begin(&query, cluster, workload);
+	for (; quota; quota = quota->next) {
+		for (size_t i = 0; i < quota->quota.hard.count; i++) {
+			const struct resource *hard = &quota->quota.hard.items[i];
+			struct str name = str_of(hard->name);
+
+			str_skip(&name, "requests.");
+			if (str_is(name, resource) && resource_amount(hard) < lowest.amount &&
+			    applies(&query, quota))
+				lowest = (struct quota_bound){ quota->name, resource_amount(hard) };
+		}
+	}
+	return lowest;
+}

@@ -162,12 +162,19 @@ static void log_change(struct live *live)
 
 /* --- Objects. --- */
 
+static const struct pod_listener *listener_of(const struct feed *feed)
+{
+	return feed->kind == KIND_POD ? feed->live->options.pods : NULL;
+}
+
 static void on_list_begin(void *ctx)
 {
 	struct feed *feed = ctx;
 
 	feed->complained = false;
 	cluster_list_begin(feed->live->options.cluster, feed->kind);
+	if (listener_of(feed))
+		listener_of(feed)->on_list_begin(listener_of(feed)->ctx);
 }
 
 static void on_list_end(void *ctx)
@@ -176,6 +183,8 @@ static void on_list_end(void *ctx)
 
 	feed->live->heard_ns = clock_mono_ns();
 	cluster_list_end(feed->live->options.cluster, feed->kind);
+	if (listener_of(feed))
+		listener_of(feed)->on_list_end(listener_of(feed)->ctx);
 }
 
 static void on_object(void *ctx, enum kube_event event, struct jv object)
@@ -192,6 +201,8 @@ static void on_object(void *ctx, enum kube_event event, struct jv object)
 		log_warn("cluster %s: leaving out a %s: %s", live->options.name, feed->info->kind, err.text);
 		feed->complained = true;
 	}
+	if (listener_of(feed))
+		listener_of(feed)->on_object(listener_of(feed)->ctx, event, object);
 }
 
 static void on_status(void *ctx, const struct kube_informer_status *status)
@@ -303,14 +314,15 @@ struct live *live_start(const struct live_options *options)
 	live->options = *options;
 	for (int kind = 0; kind < KIND_COUNT; kind++) {
 		live->kinds[kind] = (struct feed){ live, &cluster_kinds[kind], kind };
-		start_feed(&live->kinds[kind],
-		           (struct kube_informer_options){
-				   .field_selector = kind == KIND_POD ? UNFINISHED_PODS : NULL,
-				   .on_list_begin = on_list_begin,
-				   .on_list_end = on_list_end,
-				   .on_object = on_object,
-				   .on_status = on_status,
-			   });
+		start_feed(
+			&live->kinds[kind],
+			(struct kube_informer_options){
+				.field_selector = kind == KIND_POD && !options->pods ? UNFINISHED_PODS : NULL,
+				.on_list_begin = on_list_begin,
+				.on_list_end = on_list_end,
+				.on_object = on_object,
+				.on_status = on_status,
+			});
 	}
 	for (int kind = 0; options->deployments && kind < OWNER_KINDS; kind++) {
 		live->owners[kind] = (struct feed){ live, &owner_kinds[kind], kind };

@@ -2,9 +2,18 @@
 #pragma once
 
 #include "cluster/deployments.h"
+#include "kube/informer.h"
 
 struct kube_client;
 struct live;
+
+/* Hears of each pod just after the cluster has, and of finished pods too. See kube_informer_options. */
+struct pod_listener {
+	void (*on_list_begin)(void *ctx);
+	void (*on_list_end)(void *ctx);
+	void (*on_object)(void *ctx, enum kube_event event, struct jv pod);
+	void *ctx;
+};
 
 /* What it points to must outlive the reader. */
 struct live_options {
@@ -14,6 +23,7 @@ struct live_options {
 	struct deployments *deployments; /* NULL: not wanted */
 	int64_t timeout_ns;              /* for a request that gets no answer */
 	int64_t max_age_ns;              /* 0: list once; else follow, and trust state up to this old */
+	const struct pod_listener *pods; /* may be NULL */
 };
 
 struct live_status {

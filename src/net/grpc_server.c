@@ -278,7 +278,7 @@ int grpc_server_start(struct event_base *base, const char *address, const struct
 {
 	AUTO_FREE struct grpc_server *server = xcalloc(1, sizeof(*server));
 
-	if (tls && tls_server_new(tls, &server->tls, err) < 0)
+	if (tls && tls_server_new(tls, TLS_GRPC, &server->tls, err) < 0)
 		return -err->code;
 	server->fd = listen_open(address, server->address, err);
 	if (server->fd < 0) {

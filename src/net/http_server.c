@@ -4,6 +4,7 @@
 
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
+#include <event2/bufferevent_ssl.h>
 #include <event2/event.h>
 #include <event2/http.h>
 #include <event2/keyvalq_struct.h>
@@ -14,6 +15,7 @@
 #include "base/file.h"
 #include "base/mem.h"
 #include "net/listen.h"
+#include "net/tls.h"
 
 #define DEFAULT_MAX_CONNECTIONS 32
 #define DEFAULT_TIMEOUT_MS 10000
@@ -58,11 +60,11 @@ static void on_close(struct evhttp_connection *http, void *arg)
 	free(connection);
 }
 
-static void renew(struct connection *connection)
+static void renew(struct connection *connection, int for_ms)
 {
 	struct http_server *server = connection->server;
 
-	connection->deadline_ns = clock_mono_ns() + server->options.timeout_ms * NS_PER_MS;
+	connection->deadline_ns = clock_mono_ns() + for_ms * NS_PER_MS;
 	TAILQ_REMOVE(&server->connections, connection, link);
 	TAILQ_INSERT_TAIL(&server->connections, connection, link);
 }
@@ -88,11 +90,25 @@ static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *chan
 	struct connection *connection = arg;
 	struct http_server *server = connection->server;
 
+	/* The first byte of a request ends the wait between requests. */
+	if (change->n_added)
+		connection->deadline_ns = MIN(connection->deadline_ns,
+		                              clock_mono_ns() + server->options.timeout_ms * NS_PER_MS);
 	if (change->n_added &&
 	    evbuffer_get_length(input) > server->options.max_body_bytes + (size_t)2 * HTTP_MAX_HEADER_BYTES) {
 		connection->deadline_ns = 0;
 		event_active(server->sweep, EV_TIMEOUT, 0);
 	}
+}
+
+static struct bufferevent *new_socket(struct event_base *base, struct tls_server *tls)
+{
+	if (!tls)
+		return bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE);
+	SSL *ssl = tls_accept(tls, -1);
+	return ssl ? bufferevent_openssl_socket_new(base, -1, ssl, BUFFEREVENT_SSL_ACCEPTING,
+	                                            BEV_OPT_CLOSE_ON_FREE)
+	           : NULL;
 }
 
 /* libevent has no hook for a new connection, except this one from before it exists. Accepting pauses until
@@ -101,7 +117,7 @@ static struct bufferevent *on_accept(struct event_base *base, void *arg)
 {
 	struct http_server *server = arg;
 
-	server->accepted = bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE);
+	server->accepted = new_socket(base, server->options.tls);
 	if (!server->accepted)
 		abort();
 	bufferevent_incref(server->accepted);
@@ -121,7 +137,7 @@ static void track(struct http_server *server, struct bufferevent *socket, struct
 	evhttp_connection_set_closecb(http, on_close, connection);
 	TAILQ_INSERT_TAIL(&server->connections, connection, link);
 	server->connection_count++;
-	renew(connection);
+	renew(connection, server->options.timeout_ms);
 }
 
 static void on_adopt(evutil_socket_t fd, short what, void *arg)
@@ -172,7 +188,7 @@ static void make_room(struct http_server *server, const struct evhttp_connection
 		}
 	}
 	if (own && own->deadline_ns)
-		renew(own);
+		renew(own, server->options.keep_alive_ms ?: server->options.timeout_ms);
 }
 
 static void refuse(struct http_response *response, int status, const char *text)

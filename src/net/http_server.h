@@ -10,6 +10,7 @@
 struct err;
 struct event_base;
 struct http_server;
+struct tls_server;
 
 #define HTTP_MAX_HEADER_BYTES (16 << 10)
 
@@ -40,9 +41,11 @@ struct http_server_options {
 	const struct http_route *routes; /* must outlive the server */
 	size_t route_count;
 	void *ctx;
-	size_t max_body_bytes; /* 0: requests may have no body */
-	int max_connections;   /* 0: 32 */
-	int timeout_ms;        /* to send one whole request, and to read its answer; 0: 10 s */
+	size_t max_body_bytes;  /* 0: requests may have no body */
+	int max_connections;    /* 0: 32 */
+	int timeout_ms;         /* to send one whole request, and to read its answer; 0: 10 s */
+	int keep_alive_ms;      /* between an answer and the next request; 0: it counts towards timeout_ms */
+	struct tls_server *tls; /* must outlive the server; NULL: plain HTTP */
 };
 
 int http_server_start(struct event_base *base, const struct http_server_options *options,

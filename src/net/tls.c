@@ -11,6 +11,7 @@
 
 struct tls_server {
 	struct tls_files files;
+	enum tls_protocol protocol;
 	SSL_CTX *context;
 	uint64_t loaded, refused; /* versions of the files */
 };
@@ -87,7 +88,8 @@ static int reload(struct tls_server *server, uint64_t version, struct err *err)
 	SSL_CTX_set_num_tickets(context, 0);
 	SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
 	                                  SSL_MODE_RELEASE_BUFFERS);
-	SSL_CTX_set_alpn_select_cb(context, choose_h2, NULL);
+	if (server->protocol == TLS_GRPC)
+		SSL_CTX_set_alpn_select_cb(context, choose_h2, NULL);
 
 	int r = load_files(context, &server->files, err);
 	if (r < 0) {
@@ -100,11 +102,13 @@ static int reload(struct tls_server *server, uint64_t version, struct err *err)
 	return 0;
 }
 
-int tls_server_new(const struct tls_files *files, struct tls_server **out, struct err *err)
+int tls_server_new(const struct tls_files *files, enum tls_protocol protocol, struct tls_server **out,
+                   struct err *err)
 {
 	AUTO_FREE struct tls_server *server = xcalloc(1, sizeof(*server));
 
 	server->files = *files;
+	server->protocol = protocol;
 	int r = reload(server, files_version(files), err);
 	if (r == 0)
 		*out = TAKE(server);
@@ -121,14 +125,15 @@ void tls_server_free(struct tls_server *server)
 static void follow_rotation(struct tls_server *server)
 {
 	uint64_t version = files_version(&server->files);
+	const char *whose = server->protocol == TLS_GRPC ? "gRPC" : "HTTPS";
 	struct err err;
 
 	if (version == server->loaded)
 		return;
 	if (reload(server, version, &err) == 0) {
-		log_info("reloaded the gRPC certificates");
+		log_info("reloaded the %s certificates", whose);
 	} else if (version != server->refused) {
-		log_warn("keeping the previous gRPC certificates: %s", err.text);
+		log_warn("keeping the previous %s certificates: %s", whose, err.text);
 		server->refused = version;
 	}
 }
@@ -138,10 +143,19 @@ SSL *tls_accept(struct tls_server *server, int fd)
 	follow_rotation(server);
 
 	SSL *ssl = SSL_new(server->context);
-	if (!ssl || SSL_set_fd(ssl, fd) != 1) {
+	if (!ssl || (fd >= 0 && SSL_set_fd(ssl, fd) != 1)) {
 		SSL_free(ssl);
 		return NULL;
 	}
 	SSL_set_accept_state(ssl);
 	return ssl;
+}
+
+int64_t tls_expiry_unix_s(struct tls_server *server)
+{
+	struct tm expiry = { 0 };
+
+	follow_rotation(server);
+	ASN1_TIME_to_tm(X509_get0_notAfter(SSL_CTX_get0_certificate(server->context)), &expiry);
+	return timegm(&expiry);
 }
