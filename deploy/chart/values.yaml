@@ -51,6 +51,37 @@ agent:
   maxUnavailable: 10%
   extraArgs: []
 
+# The webhook that converts the pods of namespaces and workloads labelled gleaner.dev/batch=true: see docs/admit.md.
+# It is left out while the agents are off or in a dry run, as nothing is offered then.
+admit:
+  enabled: true
+  replicas: 2
+  # Never touched, whatever their labels, besides kube-system, kube-public, kube-node-lease and the release's own.
+  excludeNamespaces: []
+  # Warn of slips such as batch-cpu: 2 in namespaces that have not opted in, too.
+  warnEverywhere: true
+  # After this the API server goes on without the webhook.
+  timeoutSeconds: 2
+  # For clusters whose API server cannot reach pod addresses. Each replica then needs a node of its own.
+  hostNetwork: false
+  # Off: the chart makes a certificate for ten years, and keeps it across upgrades.
+  certManager:
+    enabled: false
+    # Such as {kind: ClusterIssuer, name: internal}. Empty: the chart adds a CA of its own.
+    issuerRef: {}
+  priorityClassName: ""
+  resources:
+    requests: {cpu: 20m, memory: 64Mi}
+  nodeSelector: {kubernetes.io/os: linux}
+  tolerations: []
+  extraArgs: []
+
+# gleaner-batch, which converted pods get. It never preempts. One that is already there is left alone.
+priorityClass:
+  create: true
+  # Under -10, so that the cluster autoscaler neither adds nor keeps a node for a batch pod.
+  value: -100
+
 rbac:
   # An admission policy that lets each agent write only its own Node and reports.
   ownNodeOnly: true

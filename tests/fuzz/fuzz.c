@@ -8,6 +8,7 @@ static const struct {
 	void (*run)(struct str input);
 } targets[] = {
 	{ "quantity", fuzz_quantity },
+	{ "review", fuzz_review },
 	{ "cpu-list", fuzz_cpu_list },
 	{ "json-split", fuzz_json_split },
 	{ "yaml", fuzz_yaml },

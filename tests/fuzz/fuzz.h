@@ -19,6 +19,7 @@ FILE *fuzz_stream(struct str contents);
 struct str fuzz_part(struct str *rest);
 
 void fuzz_quantity(struct str input);
+void fuzz_review(struct str input);
 void fuzz_cpu_list(struct str input);
 void fuzz_json_split(struct str input);
 void fuzz_yaml(struct str input);

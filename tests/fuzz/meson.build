@@ -1,4 +1,4 @@
-fuzz_sources = files('convert.c', 'fuzz.c', 'grpc.c', 'host.c', 'objects.c', 'settings.c', 'text.c')
+fuzz_sources = files('admit.c', 'convert.c', 'fuzz.c', 'grpc.c', 'host.c', 'objects.c', 'settings.c', 'text.c')
 
 fuzz_sources += files('savings.c')
 
