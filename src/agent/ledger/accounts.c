@@ -28,7 +28,12 @@ static const struct {
 static struct account *find(const struct accounts *accounts, enum account_class class, const char *pool,
                             const char *namespace, char key[KEY_SIZE])
 {
-	snprintf(key, KEY_SIZE, "%c%s/%s", '0' + class, namespace, pool);
+	/* This runs for every pod each second, where snprintf would be most of the ledger's cost. */
+	key[0] = (char)('0' + class);
+	str_copy(key + 1, KEY_SIZE / 2, str_of(namespace));
+	size_t len = strlen(key);
+	key[len++] = '/';
+	str_copy(key + len, KEY_SIZE - len, str_of(pool));
 	return map_get(&accounts->by_key, str_of(key));
 }
 
