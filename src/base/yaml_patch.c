@@ -42,7 +42,10 @@ static void cut(struct patcher *p, size_t from, size_t to)
 /* A block scalar ends behind its line break. */
 static bool is_line_start(const struct patcher *p, size_t at)
 {
-	return at > 0 && p->text.at[at - 1] == '\n';
+	struct str rest = { p->text.at + at, p->text.len - at };
+
+	return at > 0 &&
+	       (p->text.at[at - 1] == '\n' || (p->text.at[at - 1] == '\r' && !str_starts(rest, "\n")));
 }
 
 static size_t next_line(const struct patcher *p, size_t at)

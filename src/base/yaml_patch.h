@@ -12,3 +12,6 @@
  * is an array with the new value of each document that yaml_parse found. The result is appended to `out`,
  * after it has been read back and compared: -ENOTSUP for a layout that cannot be edited, such as "? key". */
 int yaml_patch(struct str text, const char *name, const json_t *values, struct buf *out, struct err *err);
+
+/* The first line break in the text; "\n" if it has none. */
+const char *yaml_newline(struct str text);

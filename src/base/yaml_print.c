@@ -1,9 +1,18 @@
 /* New text for yaml_patch, in the manner of the document around it. */
 #include <ctype.h>
 
+#include "base/yaml_patch.h"
 #include "base/yaml_source.h"
 
 #define DEFAULT_INDENT 2
+
+const char *yaml_newline(struct str text)
+{
+	for (size_t i = 0; i < text.len && text.at[i] != '\n'; i++)
+		if (text.at[i] == '\r')
+			return i + 1 < text.len && text.at[i + 1] == '\n' ? "\r\n" : "\r";
+	return "\n";
+}
 
 bool yaml_starts_line(struct str text, size_t at, struct str *indent)
 {
@@ -34,12 +43,11 @@ static int first_indent(struct str text, const struct yaml_span *span, enum yaml
 
 struct yaml_layout yaml_layout_of(struct str text, const struct yaml_span *root)
 {
-	const char *line_end = memchr(text.at + root->start, '\n', text.len - root->start);
 	int map_indent = first_indent(text, root, YAML_KIND_MAP),
 	    list_indent = first_indent(text, root, YAML_KIND_LIST);
 	struct yaml_layout layout = {
 		.text = text,
-		.newline = line_end && line_end > text.at && line_end[-1] == '\r' ? "\r\n" : "\n",
+		.newline = yaml_newline((struct str){ text.at + root->start, text.len - root->start }),
 		.json_space = " ",
 		.map_indent = map_indent > 0 ? map_indent : DEFAULT_INDENT,
 		.list_indent = list_indent >= 0 ? list_indent : DEFAULT_INDENT,
@@ -61,17 +69,31 @@ static const struct yaml_span *resolved(const struct yaml_span *span)
 	return span && span->anchor ? span->anchor : span;
 }
 
+/* The entry of a map that sets this key, or the "<<" that does; in a list behind "<<", the map that does. */
+static const struct yaml_entry *entry_that_gives(const struct yaml_span *span, const char *key)
+{
+	for (size_t i = 0; i < span->entries.len; i++) {
+		const struct yaml_entry *entry =
+			&span->entries.at[span->kind == YAML_KIND_MAP ? span->entries.len - 1 - i : i];
+		const json_t *value = entry->value->value;
+
+		if (entry->name ? strcmp(entry->name, key) == 0
+		                : json_is_array(value) || json_object_get(value, key))
+			return entry;
+	}
+	return NULL;
+}
+
 const struct yaml_entry *yaml_span_member(const struct yaml_span *map, const char *key)
 {
-	map = resolved(map);
-	if (!map || (map->kind == YAML_KIND_MAP && !json_object_get(map->value, key)))
+	if (!map || !json_object_get(map->value, key))
 		return NULL;
-	for (size_t i = map->entries.len; i > 0; i--) {
-		const struct yaml_entry *entry = &map->entries.at[i - 1];
-		const struct yaml_entry *found = entry->name ? NULL : yaml_span_member(entry->value, key);
+	for (int depth = 0; depth < YAML_MAX_DEPTH; depth++) {
+		const struct yaml_entry *entry = entry_that_gives(resolved(map), key);
 
-		if (found || (entry->name && strcmp(entry->name, key) == 0))
-			return found ? found : entry;
+		if (!entry || entry->name)
+			return entry;
+		map = entry->value;
 	}
 	return NULL;
 }

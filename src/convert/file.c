@@ -22,15 +22,32 @@ void convert_report_free(struct convert_report *report)
 	free(report->notes.at);
 }
 
-/* These should have a pod template, so the lack of one is worth a note. */
-static bool is_workload(const char *kind)
-{
-	static const char *const kinds[] = { "Job", "CronJob", "Deployment", "StatefulSet", "ReplicaSet" };
+/* All the kinds of the two API groups that hold workloads. */
+static const struct {
+	const char *api_version, *kind;
+	bool has_template;
+} known_kinds[] = {
+	{ "batch/v1", "Job", true },         { "batch/v1", "CronJob", true },
+	{ "apps/v1", "Deployment", true },   { "apps/v1", "StatefulSet", true },
+	{ "apps/v1", "ReplicaSet", true },   { "apps/v1", "DaemonSet", true },
+	{ "apps/v1", "ControllerRevision" },
+};
 
-	for (size_t i = 0; i < ARRAY_LEN(kinds); i++)
-		if (strcasecmp(kind, kinds[i]) == 0)
-			return true;
-	return false;
+/* 1 if it should have a pod template. A misspelt Job must not pass as a custom resource, with no policy. */
+static int check_kind(const json_t *object, struct err *err)
+{
+	const char *api_version = json_cstr(json_object_get(object, "apiVersion"));
+	const char *kind = json_cstr(json_object_get(object, "kind"));
+	bool known_group = false;
+
+	for (size_t i = 0; i < ARRAY_LEN(known_kinds); i++) {
+		if (strcmp(api_version, known_kinds[i].api_version) != 0)
+			continue;
+		if (strcmp(kind, known_kinds[i].kind) == 0)
+			return known_kinds[i].has_template;
+		known_group = true;
+	}
+	return known_group ? err_set(err, EINVAL, "%s has no kind \"%.63s\"", api_version, kind) : 0;
 }
 
 static char *describe(const struct walk *walk, const json_t *object, const char *path)
@@ -49,9 +66,10 @@ static int convert_one(const struct walk *walk, json_t *object, const char *path
 	AUTO_CONVERT_RESULT struct convert_result result = { 0 };
 	AUTO_FREE char *subject = describe(walk, object, path);
 	struct convert_report *report = walk->report;
+	int has_template = check_kind(object, walk->err);
 
 	report->objects++;
-	if (walk->convert(object, walk->options, &result, walk->err) < 0)
+	if (has_template < 0 || walk->convert(object, walk->options, &result, walk->err) < 0)
 		return err_wrap(walk->err, "%s", subject);
 	VEC_EACH (warning, &result.warnings)
 		*VEC_PUSH(&report->notes) = xasprintf("%s: warning: %s", subject, *warning);
@@ -61,8 +79,7 @@ static int convert_one(const struct walk *walk, json_t *object, const char *path
 		json_object_update(object, result.object);
 	} else if (!result.skip) {
 		report->unchanged++;
-	} else if (result.skip != CONVERT_SKIP_NO_POD ||
-	           is_workload(json_cstr(json_object_get(object, "kind")))) {
+	} else if (result.skip != CONVERT_SKIP_NO_POD || has_template) {
 		report->skipped++;
 		*VEC_PUSH(&report->notes) =
 			xasprintf("%s: left alone: %s", subject, convert_skip_reason(result.skip));
@@ -113,8 +130,9 @@ int convert_file(struct str text, const char *name, convert_fn convert, const st
 	struct str body = text;
 
 	/* kubectl reads the last line as if it had its line break, and so does this. */
-	bool has_mark = str_skip(&body, BYTE_ORDER_MARK), open_ended = !str_ends(body, "\n");
-	const char *newline = memchr(body.at, '\r', body.len) ? "\r\n" : "\n";
+	bool has_mark = str_skip(&body, BYTE_ORDER_MARK),
+	     open_ended = !str_ends(body, "\n") && !str_ends(body, "\r");
+	const char *newline = yaml_newline(body);
 	buf_add(&lines, body.at, body.len);
 	buf_puts(&lines, open_ended ? newline : "");
 	if (yaml_parse(lines.at, lines.len, name, &docs, err) < 0)

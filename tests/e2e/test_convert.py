@@ -149,9 +149,10 @@ def test_only_what_changes_is_rewritten():
 
 @pytest.mark.parametrize("save", [
     lambda text: text.replace("\n", "\r\n"), lambda text: "\ufeff" + text, lambda text: text.rstrip(),
-    lambda text: f"---\n{text}...\n", lambda text: textwrap.indent(text, "  "),
+    lambda text: text.replace("\n", "\r"), lambda text: f"---\n{text}...\n",
+    lambda text: textwrap.indent(text, "  "),
     lambda text: "kind: List\nitems:\n  -\n" + textwrap.indent(text, "    "),
-], ids=["crlf", "bom", "no-last-newline", "markers", "indented", "list"])
+], ids=["crlf", "bom", "no-last-newline", "cr", "markers", "indented", "list"])
 def test_a_file_keeps_the_way_it_was_saved(tmp_path, save):
     path = tmp_path / "job.yaml"
     path.write_bytes(save(JOB).encode())
@@ -216,10 +217,11 @@ def test_directories_are_converted_whole_or_not_at_all(tmp_path):
 @pytest.mark.parametrize("text, flags, cause", [
     ("", [], "found no Kubernetes object"),
     (JOB.replace("etl:1.10", "{{ .Values.image }}"), [], "stdin:18: a key must be a string"),
+    (JOB.replace("kind: Job", "kind: job"), [], 'stdin:2: job etl: batch/v1 has no kind "job"'),
     (JOB, ["--in-place"], "--in-place needs files"),
     (JOB, ["--priority-class", "Low Priority"], "not the name of a PriorityClass"),
     (CONVERTED.replace('"version":1,', '"version":7,'), ["--reverse"], "version 7, which needs a later gleaner"),
-], ids=["empty", "template", "in-place", "class", "version"])
+], ids=["empty", "template", "kind", "in-place", "class", "version"])
 def test_bad_input_prints_nothing_but_its_cause(text, flags, cause):
     done = convert(text, *flags, status=2)
     assert not done.stdout and cause in done.stderr
@@ -286,8 +288,8 @@ def test_a_converted_job_outlives_evictions_that_fail_the_original(node):
     lab.apply(PRIORITY_CLASS)
     node.start_agent(ROOMY)
     wait = ["sh", "-c", 'trap "exit 143" TERM; until [ -e /gate/open ]; do sleep 0.1; done']
-    pod = plain_pod("kept", volumes=[{"name": "gate", "hostPath": {"path": str(node.dir)}}], containers=[
-        container("main", wait, {"cpu": "50m", "memory": "32Mi"}, volumeMounts=[{"name": "gate", "mountPath": "/gate"}])])
+    main = container("main", wait, {"cpu": "50m"}, volumeMounts=[{"name": "gate", "mountPath": "/gate"}])
+    pod = plain_pod("kept", volumes=[{"name": "gate", "hostPath": {"path": str(node.dir)}}], containers=[main])
     fatal = {"rules": [{"action": "FailJob", "onExitCodes": {"operator": "NotIn", "values": [0]}}]}
     job = job_of(pod, backoffLimit=0, podFailurePolicy=fatal)
     lab.create(for_lab(job), node.namespace)
@@ -355,10 +357,12 @@ def test_a_jvm_sizes_itself_by_the_batch_limits(node):
     java = Path(shutil.which("java")).resolve()
     script = (f"{java} -XX:+PrintFlagsFinal -XshowSettings:system -version 2>&1 |"
               " grep -E ' MaxHeapSize |CPU Count' >/dev/termination-log")
-    shared = [str(java.parents[1]), "/etc/" + java.parents[1].name.rpartition("-")[0], "/lib/x86_64-linux-gnu", "/lib64"]
+    home = java.parents[1]
+    shared = [str(home), "/etc/" + home.name.rpartition("-")[0], "/lib/x86_64-linux-gnu", "/lib64"]
     main = container("main", ["sh", "-c", script], {"cpu": "50m"}, {"cpu": "1", "memory": "512Mi"}, volumeMounts=[
         {"name": f"v{i}", "mountPath": path, "readOnly": True} for i, path in enumerate(shared)])
     volumes = [{"name": f"v{i}", "hostPath": {"path": path}} for i, path in enumerate(shared)]
     for i in range(int(os.environ["GLEANER_TEST_JVMS"])):
-        [text] = output_of(node, [for_lab(plain_pod(f"j{i}", restartPolicy="Never", containers=[main], volumes=volumes))])
+        pod = plain_pod(f"j{i}", restartPolicy="Never", containers=[main], volumes=volumes)
+        [text] = output_of(node, [for_lab(pod)])
         assert "CPU Count: 1\n" in text and f"= {128 << 20} " in text
