@@ -5,6 +5,8 @@
 #include "base/yaml_source.h"
 
 #define DEFAULT_INDENT 2
+/* How far "<<" is followed in search of a spelling. Beyond that, a value is spelt afresh. */
+#define MERGES_FOLLOWED 100
 
 const char *yaml_newline(struct str text)
 {
@@ -72,23 +74,19 @@ static const struct yaml_span *resolved(const struct yaml_span *span)
 /* The entry of a map that sets this key, or the "<<" that does; in a list behind "<<", the map that does. */
 static const struct yaml_entry *entry_that_gives(const struct yaml_span *span, const char *key)
 {
-	for (size_t i = 0; i < span->entries.len; i++) {
-		const struct yaml_entry *entry =
-			&span->entries.at[span->kind == YAML_KIND_MAP ? span->entries.len - 1 - i : i];
-		const json_t *value = entry->value->value;
+	const json_t *index = json_object_get(span->givers, key);
 
-		if (entry->name ? strcmp(entry->name, key) == 0
-		                : json_is_array(value) || json_object_get(value, key))
-			return entry;
-	}
-	return NULL;
+	for (size_t i = 0; span->kind == YAML_KIND_LIST && i < MIN(span->entries.len, MERGES_FOLLOWED); i++)
+		if (json_object_get(span->entries.at[i].value->value, key))
+			return &span->entries.at[i];
+	return index ? &span->entries.at[json_integer_value(index)] : NULL;
 }
 
 const struct yaml_entry *yaml_span_member(const struct yaml_span *map, const char *key)
 {
 	if (!map || !json_object_get(map->value, key))
 		return NULL;
-	for (int depth = 0; depth < YAML_MAX_DEPTH; depth++) {
+	for (int depth = 0; depth < MERGES_FOLLOWED; depth++) {
 		const struct yaml_entry *entry = entry_that_gives(resolved(map), key);
 
 		if (!entry || entry->name)
@@ -98,15 +96,14 @@ const struct yaml_entry *yaml_span_member(const struct yaml_span *map, const cha
 	return NULL;
 }
 
-/* The entry of `like` with this key, or else at this index; an empty one if there is none. A big map is
- * mostly written out in its own order, so the index saves the search. */
+/* The entry of `like` with this key, or else at this index; an empty one if there is none. */
 static struct yaml_entry entry_like(const struct yaml_span *like, const char *key, size_t index)
 {
-	like = resolved(like);
+	const struct yaml_entry *entry = key ? yaml_span_member(like, key) : NULL;
 
-	const struct yaml_entry *entry = like && index < like->entries.len ? &like->entries.at[index] : NULL;
-	if (key && !(entry && str_is(str_of(entry->name), key)))
-		entry = yaml_span_member(like, key);
+	like = resolved(like);
+	if (!key && like && index < like->entries.len)
+		entry = &like->entries.at[index];
 	return entry ? *entry : (struct yaml_entry){ 0 };
 }
 

@@ -101,11 +101,19 @@ static int read_member(struct reader *r, struct yaml_span *map, struct yaml_entr
 		return -r->err->code;
 	entry->start = entry->key->start;
 	entry->separator = MIN(next_token(r->text, entry->key->end) + 1, entry->value->start);
+
+	json_auto_t *given = json_object(), *index = json_integer(entry - map->entries.at);
+	const char *key;
+	json_t *value;
 	if (merges) {
-		yaml_merge(map->value, entry->value->value);
+		yaml_merge(given, entry->value->value);
 	} else {
 		entry->name = key_name(entry->key->value);
-		json_object_set(map->value, entry->name, entry->value->value);
+		json_object_set(given, entry->name, entry->value->value);
+	}
+	json_object_foreach (given, key, value) {
+		json_object_set(map->value, key, value);
+		json_object_set(map->givers, key, index);
 	}
 	return 0;
 }
@@ -173,6 +181,7 @@ static int read_span(struct reader *r, struct yaml_span **out)
 		span->kind = YAML_KIND_MAP;
 		span->flow = event->data.mapping_start.style == YAML_FLOW_MAPPING_STYLE;
 		span->value = json_object();
+		span->givers = json_object();
 	} else {
 		anchor = event->data.sequence_start.anchor;
 		span->tagged = event->data.sequence_start.tag;
@@ -218,6 +227,7 @@ void yaml_source_free(struct yaml_source *source)
 			free(entry->name);
 		free((*span)->entries.at);
 		json_decref((*span)->value);
+		json_decref((*span)->givers);
 		free(*span);
 	}
 	free(source->spans.at);

@@ -15,6 +15,7 @@ struct yaml_span {
 	json_t *value;
 	struct yaml_span *anchor; /* what an alias stands for */
 	VEC(struct yaml_entry) entries;
+	json_t *givers; /* of a map: for each key, the index of the entry that gives its value */
 	const json_t
 		*patched; /* for yaml_patch: the value that stands here now, if the place is still there */
 };

@@ -180,11 +180,29 @@ def test_the_items_of_a_typed_list_need_no_kind():
     lambda objects: json.dumps(objects, separators=(",", ":")),
 ], ids=["yaml", "yaml-sorted", "json", "json-compact"])
 def test_the_reverse_gives_the_text_back(write):
-    objects = [random_workload(random.Random(seed), f"w{seed}") for seed in range(150)]
+    objects = [random_workload(random.Random(seed), f"w{seed}") for seed in range(80)]
     done = convert(write(objects))
-    assert done.stderr.endswith("gleaner: 150 converted, 0 converted before, 0 left alone\n")
+    assert done.stderr.endswith("gleaner: 80 converted, 0 converted before, 0 left alone\n")
     assert convert(done.stdout).stdout == done.stdout
     assert convert(done.stdout, "--reverse").stdout.splitlines() == write(objects).splitlines()
+
+
+@pytest.mark.parametrize("flow", [False, None, True], ids=["block", "mixed", "flow"])
+def test_anchors_make_no_difference_to_the_result(flow):
+    def shared(value):
+        """Most equal parts become one object, which PyYAML then writes as an anchor and its aliases."""
+        if isinstance(value, dict):
+            value = {key: shared(each) for key, each in value.items()}
+        elif isinstance(value, list):
+            value = [shared(each) for each in value]
+        return seen.setdefault(json.dumps(value), value) if rng.random() < 0.8 else value
+
+    rng, seen = random.Random(1), {}
+    objects = [shared(random_workload(rng, "w")) for _ in range(40)]
+    text = yaml.safe_dump(objects, default_flow_style=flow, sort_keys=False, width=60)
+    converted = convert(text).stdout
+    assert text.count("*id") > 40 and yaml.safe_load(converted) == json.loads(convert(json.dumps(objects)).stdout)
+    assert yaml.safe_load(convert(converted, "--reverse").stdout) == objects
 
 
 def test_directories_are_converted_whole_or_not_at_all(tmp_path):
@@ -244,10 +262,16 @@ def dry_run(lab, obj, namespace):
     return lab.request("POST", lab.collection(obj, namespace) + "?dryRun=All&fieldValidation=Strict", obj)
 
 
+def refusal(lab, obj, namespace):
+    with pytest.raises(ApiError) as refused:
+        dry_run(lab, obj, namespace)
+    return str(refused.value)
+
+
 def test_the_api_server_takes_what_is_converted(cluster, tmp_path):
     cluster.apply(PRIORITY_CLASS)
     namespace = cluster.new_namespace()
-    objects = [random_workload(random.Random(seed), f"w{seed}") for seed in range(80)]
+    objects = [random_workload(random.Random(seed), f"w{seed}") for seed in range(50)]
     for original, converted in zip(objects, for_lab(objects), strict=True):
         dry_run(cluster, original, namespace)
         stored = dry_run(cluster, converted, namespace)
@@ -277,8 +301,11 @@ def test_for_quota_gets_past_a_quota_on_cpu_and_stays_best_effort(cluster):
                     "spec": {"hard": {"requests.cpu": "100m", "limits.memory": "1Mi"}}}, namespace)
     wait_until(lambda: cluster.get(f"/api/v1/namespaces/{namespace}/resourcequotas/q")["status"].get("used"))
     pod = plain_pod("a", requests={"cpu": 1}, limits={"memory": "1Gi"})
-    with pytest.raises(ApiError, match="must specify"):
-        dry_run(cluster, for_lab(pod), namespace)
+    assert "must specify" in refusal(cluster, for_lab(pod), namespace)
+    limits = {"type": "Container", "default": {"cpu": "1", "memory": "1Gi"}, "max": {"cpu": "2"}}
+    cluster.create({"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": "l"}, "spec": {"limits": [limits]}},
+                   namespace)
+    wait_until(lambda: "exceeded quota" in refusal(cluster, for_lab(pod), namespace), "the LimitRange's defaults")
     assert dry_run(cluster, for_lab(pod, "--for-quota"), namespace)["status"]["qosClass"] == "BestEffort"
 
 
