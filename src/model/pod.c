@@ -124,6 +124,7 @@ int pod_parse(struct jv object, struct pod **out, struct err *err)
 	struct str uid = jv_str(jv_get(metadata, "uid"));
 	struct str name = jv_str(jv_get(metadata, "name"));
 	char slip[BATCH_UNITS_WARNING_SIZE];
+	struct str restart = jv_str(jv_path(object, "spec.restartPolicy"));
 	struct err problem;
 
 	if (!name.len || !uid.len || uid.len >= POD_UID_SIZE || strlen(uid.at) != uid.len)
@@ -134,6 +135,7 @@ int pod_parse(struct jv object, struct pod **out, struct err *err)
 	pod->namespace = str_dup(jv_str(jv_get(metadata, "namespace")));
 	pod->terminating = jv_present(deletion);
 	timestamp_parse(jv_str(deletion), &pod->deletion_unix_s);
+	pod->runs_to_completion = str_is(restart, "Never") || str_is(restart, "OnFailure");
 	pod->priority = jv_int(jv_path(object, "spec.priority"), 0);
 	pod->eviction_enabled = str_is(jv_str(jv_get(labels, "koordinator.sh/eviction-enabled")), "true");
 	read_owner(pod, jv_get(metadata, "ownerReferences"));

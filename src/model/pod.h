@@ -92,6 +92,7 @@ struct pod {
 	int64_t started_unix_s; /* 0 if it has not */
 	bool terminating;
 	int64_t deletion_unix_s; /* when its grace period ends; 0 unless it is terminating */
+	bool runs_to_completion; /* its restartPolicy is Never or OnFailure, as a Job's is */
 	bool mirror;
 	bool critical; /* a mirror, or of system-critical priority: never evicted */
 	bool batch;    /* labelled BE, or asks for a batch resource; never a mirror */

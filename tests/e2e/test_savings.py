@@ -88,6 +88,8 @@ def test_a_period_agrees_with_the_cgroups(api_lab, keep_node, tmp_path):
     with Prometheus(lab, tmp_path, jobs, prefix="/monitoring") as prometheus:
         wait_counted(agent)
         service = node.add_pod(in_namespace(shop, plain_pod("web", working(0.6), requests={"cpu": "500m"})))
+        job = node.add_pod(in_namespace(shop, plain_pod("export", working(0.4), requests={"cpu": "100m"},
+                                                        restartPolicy="Never")))
         victim = node.add_pod(batch_pod("victim", working(0.7, 60), mcpu=1000, memory="1Gi"))
         batch = node.qos_cgroup("BestEffort")
         for number in range(4):
@@ -95,6 +97,7 @@ def test_a_period_agrees_with_the_cgroups(api_lab, keep_node, tmp_path):
             wait_until(lambda: used_s(pod.cgroup) > 0.3, "the pod to have run", interval=0.01)
             pod.delete()
         wait_done(service)
+        wait_done(job)
         wait_done(victim)
         wait_scraped(prometheus, agent)
 
@@ -117,7 +120,8 @@ def test_a_period_agrees_with_the_cgroups(api_lab, keep_node, tmp_path):
     lost_s = used_s(victim.cgroup)
     expected = {("batch", "harvested"): used_s(batch), ("batch", "lost"): lost_s,
                 (brief, "harvested"): used_s(batch) - lost_s, (node.namespace, "harvested"): lost_s,
-                (node.namespace, "lost"): lost_s, (brief, "lost"): 0, (shop, "used"): used_s(service.cgroup)}
+                (node.namespace, "lost"): lost_s, (brief, "lost"): 0, (shop, "jobsUsed"): used_s(job.cgroup),
+                (shop, "used"): used_s(service.cgroup) + used_s(job.cgroup)}
     found = {(name, figure): core_seconds(report, namespaces.get(name, cluster), figure) for name, figure in expected}
     print(found, expected)
     assert found == pytest.approx(expected, rel=0.05)
@@ -187,6 +191,7 @@ def test_now_agrees_with_the_cgroups(make_sim_node, agent_pod, tmp_path, monkeyp
     agent_pod(silent.name, reachable_address(lab))
     pod = node.add_pod(batch_pod("etl", working(0, 40), mcpu=700))
     node.add_pod(plain_pod("web", requests={"cpu": "250m", "memory": "96Mi"}))
+    node.add_pod(plain_pod("export", requests={"memory": "32Mi"}, restartPolicy="OnFailure"))
     wait_done(pod)
     wait_counted(agent, 2)
     report = savings(lab, *flags, "--cpu-price", "1", "--memory-price", "1", status=3)
@@ -194,7 +199,7 @@ def test_now_agrees_with_the_cgroups(make_sim_node, agent_pod, tmp_path, monkeyp
     row = named(report["namespaces"])[node.namespace]
     assert row["memory"]["harvested"] == pytest.approx(anonymous_bytes(pod), rel=0.05)
     assert (row["cpu"]["batchRequested"], row["cpu"]["requested"]) == pytest.approx((0.7, 0.25), rel=0.01)
-    assert row["memory"]["requested"] == pytest.approx(96 * MIB, rel=0.01)
+    assert (row["memory"]["requested"], row["memory"]["jobsRequested"]) == pytest.approx((128 * MIB, 32 * MIB), 0.01)
     assert row["cpu"]["lost"] is None and row["money"] is None
     assert (report["coverage"], report["cluster"]["nodes"], report["cluster"]["dryRunNodes"]) == (0.5, 1, 1)
     assert report["cluster"]["memory"]["offered"] > 0 and node.offer(BATCH_CPU) is None

@@ -100,8 +100,7 @@ static void book_node(struct ledger *ledger, const struct step *step)
 
 static enum account_class ordinary_class(const struct pod *spec)
 {
-	(void)spec;
-	return ACCOUNT_SERVICES;
+	return spec->runs_to_completion && !spec->mirror ? ACCOUNT_JOBS : ACCOUNT_SERVICES;
 }
 
 /* A batch pod may have ordinary requests too, and those are paid for like any others. */
