@@ -49,9 +49,9 @@ def test_only_the_agent_may_load_bpf_and_only_if_it_is_to():
                 for capability in container["securityContext"]["capabilities"].get("add", [])}
 
     others = {"SYS_NICE", "DAC_OVERRIDE", "KILL"}
-    assert added(render(), "DaemonSet", "gleaner") == others | {"BPF", "PERFMON"}
-    assert added(render("agent.bpf=null"), "DaemonSet", "gleaner") == others | {"BPF", "PERFMON"}
-    assert added(render("agent.bpf=false"), "DaemonSet", "gleaner") == others
+    assert added(render(), "DaemonSet", "gleaner") == others | {"IPC_LOCK", "BPF", "PERFMON"}
+    assert added(render("agent.bpf=null"), "DaemonSet", "gleaner") == others | {"IPC_LOCK", "BPF", "PERFMON"}
+    assert added(render("agent.bpf=false"), "DaemonSet", "gleaner") == others | {"IPC_LOCK"}
     assert added(render(), "DaemonSet", "gleaner-reset") == others
 
 

@@ -50,7 +50,8 @@ def test_under_the_systemd_unit(node):
 
 
 def test_in_a_cgroup_namespace_with_the_charts_capabilities(node):
-    confined = ["setpriv", "--no-new-privs", "--bounding-set=-all,+sys_nice,+dac_override,+kill,+bpf,+perfmon"]
+    confined = ["setpriv", "--no-new-privs",
+                "--bounding-set=-all,+sys_nice,+dac_override,+kill,+ipc_lock,+bpf,+perfmon"]
     agents = []
     try:
         assert_holds_another_users_pod(node, lambda: agents.append(subprocess.Popen(

@@ -201,6 +201,20 @@ static void settings_that_make_a_loop_are_warned_of_once(void **state)
 	assert_int_equal(times_said("cpuEvictBESatisfactionLowerPercent (60)", ""), 1);
 }
 
+static void a_pod_past_its_limit_is_stopped_at_its_size_and_evicted(void **state)
+{
+	struct fake_pod *pod =
+		holding(add_batch_pod(.resources = ASKS_BATCH("100", "32Mi"), .mcpu = 10), 100);
+
+	set_memory(pod->container, 100, 0, 0);
+	start_agent("{}");
+	assert_int_equal(memory_limit_of(pod->cgroup), 108 * MIB);
+	assert_int_equal(memory_limit_of(pod->container), 108 * MIB);
+	pass_seconds(1);
+	assert_true(was_evicted(pod));
+	assert_int_equal(times_said("holding", pod->uid), 0);
+}
+
 static void an_emergency_kills_a_pod_that_was_deleted_by_force(void **state)
 {
 	struct fake_pod *pod =
@@ -246,6 +260,7 @@ int main(void)
 		on_v1_and_v2(a_large_replacement_is_not_spared_near_the_end_of_memory),
 		on_v1_and_v2(under_pressure_the_offer_is_what_pods_hold),
 		on_v1_and_v2(settings_that_make_a_loop_are_warned_of_once),
+		on_v1_and_v2(a_pod_past_its_limit_is_stopped_at_its_size_and_evicted),
 		on_v1_and_v2(an_emergency_kills_a_pod_that_was_deleted_by_force),
 	};
 

@@ -26,7 +26,7 @@ tolerations: {{ toJson .Values.agent.tolerations }}
   valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
 {{- end }}
 
-{{/* Takes Values and loadsBPF. SECURITY.md gives the reason for each capability. */}}
+{{/* Takes Values, locksMemory and loadsBPF. SECURITY.md gives the reason for each capability. */}}
 {{- define "gleaner.nodeSecurity" -}}
 securityContext:
   runAsUser: 0
@@ -38,7 +38,7 @@ securityContext:
   capabilities:
     drop: [ALL]
     {{- if not .Values.agent.dryRun }}
-    add: [SYS_NICE, DAC_OVERRIDE, KILL, IPC_LOCK{{ if .loadsBPF }}, BPF, PERFMON{{ end }}]
+    add: [SYS_NICE, DAC_OVERRIDE, KILL{{ if .locksMemory }}, IPC_LOCK{{ end }}{{ if .loadsBPF }}, BPF, PERFMON{{ end }}]
     {{- end }}
   seccompProfile: {type: RuntimeDefault}
   seLinuxOptions: {type: spc_t}

@@ -67,7 +67,7 @@ spec:
             periodSeconds: 5
             timeoutSeconds: 5
           resources: {{ toJson .Values.agent.resources }}
-          {{- include "gleaner.nodeSecurity" (dict "Values" .Values "loadsBPF" $bpf) | nindent 10 }}
+          {{- include "gleaner.nodeSecurity" (dict "Values" .Values "locksMemory" true "loadsBPF" $bpf) | nindent 10 }}
           volumeMounts:
             - {name: config, mountPath: /etc/gleaner, readOnly: true}
             {{- include "gleaner.nodeMounts" . | nindent 12 }}

@@ -11,7 +11,9 @@
 
 #define RETRY_NS (20 * NS_PER_MS)
 #define TURN_NS (20 * NS_PER_MS) /* of syncs, before the event loop gets a turn */
-#define LOST "its containers are not in its cgroup, and cannot be found; do the kubelet and the runtime use the same cgroup driver?"
+#define LOST                                                                                                 \
+	"its containers are not in its cgroup, and cannot be found; do the kubelet and the runtime use the " \
+	"same cgroup driver?"
 
 enum {
 	/* The kernel reports writes, but not a thread that changes its own class or is born into a cgroup. */
@@ -33,7 +35,8 @@ struct enforced_pod {
 	bool starved, killed;
 
 	watch_list watches;
-	struct slow_job *slow_job; /* at most one at a time */
+	VEC(struct slow_job *) slow_jobs; /* all from one sync, oldest first */
+	bool may_defer;                   /* in this sync: none is left from an earlier one */
 	enum need need;
 	unsigned sweep_slot;
 	int64_t swept_cpu_ns;
@@ -123,28 +126,32 @@ static void on_slow_write_done(void *owner, const struct slow_write *write, int 
 	struct enforced_pod *enforced = owner;
 	struct sync_result result = pod_sync_finish_write(&enforced->state, write, r, err);
 
-	enforced->slow_job = NULL;
+	memmove((void *)enforced->slow_jobs.at, (void *)(enforced->slow_jobs.at + 1),
+	        --enforced->slow_jobs.len * sizeof(struct slow_job *));
 	count(enforced->enforcer, &result);
 	if (result.err.code)
 		set_problem(enforced, pod_of(enforced), &result.err);
 	else if (result.writes)
-		require(enforced, NEED_VALUES); /* for the next step, and the cgroups that had to wait */
+		require(enforced, NEED_VALUES); /* for the next step */
 }
 
 static void defer_write(void *owner, const struct slow_write *write)
 {
 	struct enforced_pod *enforced = owner;
 
-	if (!enforced->slow_job)
-		enforced->slow_job = slow_job_start(enforced->enforcer->context, write, on_slow_write_done, enforced);
+	if (enforced->may_defer)
+		*VEC_PUSH(&enforced->slow_jobs) =
+			slow_job_start(enforced->enforcer->context, write, on_slow_write_done, enforced);
 }
 
-static void check_idle_weight(struct enforcer *enforcer, const struct enforced_pod *enforced, struct cgroup cg)
+static void check_idle_weight(struct enforcer *enforcer, const struct enforced_pod *enforced,
+                              struct cgroup cg)
 {
 	const struct control_state *idle = &enforced->state.cgroups.at->controls[CONTROL_CPU_IDLE];
 	int64_t weight;
 
-	if (idle->is_settled && idle->settled && knob_read_int(cg, KNOB_CPU_WEIGHT, &weight, NULL) == 0 && !weight)
+	if (idle->is_settled && idle->settled && knob_read_int(cg, KNOB_CPU_WEIGHT, &weight, NULL) == 0 &&
+	    !weight)
 		isolator_rule_out_cpu_idle(enforcer->isolator);
 }
 
@@ -152,7 +159,8 @@ static bool in_force(const struct enforced_pod *enforced, const struct node_pod 
 {
 	bool reaches_containers = (enforced->state.cgroups.len > 1 || pod_has_run(pod)) && !pod->misplaced;
 
-	return enforced->synced && !enforced->problem && reaches_containers;
+	return enforced->synced && !enforced->problem && reaches_containers && !enforced->slow_jobs.len &&
+	       !pod_state_over_limit(&enforced->state);
 }
 
 static void sync_pod(struct enforced_pod *enforced, enum need need)
@@ -169,6 +177,7 @@ static void sync_pod(struct enforced_pod *enforced, enum need need)
 	request.starved = enforced->starved;
 	request.killed = enforced->killed;
 	request.processes = all;
+	enforced->may_defer = !enforced->slow_jobs.len;
 	request.defer = defer_write;
 	request.ctx = enforced;
 	struct sync_result result = pod_sync(&enforced->state, &request);
@@ -179,7 +188,7 @@ static void sync_pod(struct enforced_pod *enforced, enum need need)
 	isolator_add_pod(enforcer->isolator, pod);
 	count(enforcer, &result);
 	/* A failure lasts until a sync of the same reach has succeeded. */
-	if (result.err.code || (all && !enforced->slow_job))
+	if (result.err.code || (all && !enforced->slow_jobs.len))
 		set_problem(enforced, pod, &result.err);
 	if (result.unfinished) {
 		enforced->need = NEED_ALL;
@@ -188,7 +197,8 @@ static void sync_pod(struct enforced_pod *enforced, enum need need)
 	}
 	if (!enforced->announced && pod->spec && in_force(enforced, pod) &&
 	    !writer_stands_by(context->writer)) {
-		announce_limited(context, pod, &enforcer->settings, enforcer->isolation, enforced->state.newly_noted);
+		announce_limited(context, pod, &enforcer->settings, enforcer->isolation,
+		                 enforced->state.newly_noted);
 		enforced->announced = true;
 		enforced->state.newly_noted = false;
 	}
@@ -233,7 +243,8 @@ static enum need need_after_write(const struct cgroupfs *fs, const char *file)
 static void on_cgroup_change(void *ctx, void *owner, enum cgroup_change change, const char *name)
 {
 	struct enforcer *enforcer = ctx;
-	enum need need = change == CHANGE_FILE ? need_after_write(&enforcer->context->view->cgroupfs, name) : NEED_ALL;
+	enum need need =
+		change == CHANGE_FILE ? need_after_write(&enforcer->context->view->cgroupfs, name) : NEED_ALL;
 
 	if (change == CHANGE_LOST)
 		require_of_all(enforcer, NEED_ALL);
@@ -273,8 +284,8 @@ static void update_settings(struct enforcer *enforcer)
 	if (!same_isolation)
 		journal_add(context->journal, LEVEL_INFO, "limits", "isolation of batch pods: %s",
 		            isolation_name(isolation));
-	if (!same_isolation || settings.batch_limits != old->batch_limits || settings.oom_first != old->oom_first ||
-	    settings.cap_pct != old->cap_pct)
+	if (!same_isolation || settings.batch_limits != old->batch_limits ||
+	    settings.oom_first != old->oom_first || settings.cap_pct != old->cap_pct)
 		require_of_all(enforcer, NEED_ALL);
 	if (enforcer->acting != context->writer->acting)
 		start_afresh(enforcer);
@@ -335,7 +346,7 @@ void enforcer_tick(struct enforcer *enforcer)
 	MAP_EACH (enforced, &enforcer->pods.by_uid) {
 		const struct node_pod *pod = pod_of(enforced);
 		bool to_announce = !enforced->announced && pod->spec && in_force(enforced, pod) &&
- !writer_stands_by(enforcer->context->writer);
+		                   !writer_stands_by(enforcer->context->writer);
 
 		enforcer->counts.failing_pods += enforced->problem != NULL;
 		if (enforced->unwatched || enforced->problem || sweep_is_due(enforced, pod))
@@ -349,7 +360,9 @@ static void clear_pod(void *record)
 {
 	struct enforced_pod *enforced = record;
 
-	slow_job_abandon(enforced->slow_job);
+	VEC_EACH (job, &enforced->slow_jobs)
+		slow_job_abandon(*job);
+	free((void *)enforced->slow_jobs.at);
 	cgroup_watch_clear(enforced->enforcer->watcher, &enforced->watches);
 	pod_state_clear(&enforced->state);
 	free(enforced->problem);
@@ -405,7 +418,8 @@ void enforcer_set_ceiling(struct enforcer *enforcer, int64_t ceiling_mcpu)
 	int64_t lower_mcpu = MIN(ceiling_mcpu, enforcer->settings.ceiling_mcpu);
 	struct enforced_pod *enforced;
 
-	if (ceiling_mcpu == enforcer->settings.ceiling_mcpu || enforcer->context->view->cgroupfs.mode == CGROUP_V2)
+	if (ceiling_mcpu == enforcer->settings.ceiling_mcpu ||
+	    enforcer->context->view->cgroupfs.mode == CGROUP_V2)
 		return;
 	enforcer->settings.ceiling_mcpu = ceiling_mcpu;
 	MAP_EACH (enforced, &enforcer->pods.by_uid) {
@@ -450,7 +464,8 @@ int enforcer_new(const struct context *context, struct enforcer **out, struct er
 	if (r < 0)
 		return r;
 	enforcer->context = context;
-	enforcer->isolator = isolator_new(context, (struct isolator_hooks){ on_isolation_change, on_escape, enforcer });
+	enforcer->isolator =
+		isolator_new(context, (struct isolator_hooks){ on_isolation_change, on_escape, enforcer });
 	enforcer->pods = POD_RECORDS(struct enforced_pod, clear_pod);
 	enforcer->settings = BATCH_SETTINGS_OFF;
 	enforcer->due = evtimer_new(context->base, on_due, enforcer);

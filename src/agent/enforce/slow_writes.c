@@ -20,8 +20,8 @@ static void work(void *arg)
 {
 	struct slow_job *job = arg;
 
-	job->result = control_write(&controls[job->write.control], (struct cgroup){ &job->fs, job->path }, &job->proc,
-	                            job->write.value, &job->err);
+	job->result = control_write(&controls[job->write.control], (struct cgroup){ &job->fs, job->path },
+	                            &job->proc, job->write.value, &job->err);
 }
 
 static void finish(void *arg)
@@ -47,6 +47,5 @@ struct slow_job *slow_job_start(const struct context *context, const struct slow
 
 void slow_job_abandon(struct slow_job *job)
 {
-	if (job)
-		job->done = NULL;
+	job->done = NULL;
 }
