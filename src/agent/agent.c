@@ -45,6 +45,7 @@ static int run_loop(struct loop *loop, struct err *err)
 	evsignal_add(terminate, NULL);
 	evsignal_add(interrupt, NULL);
 	loop->tick = evtimer_new(setup->base, on_tick, loop);
+	drop_start_up_pages();
 	observer_watch(setup->observer, setup->client, true);
 	on_tick(-1, EV_TIMEOUT, loop);
 	if (lock_own_memory(&unlocked) < 0)

@@ -97,10 +97,12 @@ const struct control controls[CONTROLS] = {
 	                           .knobs = { KNOB_MEMORY_LIMIT, KNOB_MEMORY_LIMIT } },
 	[CONTROL_CPU_IDLE] = { "cpuIdle", desired_cpu_idle, has_cpu_idle, NULL, read_cpu_idle, write_cpu_idle,
 	                       .knobs = { KNOB_CPU_IDLE, KNOB_CPU_IDLE } },
-	[CONTROL_CPU_WEIGHT] = { "cpuWeight", desired_cpu_weight, NULL, NULL, read_cpu_weight, write_cpu_weight,
-	                         .knobs = { KNOB_CPU_WEIGHT, KNOB_CPU_WEIGHT }, .read_back = true },
+	[CONTROL_CPU_WEIGHT] = { "cpuWeight", desired_cpu_weight, NULL, NULL, read_cpu_weight,
+	                         write_cpu_weight, .knobs = { KNOB_CPU_WEIGHT, KNOB_CPU_WEIGHT },
+	                         .read_back = true },
 	[CONTROL_CPU_QUOTA] = { "cpuQuota", desired_cpu_quota, has_cpu_quota, in_microseconds, read_cpu_quota,
-	                        write_cpu_quota, .knobs = { KNOB_CPU_QUOTA, KNOB_CPU_PERIOD }, .nested = true },
+	                        write_cpu_quota, .knobs = { KNOB_CPU_QUOTA, KNOB_CPU_PERIOD },
+	                        .nested = true },
 	[CONTROL_THREAD_CLASS] = { "threadClass", desired_thread_class, .write = write_thread_class },
 	[CONTROL_OOM_SCORE] = { "oomScore", desired_oom_score, .write = oom_score_set },
 };
@@ -121,7 +123,8 @@ int control_write(const struct control *control, struct cgroup cg, const struct 
 	return cg.fs->read_only ? 0 : control->write(cg, proc, value, err);
 }
 
-int control_set(enum control_id id, struct cgroup cg, const struct procfs *proc, int64_t value, struct err *err)
+int control_set(enum control_id id, struct cgroup cg, const struct procfs *proc, int64_t value,
+                struct err *err)
 {
 	const struct control *control = &controls[id];
 	struct control_value current = { 0 };
@@ -137,11 +140,13 @@ int control_set(enum control_id id, struct cgroup cg, const struct procfs *proc,
 	return control_write(control, cg, proc, value, err);
 }
 
-bool control_file(const struct cgroupfs *fs, const char *file)
+unsigned controls_in_file(const struct cgroupfs *fs, const char *file)
 {
-	for (const struct control *control = controls; control < controls + CONTROLS; control++)
-		for (size_t i = 0; control->read && i < ARRAY_LEN(control->knobs); i++)
-			if (str_is(str_of(knob_file(fs, control->knobs[i])), file))
-				return true;
-	return false;
+	unsigned found = 0;
+
+	for (enum control_id id = 0; id < CONTROLS; id++)
+		for (size_t i = 0; controls[id].read && i < ARRAY_LEN(controls[id].knobs); i++)
+			if (str_is(str_of(knob_file(fs, controls[id].knobs[i])), file))
+				found |= 1U << id;
+	return found;
 }

@@ -49,6 +49,7 @@ int64_t control_target(const struct control *control, struct desired desired, st
 int control_write(const struct control *control, struct cgroup cg, const struct procfs *proc, int64_t value,
                   struct err *err);
 /* Gives one cgroup a value in the rule's unit, unless it has it. Returns as `write` does. */
-int control_set(enum control_id id, struct cgroup cg, const struct procfs *proc, int64_t value, struct err *err);
-/* Whether a file of a cgroup holds some control's value. */
-bool control_file(const struct cgroupfs *fs, const char *file);
+int control_set(enum control_id id, struct cgroup cg, const struct procfs *proc, int64_t value,
+                struct err *err);
+/* A bit for each control whose value this file of a cgroup holds. */
+unsigned controls_in_file(const struct cgroupfs *fs, const char *file);

@@ -84,6 +84,8 @@ static struct batch_cgroup observe_cgroup(struct sync *sync, size_t index)
 	}
 	cgroup->capped = sync->request->kernel->memory_limit &&
 	                 needs_memory_cap(sync->request->settings, &sync->pod, &facts);
+	if (sync->request->skipped >> CONTROL_MEMORY_LIMIT & 1)
+		return facts;
 	if (cgroup->capped && cgroup_get_memory_limit(cg, &facts.cap.current_bytes, NULL) < 0)
 		facts.demand = NULL;
 	if (cgroup->capped && knob_read_int(cg, KNOB_MEMORY_CHARGED, &facts.cap.pod_charged_bytes, NULL) < 0)
@@ -127,7 +129,8 @@ static void settle(struct control_state *state, int64_t value)
 	state->over_limit = false;
 }
 
-static void account(struct sync *sync, struct control_state *state, int64_t value, int r, const struct err *err)
+static void account(struct sync *sync, struct control_state *state, int64_t value, int r,
+                    const struct err *err)
 {
 	state->over_limit = r == CONTROL_OVER_LIMIT;
 	if (state->over_limit || !check(sync, r, err) || r == 0)
@@ -148,7 +151,8 @@ static bool must_wait(struct sync *sync, struct control_state *state, int64_t ta
 	return wait;
 }
 
-/* With `only_raise`, a lower value is left for a later call. Returns whether the cgroup has been dealt with. */
+/* With `only_raise`, a lower value is left for a later call. Returns whether the cgroup has been dealt with.
+ */
 static bool sync_file(struct sync *sync, enum control_id id, size_t index, struct desired desired,
                       bool only_raise)
 {
@@ -227,10 +231,12 @@ static void review_threads(struct sync *sync)
 		state->unseen_cpu_ns = sync->request->cpu_ns;
 	}
 	if (state->unseen_runs >= UNSEEN_RUNS_MAX && !sync->result.err.code)
-		err_set(&sync->result.err, ESRCH, "none of its threads can be seen; is this the host's PID namespace?");
+		err_set(&sync->result.err, ESRCH,
+		        "none of its threads can be seen; is this the host's PID namespace?");
 
-	state->threads_released = sync->request->settings->threads == THREAD_NORMAL &&
-	                          (state->threads_released || (!sync->result.err.code && !sync->request->fs->read_only));
+	state->threads_released =
+		sync->request->settings->threads == THREAD_NORMAL &&
+		(state->threads_released || (!sync->result.err.code && !sync->request->fs->read_only));
 	/* A fork that was under way has copied the old class, and its child is not listed yet. */
 	state->changing_syncs = sync->threads_changed ? state->changing_syncs + 1 : 0;
 	sync->result.unfinished |= sync->threads_changed && state->changing_syncs <= THREAD_REPEATS_MAX;
@@ -245,7 +251,7 @@ struct sync_result pod_sync(struct pod_state *state, const struct sync_request *
 	for (enum control_id id = 0; id < CONTROLS; id++) {
 		const struct control *control = &controls[id];
 
-		if ((control->read || request->processes) &&
+		if (!(request->skipped >> id & 1) && (control->read || request->processes) &&
 		    (!control->supported || control->supported(request->kernel)))
 			sync_control(&sync, id);
 	}

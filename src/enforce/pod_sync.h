@@ -24,8 +24,11 @@ struct sync_request {
 	int64_t cpu_ns;              /* the pod's CPU counter */
 	struct memory_cap_input cap; /* but for the cgroup's charge and limit, which are read afresh */
 
-	bool processes; /* also the controls that each process has, which cost more */
-	/* If set, gets the slow writes instead. It makes them and calls pod_sync_finish_write, or drops them. */
+	bool processes;   /* also the controls that each process has, which cost more */
+	unsigned skipped; /* a bit for each control that is known to need nothing */
+
+	/* If set, gets the slow writes instead. It makes them and calls pod_sync_finish_write, or drops them.
+	 */
 	void (*defer)(void *ctx, const struct slow_write *write);
 	void *ctx;
 };

@@ -1,6 +1,7 @@
 #include "host/self_protection.h"
 
 #include <errno.h>
+#include <link.h>
 #include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,6 +12,29 @@
 #include <unistd.h>
 
 #include "base/file.h"
+
+static int drop_read_only_segments(struct dl_phdr_info *library, size_t size, void *unused)
+{
+	uintptr_t page = (uintptr_t)getpagesize();
+
+	(void)size, (void)unused;
+	for (int i = 0; library->dlpi_name[0] == '/' && i < library->dlpi_phnum; i++) {
+		const ElfW(Phdr) *segment = &library->dlpi_phdr[i];
+		uintptr_t start = library->dlpi_addr + segment->p_vaddr;
+		uintptr_t first = (start + page - 1) / page * page,
+			  end = (start + segment->p_memsz) / page * page;
+
+		if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W) && first < end)
+			madvise((void *)first, end - first,
+			        MADV_DONTNEED); /* NOLINT(performance-no-int-to-ptr) */
+	}
+	return 0;
+}
+
+void drop_start_up_pages(void)
+{
+	dl_iterate_phdr(drop_read_only_segments, NULL);
+}
 
 /* The kernel refuses to lock more than the limit, unless the caller has CAP_IPC_LOCK on the host. */
 static bool may_lock_without_limit(void)

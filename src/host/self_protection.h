@@ -4,6 +4,12 @@
 #include "base/err.h"
 
 /*
+ * Unmaps the pages of code and constants that starting up has touched. Those that are needed again come back
+ * from the page cache; most, such as those of libcurl's other protocols, never are, and so are not locked.
+ */
+void drop_start_up_pages(void);
+
+/*
  * From now on no page that the process has touched is reclaimed, its code included. Fails unless that is
  * allowed without limit, since under a limit allocations would start to fail.
  */

@@ -19,7 +19,7 @@ static struct {
 	struct observation *seen; /* NULL until it is started */
 	struct fake_pod pods[64];
 	size_t n_pods;
-	int64_t system_mcpu, busy_ns;
+	int64_t system_mcpu, busy_ns, pods_ns;
 	char *paths[6];
 } rig;
 
@@ -92,10 +92,12 @@ static inline void advance_counters(void)
 			continue;
 		pod->cpu_ns += pod->mcpu * NS_PER_MS;
 		rig.busy_ns += pod->mcpu * NS_PER_MS;
+		rig.pods_ns += strstr(pod->container, pod->cgroup) ? pod->mcpu * NS_PER_MS : 0;
 		set_cpu_counter(strstr(pod->container, pod->cgroup) ? pod->cgroup : pod->container,
 		                pod->cpu_ns);
 	}
 	set_busy_counter(rig.busy_ns);
+	set_cpu_counter(KUBEPODS, rig.pods_ns);
 }
 
 static inline void pass_seconds(int seconds)

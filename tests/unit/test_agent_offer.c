@@ -32,6 +32,20 @@ static void what_services_and_the_system_use_is_not_offered(void **state)
 	assert_int_equal(offer()->of[AMOUNT_MEMORY].published, 400 * MIB);
 }
 
+static void a_dormant_service_is_charged_in_the_second_that_it_wakes(void **state)
+{
+	struct fake_pod *service = add_service();
+
+	add_service(.mcpu = 100);
+	start_agent(ALL_OF_IT);
+	pass_seconds(7);
+	service->mcpu = 20;
+	set_memory(service->cgroup, 60, 0, 0);
+	pass_seconds(1);
+	assert_int_equal(offer()->of[AMOUNT_CPU].terms.services, 120);
+	assert_int_equal(offer()->of[AMOUNT_MEMORY].terms.services, 60 * MIB);
+}
+
 static void a_pinned_cpu_is_not_offered_until_it_is_released(void **state)
 {
 	struct fake_pod *pinned = add_pod_at(
@@ -63,7 +77,7 @@ static void no_other_cpu_that_pods_cannot_run_on_is_offered(void **state)
 	assert_int_equal(offered(AMOUNT_CPU), 2000);
 
 	put(KUBEPODS, by_version("cpuset.effective_cpus", "cpuset.cpus.effective"), "0-1");
-	pass_seconds(1);
+	pass_seconds(5);
 	assert_int_equal(offered(AMOUNT_CPU), 1000);
 }
 
@@ -125,6 +139,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		on_v1_and_v2(what_services_and_the_system_use_is_not_offered),
+		on_v1_and_v2(a_dormant_service_is_charged_in_the_second_that_it_wakes),
 		on_v1_and_v2(a_pinned_cpu_is_not_offered_until_it_is_released),
 		on_v1_and_v2(no_other_cpu_that_pods_cannot_run_on_is_offered),
 		on_v1_and_v2(limits_above_the_pods_bound_the_offer),

@@ -10,7 +10,14 @@ struct watched_pod {
 	struct pod_record record;
 	struct floor_state floor;
 	struct waiting_gauge waiting;
+	struct cgroup_meter meter;
+	bool begun;
 };
+
+static void clear_pod(void *record)
+{
+	cgroup_meter_close(&((struct watched_pod *)record)->meter);
+}
 
 static struct cgroup best_effort(const struct node_view *view)
 {
@@ -63,7 +70,6 @@ static void step_pod(struct starvation *starvation, const struct node_pod *pod, 
 {
 	struct watched_pod *watched = pod_record_of(&starvation->watched, pod);
 	const struct node_view *view = starvation->context->view;
-	struct cgroup_meter meter = CGROUP_METER;
 	const struct node_sample *node = &view->sample;
 	int64_t others_mcpu = node->services[AMOUNT_CPU] + node->system[AMOUNT_CPU];
 	struct floor_sample sample = {
@@ -73,12 +79,15 @@ static void step_pod(struct starvation *starvation, const struct node_pod *pod, 
 	};
 	bool was_relieved = watched->floor.relieved;
 
+	if (!watched->begun)
+		watched->meter = CGROUP_METER;
+	watched->begun = true;
 	if (others_mcpu >= FLOOR_BUSY_MCPU && floor_needs_waiting(&watched->floor, &sample))
-		sample.waiting = cgroup_is_waiting(pod_cgroup(view, pod), &meter, &view->proc,
+		sample.waiting = cgroup_is_waiting(pod_cgroup(view, pod), &watched->meter, &view->proc,
 		                                   &watched->waiting, node->at_ns);
-	cgroup_meter_close(&meter);
 	/* The weight does nothing for a pod of another class, which has its own request to go by. */
-	floor_step(&watched->floor, &sample, pod->qos == QOS_BEST_EFFORT ? demand : &(struct floor_demand){ 0 });
+	floor_step(&watched->floor, &sample,
+	           pod->qos == QOS_BEST_EFFORT ? demand : &(struct floor_demand){ 0 });
 	enforcer_set_starved(starvation->enforcer, pod, watched->floor.relieved);
 	if (watched->floor.relieved && !was_relieved)
 		tell(starvation->context, pod, &sample);
@@ -87,7 +96,9 @@ static void step_pod(struct starvation *starvation, const struct node_pod *pod, 
 
 struct starvation starvation_new(const struct context *context, struct enforcer *enforcer)
 {
-	return (struct starvation){ .context = context, .enforcer = enforcer, .watched = POD_RECORDS(struct watched_pod, NULL) };
+	return (struct starvation){ .context = context,
+		                    .enforcer = enforcer,
+		                    .watched = POD_RECORDS(struct watched_pod, clear_pod) };
 }
 
 void starvation_clear(struct starvation *starvation)
@@ -110,7 +121,7 @@ void starvation_tick(struct starvation *starvation)
 	MAP_EACH (pod, &view->pods.by_uid)
 		count += pod_runs_batch(pod);
 	starvation->floor_mcpu = floor_each_mcpu(context->config->gleaner.cpu_floor_mcpu,
-	                                   view->sample.capacity[AMOUNT_CPU], count);
+	                                         view->sample.capacity[AMOUNT_CPU], count);
 	starvation->pods = 0;
 	pod_records_prune(&starvation->watched, &view->pods);
 	MAP_EACH (pod, &view->pods.by_uid)
@@ -120,7 +131,8 @@ void starvation_tick(struct starvation *starvation)
 	/* The first time, the weight is 0 here, and an earlier agent may have left its own. */
 	if (starvation->weight == least && !demand.raise_by)
 		return;
-	starvation->weight = floor_weight(starvation->weight, demand, least, cgroup_siblings_weight(best_effort(view)));
+	starvation->weight =
+		floor_weight(starvation->weight, demand, least, cgroup_siblings_weight(best_effort(view)));
 	int r = set_weight(view, starvation->weight, &err);
 	if (complaint_is_new(&starvation->complaint, r < 0 ? err.text : NULL))
 		journal_add(context->journal, LEVEL_WARN, "suppress",

@@ -7,6 +7,7 @@
 #include "host/thread_waits.h"
 
 #define DORMANT_READ_NS (450 * NS_PER_MS)
+#define RELIST_NS (5 * NS_PER_S)
 #define PERIOD_NS (100 * NS_PER_MS) /* of a quota */
 
 enum {
@@ -30,6 +31,8 @@ struct watched {
 	int64_t used_mcpu, limit_mcpu; /* in the newest sample */
 	struct counter used, wait, throttled;
 	struct thread_waits threads;
+	container_cgroups children; /* kept open while its throttling is being read */
+	int64_t listed_ns;
 };
 
 struct waits {
@@ -131,6 +134,7 @@ static void unwatch_all(struct waits *waits)
 	for (struct watched *each = waits->at; each < waits->at + waits->len; each++) {
 		cgroup_meter_close(&each->meter);
 		thread_waits_clear(&each->threads);
+		container_cgroups_clear(&each->children);
 	}
 	waits->len = 0;
 }
@@ -161,20 +165,34 @@ static void watch(struct waits *waits, const service_list *pods)
 	waits->len = pods->len;
 }
 
-/* A container's quota shows only in its own cgroup. */
-static bool read_pod_throttled(struct cgroup cg, struct cgroup_meter *meter, int64_t *ns)
+static bool list_children(struct cgroup cg, struct watched *watched, int64_t now_ns)
 {
 	AUTO_DIR DIR *children = cgroup_list(cg, CTRL_CPU);
 
-	if (!children || cgroup_throttled_ns(cg, meter, ns, NULL) < 0)
-		return false;
-	for (const char *name; (name = dir_next_dir(children));) {
-		struct cgroup_meter once = CGROUP_METER;
+	container_cgroups_clear(&watched->children);
+	watched->listed_ns = children ? now_ns : 0;
+	for (const char *name; children && (name = dir_next_dir(children));) {
 		char path[CGROUP_PATH_SIZE];
+
+		*VEC_PUSH(&watched->children) =
+			(struct container_cgroup){ .path = xstrdup(cgroup_child(cg, name, path).path),
+			                           CGROUP_METER };
+	}
+	return children;
+}
+
+/* A container's quota shows only in its own cgroup. */
+static bool read_pod_throttled(struct cgroup cg, struct watched *watched, int64_t now_ns, int64_t *ns)
+{
+	if ((now_ns - watched->listed_ns >= RELIST_NS && !list_children(cg, watched, now_ns)) ||
+	    cgroup_throttled_ns(cg, &watched->meter, ns, NULL) < 0)
+		return false;
+	VEC_EACH (child, &watched->children) {
 		int64_t child_ns = 0;
 
-		cgroup_throttled_ns(cgroup_child(cg, name, path), &once, &child_ns, NULL);
-		cgroup_meter_close(&once);
+		if (cgroup_throttled_ns((struct cgroup){ cg.fs, child->path }, &child->meter, &child_ns,
+		                        NULL) < 0)
+			watched->listed_ns = 0;
 		*ns = add_saturating(*ns, child_ns);
 	}
 	return true;
@@ -192,7 +210,7 @@ static int64_t read_throttled(const struct waits *waits, struct watched *watched
 
 	if (now_ns - counter->at_ns > 2 * NS_PER_S)
 		counter->at_ns = 0; /* too old to take a rate from */
-	bool read = read_pod_throttled(cgroup_of(waits, watched), &watched->meter, &ns);
+	bool read = read_pod_throttled(cgroup_of(waits, watched), watched, now_ns, &ns);
 	advance(counter, read, ns, now_ns, counter->mcpu ? NS_PER_S : PERIOD_NS);
 	counter->mcpu = MAX(counter->mcpu, held_mcpu);
 	return counter->mcpu;
@@ -233,7 +251,8 @@ static bool is_our_own(const struct node_view *view, struct service *service)
 {
 	pid_list processes = { 0 };
 
-	if (!service->searched && cgroup_members(pod_cgroup(view, service->pod), KNOB_PROCESSES, &processes, NULL) == 0)
+	if (!service->searched &&
+	    cgroup_members(pod_cgroup(view, service->pod), KNOB_PROCESSES, &processes, NULL) == 0)
 		VEC_EACH (process, &processes)
 			service->our_own |= *process == getpid();
 	free(processes.at);

@@ -21,10 +21,11 @@ enum {
 	IDLE_SWEEP_TICKS = 60, /* neither happens in a pod that has not run */
 };
 
-enum need {
-	NEED_NOTHING,
-	NEED_VALUES,
-	NEED_ALL, /* children, watches and processes too */
+/* What a pod needs synced is a set of bits, one for each control. */
+enum {
+	NEED_MEMORY = 1 << CONTROL_MEMORY_LIMIT,
+	NEED_QUOTA = 1 << CONTROL_CPU_QUOTA,
+	NEED_ALL = (2 << CONTROLS) - 1, /* children, watches and processes too */
 };
 
 struct enforced_pod {
@@ -37,7 +38,7 @@ struct enforced_pod {
 	watch_list watches;
 	VEC(struct slow_job *) slow_jobs; /* all from one sync, oldest first */
 	bool may_defer;                   /* in this sync: none is left from an earlier one */
-	enum need need;
+	unsigned need;
 	unsigned sweep_slot;
 	int64_t swept_cpu_ns;
 	bool synced, announced, unwatched;
@@ -64,13 +65,13 @@ static const struct node_pod *pod_of(const struct enforced_pod *enforced)
 	return pods_find(&enforced->enforcer->context->view->pods, enforced->record.uid);
 }
 
-static void require(struct enforced_pod *enforced, enum need need)
+static void require(struct enforced_pod *enforced, unsigned need)
 {
-	enforced->need = MAX(enforced->need, need);
+	enforced->need |= need;
 	evtimer_add(enforced->enforcer->due, DELAY(0));
 }
 
-static void require_of_all(struct enforcer *enforcer, enum need need)
+static void require_of_all(struct enforcer *enforcer, unsigned need)
 {
 	struct enforced_pod *enforced;
 
@@ -132,7 +133,7 @@ static void on_slow_write_done(void *owner, const struct slow_write *write, int 
 	if (result.err.code)
 		set_problem(enforced, pod_of(enforced), &result.err);
 	else if (result.writes)
-		require(enforced, NEED_VALUES); /* for the next step */
+		require(enforced, 1U << write->control); /* for the next step */
 }
 
 static void defer_write(void *owner, const struct slow_write *write)
@@ -163,13 +164,14 @@ static bool in_force(const struct enforced_pod *enforced, const struct node_pod 
 	       !pod_state_over_limit(&enforced->state);
 }
 
-static void sync_pod(struct enforced_pod *enforced, enum need need)
+static void sync_pod(struct enforced_pod *enforced, unsigned need)
 {
 	struct enforcer *enforcer = enforced->enforcer;
 	const struct context *context = enforcer->context;
 	const struct node_pod *pod = pod_of(enforced);
-	bool all = need == NEED_ALL || !enforced->synced;
 
+	need = enforced->synced ? need : NEED_ALL;
+	bool all = need == NEED_ALL;
 	if (all)
 		follow_children(enforced, pod);
 	struct sync_request request = sync_request_for(context, &enforcer->settings, pod);
@@ -177,13 +179,14 @@ static void sync_pod(struct enforced_pod *enforced, enum need need)
 	request.starved = enforced->starved;
 	request.killed = enforced->killed;
 	request.processes = all;
+	request.skipped = ~need;
 	enforced->may_defer = !enforced->slow_jobs.len;
 	request.defer = defer_write;
 	request.ctx = enforced;
 	struct sync_result result = pod_sync(&enforced->state, &request);
 
 	enforced->synced = true;
-	if (result.writes)
+	if (result.writes && need >> CONTROL_CPU_IDLE & 1)
 		check_idle_weight(enforcer, enforced, pod_cgroup(context->view, pod));
 	isolator_add_pod(enforcer->isolator, pod);
 	count(enforcer, &result);
@@ -216,8 +219,8 @@ static void on_due(evutil_socket_t fd, short what, void *arg)
 	MAP_EACH (enforced, &enforcer->pods.by_uid) {
 		if (index++ < enforcer->resume_at || !enforced->need)
 			continue;
-		enum need need = enforced->need;
-		enforced->need = NEED_NOTHING;
+		unsigned need = enforced->need;
+		enforced->need = 0;
 		sync_pod(enforced, need);
 		if (clock_mono_ns() > end_ns) {
 			enforcer->resume_at = index;
@@ -230,20 +233,20 @@ static void on_due(evutil_socket_t fd, short what, void *arg)
 	enforcer->resume_at = 0;
 }
 
-static enum need need_after_write(const struct cgroupfs *fs, const char *file)
+static unsigned need_after_write(const struct cgroupfs *fs, const char *file)
 {
 	static const char *const arrivals[] = { "cgroup.procs", "cgroup.threads", "tasks", "cgroup.events" };
 
 	for (size_t i = 0; i < ARRAY_LEN(arrivals); i++)
 		if (strcmp(arrivals[i], file) == 0)
 			return NEED_ALL;
-	return control_file(fs, file) ? NEED_VALUES : NEED_NOTHING;
+	return controls_in_file(fs, file);
 }
 
 static void on_cgroup_change(void *ctx, void *owner, enum cgroup_change change, const char *name)
 {
 	struct enforcer *enforcer = ctx;
-	enum need need =
+	unsigned need =
 		change == CHANGE_FILE ? need_after_write(&enforcer->context->view->cgroupfs, name) : NEED_ALL;
 
 	if (change == CHANGE_LOST)
@@ -352,7 +355,7 @@ void enforcer_tick(struct enforcer *enforcer)
 		if (enforced->unwatched || enforced->problem || sweep_is_due(enforced, pod))
 			require(enforced, NEED_ALL);
 		else if (to_announce || pod_state_over_limit(&enforced->state) || cap_is_due(enforced, pod))
-			require(enforced, NEED_VALUES);
+			require(enforced, NEED_MEMORY);
 	}
 }
 
@@ -387,10 +390,14 @@ void enforcer_set_share(struct enforcer *enforcer, const struct node_pod *pod, i
 {
 	struct enforced_pod *enforced = pod_record_find(&enforcer->pods, pod);
 
-	if (enforced && enforced->share_mcpu != share_mcpu) {
-		enforced->share_mcpu = share_mcpu;
-		sync_pod(enforced, NEED_VALUES);
-	}
+	if (!enforced || enforced->share_mcpu == share_mcpu)
+		return;
+	/* A share above the pod's own limit changes no quota. */
+	bool binds = !enforcer->settings.batch_limits || pod->outside.len ||
+	             MIN(share_mcpu, enforced->share_mcpu) < pod->note.limit_mcpu;
+	enforced->share_mcpu = share_mcpu;
+	if (binds)
+		sync_pod(enforced, NEED_QUOTA);
 }
 
 void enforcer_set_starved(struct enforcer *enforcer, const struct node_pod *pod, bool starved)
@@ -426,7 +433,7 @@ void enforcer_set_ceiling(struct enforcer *enforcer, int64_t ceiling_mcpu)
 		const struct node_pod *pod = pod_of(enforced);
 
 		if (pod->qos == QOS_BEST_EFFORT && pod->note.limit_mcpu > lower_mcpu)
-			sync_pod(enforced, NEED_VALUES);
+			sync_pod(enforced, NEED_QUOTA);
 	}
 }
 

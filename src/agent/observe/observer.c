@@ -12,9 +12,10 @@ struct observer {
 	struct observation seen;
 	struct cluster_watch *watch;
 	struct pod_cgroups *pod_cgroups;
+	struct sampler sampler;
 	struct scope_reader scopes;
 	struct placement placement;
-	struct cpuset isolated;
+	struct reach_reader reach;
 	struct complaint checkpoint;
 };
 
@@ -35,7 +36,7 @@ int observer_read_topology(struct observer *observer, struct err *err)
 	topology_clear(&view->topology);
 	view->topology = topology;
 	view->topology_generation++;
-	observer->isolated = topology_read_isolated(options->sysfs);
+	observer->reach = (struct reach_reader){ topology_read_isolated(options->sysfs) };
 	return 0;
 }
 
@@ -59,9 +60,9 @@ void observer_sample(struct observer *observer, int64_t now_ns)
 	struct node_view *view = &observer->seen.view;
 
 	placement_check(&observer->placement, &observer->seen, now_ns);
-	sample_take(view, now_ns);
+	sample_take(&observer->sampler, view, now_ns);
 	memory_scopes_find(&observer->scopes, view);
-	view->reach = cpu_reach_find(view, &observer->isolated);
+	view->reach = cpu_reach_find(&observer->reach, view);
 }
 
 void observer_read_memory(struct observer *observer)
@@ -127,6 +128,7 @@ int observer_new(const struct agent_options *options, struct event_base *base, s
 
 	observer->seen.options = options;
 	observer->seen.journal = journal;
+	observer->sampler = SAMPLER;
 	view->proc = PROCFS_CLOSED;
 	view->reach.quota_mcpu = NO_LIMIT;
 	if (procfs_open(options->procfs, &view->proc, err) < 0 ||
@@ -146,6 +148,7 @@ void observer_free(struct observer *observer)
 	struct node_view *view = &observer->seen.view;
 	cluster_watch_free(observer->watch);
 	pod_cgroups_free(observer->pod_cgroups);
+	cgroup_meter_close(&observer->sampler.meter);
 	scope_reader_clear(&observer->scopes);
 	pods_free(&view->pods);
 	node_free(view->node);

@@ -33,7 +33,8 @@ struct node_pod {
 	/* The observer's own. */
 	bool listed, scanned, placement_checked;
 	struct cgroup_meter meter;
-	int64_t memory_at_ns, misplaced_ns;
+	int64_t cpu_read_ns, memory_at_ns, misplaced_ns;
+	int idle_samples;
 };
 
 struct pods {

@@ -1,22 +1,21 @@
 #include "agent/observe/reach.h"
 
+#include "base/timestamp.h"
 #include "host/cgroup_limits.h"
 
-static struct cpuset usable_cpus(const struct node_view *view, const struct cpuset *isolated)
+#define READ_EVERY_NS (5 * NS_PER_S)
+
+static struct cpuset usable_cpus(const struct reach_reader *reader, const struct node_view *view)
 {
 	struct cpuset cpus = topology_online(&view->topology);
-	struct cpuset allowed;
-	struct err err;
 
-	if (view_has_kubepods(view) &&
-	    cgroup_get_cpus(class_cgroup(view, QOS_GUARANTEED), KNOB_CPUSET_EFFECTIVE, &allowed, &err) == 0 &&
-	    !cpuset_is_empty(&allowed))
-		cpuset_intersect(&cpus, &allowed);
+	if (!cpuset_is_empty(&reader->allowed))
+		cpuset_intersect(&cpus, &reader->allowed);
 	/* With strict-cpu-reservation, the shared pool also leaves out the system's CPUs. */
 	if (!cpuset_is_empty(&view->kubelet_cpus.shared))
 		cpuset_intersect(&cpus, &view->kubelet_cpus.shared);
 	cpuset_subtract(&cpus, &view->kubelet_cpus.pinned);
-	cpuset_subtract(&cpus, isolated);
+	cpuset_subtract(&cpus, &reader->isolated);
 	return cpus;
 }
 
@@ -41,12 +40,27 @@ static int64_t lowest_quota_mcpu(struct cgroup cg)
 	return lowest_mcpu;
 }
 
-struct cpu_reach cpu_reach_find(const struct node_view *view, const struct cpuset *isolated)
+static void read_cgroups(struct reach_reader *reader, const struct node_view *view)
 {
-	struct cpuset usable = usable_cpus(view, isolated);
+	struct cgroup top = class_cgroup(view, QOS_GUARANTEED);
+	struct err err;
+
+	reader->read_ns = view->sample.at_ns;
+	reader->kubepods_generation = view->kubepods_generation;
+	reader->quota_mcpu = top.path ? lowest_quota_mcpu(top) : NO_LIMIT;
+	if (!top.path || cgroup_get_cpus(top, KNOB_CPUSET_EFFECTIVE, &reader->allowed, &err) < 0)
+		reader->allowed = (struct cpuset){ 0 };
+}
+
+struct cpu_reach cpu_reach_find(struct reach_reader *reader, const struct node_view *view)
+{
+	if (!reader->read_ns || view->sample.at_ns - reader->read_ns >= READ_EVERY_NS ||
+	    reader->kubepods_generation != view->kubepods_generation)
+		read_cgroups(reader, view);
+	struct cpuset usable = usable_cpus(reader, view);
 	struct cpu_reach reach = {
 		.barred_mcpu = view->sample.capacity[AMOUNT_CPU] - INT64_C(1000) * cpuset_count(&usable),
-		.quota_mcpu = view_has_kubepods(view) ? lowest_quota_mcpu(class_cgroup(view, QOS_GUARANTEED)) : NO_LIMIT,
+		.quota_mcpu = reader->quota_mcpu,
 	};
 
 	for (size_t i = 0; i < view->kubelet_cpus.n_pods; i++) {
