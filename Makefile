@@ -3,7 +3,7 @@ SOURCES := $(sort $(shell find src tests bench -name '*.c' -o -name '*.cpp' -o -
 BENCHMARKS := $(if $(B),$(B:%=bench/%.py),$(shell find bench -maxdepth 1 -name '*.py' -perm -u+x | sort))
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all sanitized unit lint test demo bench bench-kernels bench-programs clean FORCE
+.PHONY: all sanitized unit check lint test demo bench bench-kernels bench-programs clean FORCE
 all: build/sources
 	@ninja -C build gleaner
 
@@ -12,6 +12,10 @@ sanitized: build-san/sources
 
 unit: build-san/sources
 	@meson test -C build-san --print-errorlogs $(T)
+
+# The inner loop: the unit tests, and the linters on what differs from the last commit.
+check: unit
+	@{ git ls-files --others --exclude-standard; git diff --name-only --diff-filter=d HEAD; } | xargs -r tools/lint
 
 lint:
 	@tools/install-packages build lint test

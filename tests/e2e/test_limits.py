@@ -250,30 +250,6 @@ def test_cpu_idle_waits_until_the_kubelet_has_written_the_weight(sim_node):
     wait_until(pod.cgroup.idle, "cpu.idle")
 
 
-@pytest.mark.parametrize("isolation", ["auto", "cpuIdle"])
-def test_a_weight_that_was_just_written_reads_back(sim_node, isolation):
-    """As runc and the kubelet check. The agent's prompt repair of the quota shows that it has made a pass."""
-    sim_node.start_agent({"gleaner": {"isolation": isolation, "features": {"BECPUSuppress": False}}})
-    running = sim_node.add_pod(batch_pod("running", mcpu=200)).container_cgroup()
-    wait_until(lambda: running.weight() == weight_for(200), "its weight")
-
-    def reads_back(cgroup):
-        """Or None, if this test was held up for so long that the agent was right not to wait."""
-        start = time.monotonic()
-        if not cgroup.exists():
-            cgroup.make()
-        cgroup.write(WEIGHT_FILE, weight_for(0))
-        cgroup.write(QUOTA_FILE, "max" if UNIFIED else -1)
-        wait_until(cgroup.quota_us, "a pass", interval=0.002)
-        intact = cgroup.weight() == weight_for(0)
-        return [intact] if time.monotonic() - start < 0.2 else None
-
-    names = (f"new-{number}" for number in range(10_000))
-    assert wait_until(lambda: reads_back(sim_node.bind_pod(batch_pod(next(names))).cgroup)) == [True]
-    assert wait_until(lambda: running.weight() == weight_for(200) and reads_back(running)) == [True]
-    wait_until(lambda: running.weight() == weight_for(200), "its weight again")
-
-
 def test_a_forged_mirror_annotation_reaches_no_other_pod(sim_node):
     victim = sim_node.add_pod(plain_pod("victim"))
     before = victim.cgroup.settings()

@@ -4,13 +4,17 @@ import json
 import os
 import subprocess
 
-from e2e import test_limits, test_reset, test_suppress
+from e2e import test_limits, test_node_cases, test_reset, test_suppress
 from e2e.holding import MIB, NO_SUPPRESSION, is_isolated, notes, wait_limits, weight_for
 from labkit import batch_pod, plain_pod, wait_until
 
 test_limits_follow_the_batch_resources = test_limits.test_limits_follow_the_batch_resources
 test_a_burst_is_lowered_first = test_limits.test_a_burst_above_the_new_quota_is_lowered_first
 test_past_its_limit_is_not_killed = test_limits.test_a_pod_past_its_memory_limit_is_held_and_evicted_but_not_killed
+pressed_node = test_node_cases.pressed_node
+test_the_limit_of_kubepods = test_node_cases.test_the_limit_of_kubepods_comes_before_the_nodes_threshold
+test_a_kill_by_cgroup_kill = test_node_cases.test_an_emergency_kills_a_pod_that_was_deleted_by_force
+test_koordlets_cpusets_are_widened = test_node_cases.test_a_node_taken_over_from_koordlet_gets_its_cpus_back
 test_cfs_quota_nests_and_is_undone = test_suppress.test_cfs_quota_nests_and_is_undone
 test_reset_leaves_everything_as_it_was = test_reset.test_reset_after_a_kill_leaves_everything_as_it_was
 

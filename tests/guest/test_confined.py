@@ -1,6 +1,7 @@
 """The agent does its job on cgroup v2 with no more than the systemd unit and the chart's pod give it."""
 
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -27,6 +28,8 @@ def assert_holds_another_users_pod(node, start_agent):
     assert len(run(["pgrep", "--lightweight", "gleaner-preempt"]).stdout.split()) >= os.cpu_count()
     wait_until(lambda: Path(f"/proc/{pid}/oom_score_adj").read_text() == "1000\n", "the OOM score")
     wait_until(lambda: node.offer(BATCH_CPU), "the offer")
+    [agent] = run(["pgrep", "--exact", "gleaner"]).stdout.split()
+    wait_until(lambda: re.search(r"VmLck:\s+[1-9]", Path(f"/proc/{agent}/status").read_text()), "locked memory")
 
 
 def test_under_the_systemd_unit(node):

@@ -49,12 +49,12 @@ static int set_up(bool v2)
 	return 0;
 }
 
-static int set_up_v1(void **state)
+static inline int set_up_v1(void **state)
 {
 	return set_up(false);
 }
 
-static int set_up_v2(void **state)
+static inline int set_up_v2(void **state)
 {
 	return set_up(true);
 }
