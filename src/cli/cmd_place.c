@@ -7,6 +7,7 @@
 #include "cli/output.h"
 #include "cli/place_report.h"
 #include "cli/workloads.h"
+#include "place/decide.h"
 #include "place/existing.h"
 
 struct options {

@@ -1,4 +1,4 @@
-/* Which cluster gets how many replicas of each workload. Deciding does no I/O. */
+/* Which cluster gets how many replicas of each workload. */
 #pragma once
 
 #include "capacity/divide.h"
@@ -43,12 +43,6 @@ struct plan {
 
 void plan_init(struct plan *plan, struct manifest_workload *workloads, size_t count,
                const struct sources *sources);
-
-/*
- * Takes the workloads in order, and takes each one's room out of the sources' clusters. `weights` has one for
- * each source, or is NULL. Fails where the plan would need a change that Kubernetes does not allow.
- */
-int plan_decide(struct plan *plan, enum divide_strategy strategy, const int32_t *weights, struct err *err);
 
 const char *verdict_name(enum verdict verdict);
 
