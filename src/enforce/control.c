@@ -1,6 +1,5 @@
 #include "enforce/control.h"
 
-#include "enforce/memory_limit.h"
 #include "enforce/oom_score.h"
 #include "host/cgroup_limits.h"
 

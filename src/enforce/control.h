@@ -1,6 +1,7 @@
 /* The controls: everything that Gleaner sets on a batch cgroup. docs/architecture.md says how to add one. */
 #pragma once
 
+#include "enforce/memory_limit.h"
 #include "host/kernel.h"
 #include "policy/desired.h"
 
@@ -20,9 +21,6 @@ struct control_value {
 	int64_t value;
 	int64_t period_us; /* of a quota */
 };
-
-/* A write fails with this when the cgroup holds more memory than reclaim could bring under the limit. */
-#define CONTROL_OVER_LIMIT (-EDQUOT)
 
 struct control {
 	const char *name; /* in `status` */

@@ -1,6 +1,5 @@
 #include "enforce/memory_limit.h"
 
-#include "enforce/control.h"
 #include "host/cgroup_limits.h"
 #include "host/cgroup_usage.h"
 
@@ -40,7 +39,8 @@ int memory_limit_set_safely(struct cgroup cg, int64_t bytes, struct err *err)
 		return r;
 	if (unreclaimable_bytes(usage) > bytes)
 		return stop_growth(cg, charged_bytes, limit_bytes, err)
-		               ?: err_set(err, -CONTROL_OVER_LIMIT, "%s holds more than its memory limit", cg.path);
+		               ?: err_set(err, -CONTROL_OVER_LIMIT, "%s holds more than its memory limit",
+		                          cg.path);
 	r = cgroup_set_memory_limit(cg, MAX(bytes, charged_bytes - RECLAIM_STEP_BYTES), err);
 	/* v1 refuses if the cgroup has grown meanwhile, or its cache is dirty. */
 	if (r == -EBUSY)

@@ -3,6 +3,9 @@
 
 #include "host/cgroup.h"
 
+/* A write fails with this when the cgroup holds more memory than reclaim could bring under the limit. */
+#define CONTROL_OVER_LIMIT (-EDQUOT)
+
 /* Whether the kernel would have to reclaim to set this limit. It does so on the caller's thread. */
 bool memory_limit_reclaims(struct cgroup cg, int64_t bytes);
 
