@@ -42,7 +42,8 @@ bool complaint_is_new(struct complaint *complaint, const char *text)
 	return is_new && text;
 }
 
-void journal_complain(struct journal *journal, struct complaint *complaint, const char *topic, const char *text)
+void journal_complain(struct journal *journal, struct complaint *complaint, const char *topic,
+                      const char *text)
 {
 	if (complaint_is_new(complaint, text))
 		journal_add(journal, LEVEL_WARN, topic, "%s", text);

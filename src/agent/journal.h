@@ -38,4 +38,5 @@ struct complaint {
 bool complaint_is_new(struct complaint *complaint, const char *text);
 
 /* Warns of a trouble unless it is the one that `complaint` has. NULL says that it is over. */
-void journal_complain(struct journal *journal, struct complaint *complaint, const char *topic, const char *text);
+void journal_complain(struct journal *journal, struct complaint *complaint, const char *topic,
+                      const char *text);

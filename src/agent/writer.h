@@ -20,7 +20,8 @@ struct writer {
 struct writer writer_new(bool dry_run, struct cgroupfs *fs, struct kube_client *client);
 void writer_close(struct writer *writer);
 
-/* Locks the cgroup `top`, which one process can do at a time. A dry run succeeds without locking or acting. */
+/* Locks the cgroup `top`, which one process can do at a time. A dry run succeeds without locking or acting.
+ */
 int writer_claim(struct writer *writer, const char *top, struct err *err);
 
 /* It is meant to act, and has not got the node. */

@@ -20,7 +20,7 @@ struct machine {
 	struct gpu_set gpus;
 	struct cgroupfs cgroupfs;
 	struct kernel_features support; /* known with the cgroups */
-	struct isolation isolation;    /* what the agent would choose; likewise */
+	struct isolation isolation;     /* what the agent would choose; likewise */
 	struct err cgroup_error;
 	struct kubepods kubepods;
 	struct err kubepods_error;

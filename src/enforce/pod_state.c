@@ -41,7 +41,8 @@ static struct cgroup_state carry_over(struct pod_state *old, const char *path, e
                                       int64_t now_ns)
 {
 	struct cgroup_state *known = pod_state_find(old, path);
-	struct cgroup_state cgroup = known ? *known : (struct cgroup_state){ .role = role, .seen_ns = now_ns };
+	struct cgroup_state cgroup =
+		known ? *known : (struct cgroup_state){ .role = role, .seen_ns = now_ns };
 
 	cgroup.path = xstrdup(path);
 	if (known)
@@ -60,7 +61,8 @@ void pod_state_list(struct pod_state *state, struct cgroup pod, const container_
 	*VEC_PUSH(&listed) = carry_over(state, pod.path, ROLE_POD, now_ns);
 	for (const char *name; children && (name = dir_next_dir(children));) {
 		char path[CGROUP_PATH_SIZE];
-		struct cgroup_state child = carry_over(state, cgroup_child(pod, name, path).path, ROLE_CHILD, now_ns);
+		struct cgroup_state child =
+			carry_over(state, cgroup_child(pod, name, path).path, ROLE_CHILD, now_ns);
 
 		if (!kubepods_container_id(str_of(name), child.id))
 			child.id[0] = '\0';

@@ -155,7 +155,8 @@ static int locate(struct cgroup cg, enum knob knob, char path[FILE_PATH_SIZE], s
 	const char *file = knob_file(cg.fs, knob);
 
 	if (!file)
-		return err_set(err, EOPNOTSUPP, "this host's cgroups have no %s", knobs[knob].v1 ?: knobs[knob].v2);
+		return err_set(err, EOPNOTSUPP, "this host's cgroups have no %s",
+		               knobs[knob].v1 ?: knobs[knob].v2);
 	join(path, FILE_PATH_SIZE, cg.path, file);
 	return cg.fs->fd[knobs[knob].ctrl];
 }

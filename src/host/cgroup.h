@@ -26,7 +26,7 @@ struct cgroupfs {
 	enum cgroup_mode mode;
 	int fd[CTRL_COUNT];      /* the root of each controller's hierarchy, or -1 */
 	char *mount[CTRL_COUNT]; /* its path, or NULL */
-	bool read_only; /* every write succeeds and changes nothing: a dry run */
+	bool read_only;          /* every write succeeds and changes nothing: a dry run */
 };
 
 /* `mount` is "/sys/fs/cgroup" or where that is mounted. Only the cpu controller must be there. */

@@ -99,7 +99,8 @@ int64_t cgroup_memory_ceiling(struct cgroup cg)
 
 	if (cgroup_get_memory_limit(cg, &limit_bytes, NULL) < 0)
 		return NO_LIMIT;
-	return knob_read_int(cg, KNOB_MEMORY_HIGH, &high_bytes, NULL) == 0 ? MIN(limit_bytes, high_bytes) : limit_bytes;
+	return knob_read_int(cg, KNOB_MEMORY_HIGH, &high_bytes, NULL) == 0 ? MIN(limit_bytes, high_bytes)
+	                                                                   : limit_bytes;
 }
 
 int cgroup_get_cpus(struct cgroup cg, enum knob knob, struct cpuset *out, struct err *err)

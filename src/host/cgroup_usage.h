@@ -8,7 +8,8 @@
 struct memory_usage {
 	int64_t used_bytes; /* anonymous, tmpfs and locked pages: what reclaim cannot free without swap */
 	int64_t with_cache_bytes; /* and the page cache */
-	int64_t kernel_bytes; /* page tables, stacks, sockets, pipes and slab that stays; 0 on v1, which cannot tell */
+	int64_t kernel_bytes;     /* page tables, stacks, sockets, pipes and slab that stays; 0 on v1, which
+	                             cannot tell */
 };
 
 /* What reclaim cannot free, and so also what the end of the cgroup's processes and volumes would. */

@@ -33,7 +33,8 @@ static int kill_some(struct cgroup cg, const pid_t *ids, size_t count, struct er
 	cgroup_members(cg, KNOB_PROCESSES, &members, NULL);
 	sort_array(members.at, members.len, sizeof(pid_t), by_id);
 	for (size_t i = 0; i < count; i++) {
-		if (pidfds[i] >= 0 && members.len && bsearch(&ids[i], members.at, members.len, sizeof(pid_t), by_id) &&
+		if (pidfds[i] >= 0 && members.len &&
+		    bsearch(&ids[i], members.at, members.len, sizeof(pid_t), by_id) &&
 		    syscall(SYS_pidfd_send_signal, pidfds[i], SIGKILL, NULL, 0) < 0 && errno != ESRCH)
 			r = err_sys(err, "kill process %d", ids[i]);
 		fd_drop(&pidfds[i]);
@@ -49,7 +50,8 @@ static int kill_one_by_one(struct cgroup cg, pid_list *members, struct err *err)
 
 	for (int pass = 0; pass < PASSES_MAX && members->len; pass++) {
 		for (size_t i = 0; i < members->len; i += PIDFDS_MAX)
-			r = kill_some(cg, members->at + i, MIN(members->len - i, (size_t)PIDFDS_MAX), err) ?: r;
+			r = kill_some(cg, members->at + i, MIN(members->len - i, (size_t)PIDFDS_MAX), err)
+			            ?: r;
 		cgroup_members(cg, KNOB_PROCESSES, members, NULL);
 	}
 	return r;

@@ -2,7 +2,6 @@
 
 #include "model/amount.h"
 
-
 enum {
 	CONSIDERED_MAX = 64,
 	WATCHED_MAX = 8,

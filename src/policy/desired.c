@@ -9,7 +9,8 @@
  */
 static struct desired limited_to(int64_t ours, int64_t kubelets, const char *reason)
 {
-	return (struct desired){ ours < kubelets ? reason : "the kubelet's limit", MIN(ours, kubelets), ours };
+	return (struct desired){ ours < kubelets ? reason : "the kubelet's limit", MIN(ours, kubelets),
+		                 ours };
 }
 
 static int64_t batch_limit(const struct batch_settings *settings, const struct demand *demand,
@@ -32,7 +33,8 @@ bool needs_memory_cap(const struct batch_settings *settings, const struct batch_
                       const struct batch_cgroup *cgroup)
 {
 	return settings->cap_pct && pod->spec && cgroup->demand && cgroup->role != ROLE_CHILD &&
-	       MIN(batch_memory_limit(settings, pod, cgroup), cgroup->demand->limit[AMOUNT_MEMORY]) == NO_LIMIT;
+	       MIN(batch_memory_limit(settings, pod, cgroup), cgroup->demand->limit[AMOUNT_MEMORY]) ==
+	               NO_LIMIT;
 }
 
 struct desired desired_memory_limit(const struct batch_settings *settings, const struct batch_pod *pod,
@@ -150,7 +152,8 @@ struct desired desired_thread_class(const struct batch_settings *settings, const
 		return LEAVE;
 	if (pod->killed)
 		return desired_exactly(THREAD_NORMAL, EXITING);
-	/* Under sched_ext a thread runs only while no service wants its CPU, which a floor cannot wait for. */
+	/* Under sched_ext a thread runs only while no service wants its CPU, which a floor cannot wait for.
+	 */
 	if (settings->threads == THREAD_EXT && pod->starved)
 		return desired_exactly(THREAD_SHORT_SLICE, "its floor of CPU");
 	return desired_exactly(settings->threads, "the isolation in force");

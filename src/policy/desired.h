@@ -21,10 +21,12 @@ struct batch_settings {
 #define BATCH_SETTINGS_OFF ((struct batch_settings){ .ceiling_mcpu = NO_LIMIT })
 
 struct batch_pod {
-	const struct pod *spec; /* NULL while the API server has not named it, or its resources are unreadable */
+	const struct pod
+		*spec; /* NULL while the API server has not named it, or its resources are unreadable */
 	enum kube_qos qos;
 	bool cgroup_v2;
-	int64_t limit_mcpu; /* its batch-cpu limit, which a cgroup note keeps through an outage; or NO_LIMIT */
+	int64_t limit_mcpu; /* its batch-cpu limit, which a cgroup note keeps through an outage; or NO_LIMIT
+	                     */
 	int64_t share_mcpu; /* its part of the CPU budget, or NO_LIMIT */
 	bool starved;       /* it is being given its floor of CPU */
 	bool killed;        /* its processes need CPU to exit and give their memory back */
@@ -36,13 +38,14 @@ struct batch_pod {
 enum cgroup_role {
 	ROLE_POD,
 	ROLE_CHILD,   /* directly below the pod's: a container, or the sandbox */
-	ROLE_OUTSIDE, /* a container that the runtime has put elsewhere, where the pod's limits do not reach */
+	ROLE_OUTSIDE, /* a container that the runtime has put elsewhere, where the pod's limits do not reach
+	               */
 };
 
 struct batch_cgroup {
 	enum cgroup_role role;
 	const struct demand *demand; /* NULL for the sandbox, and for what is not known yet */
-	bool started;                /* a container that the pod's status names: the runtime is done with it */
+	bool started; /* a container that the pod's status names: the runtime is done with it */
 	struct memory_cap_input cap; /* needed only where needs_memory_cap() */
 };
 

@@ -5,10 +5,10 @@
 
 #include <cmocka.h>
 
-#include "config/config.h"
 #include "base/err.h"
 #include "base/mem.h"
 #include "base/str.h"
+#include "config/config.h"
 
 #define THRESHOLD "resourceUsedThresholdWithBE:\n"
 

@@ -13,8 +13,8 @@ static void each_setting_on_each_kernel(void **unused)
 	static const struct kernel_features old_v2 = { .cpu_idle = true };
 	static const struct kernel_features old_v1 = { .cpu_idle = true, .idle_has_weight = true };
 	static const struct kernel_features recent = { .cpu_idle = true,
-		                                      .idle_has_weight = true,
-		                                      .slices = true };
+		                                       .idle_has_weight = true,
+		                                       .slices = true };
 	static const struct {
 		enum isolation_setting setting;
 		enum program program;

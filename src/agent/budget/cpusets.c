@@ -43,7 +43,8 @@ static void on_done(void *arg)
 	cpusets->err = job->work.err;
 	if (job->work.widened)
 		journal_add(cpusets->context->journal, LEVEL_INFO, "suppress",
-		            "widened %d cpusets of BestEffort pods that another program, such as koordlet, had narrowed",
+		            "widened %d cpusets of BestEffort pods that another program, such as koordlet, "
+		            "had narrowed",
 		            job->work.widened);
 	if (took_effect && job->work.widen)
 		cpusets->widened_generation = job->generation;
@@ -101,7 +102,8 @@ void cpusets_reserved(const struct context *context, struct cpuset *excluded, st
 	struct err err;
 
 	*lsr = *excluded = (struct cpuset){ 0 };
-	if (cgroup_get_cpus(class_cgroup(view, QOS_BEST_EFFORT), KNOB_CPUSET_EFFECTIVE, &reachable, &err) == 0 &&
+	if (cgroup_get_cpus(class_cgroup(view, QOS_BEST_EFFORT), KNOB_CPUSET_EFFECTIVE, &reachable, &err) ==
+	            0 &&
 	    !cpuset_is_empty(&reachable)) {
 		*excluded = topology_online(&view->topology);
 		cpuset_subtract(excluded, &reachable);

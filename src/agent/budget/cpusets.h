@@ -6,10 +6,10 @@
 /* Set `context` and leave the rest zero. Call worker_finish before it goes. */
 struct cpusets {
 	const struct context *context;
-	bool narrowed;               /* by this agent, and not given back yet */
-	bool writing;                /* the worker has a job of ours */
+	bool narrowed;                                    /* by this agent, and not given back yet */
+	bool writing;                                     /* the worker has a job of ours */
 	uint64_t restored_generation, widened_generation; /* the kubepods_generation for which that is done */
-	struct err err;              /* of the last job */
+	struct err err;                                   /* of the last job */
 };
 
 /* The CPUs that batch work must stay off, and those that it shares with LSR pods. */

@@ -16,8 +16,7 @@ struct pacer {
 	struct adaptive_driver driver; /* reads the best-effort cgroup, corrected from the newest sample */
 };
 
-static void say(const struct pacer *pacer, 
-                const struct adaptive_decision *decision, const char *service)
+static void say(const struct pacer *pacer, const struct adaptive_decision *decision, const char *service)
 {
 	const struct context *context = pacer->context;
 	AUTO_FREE char *budget = decision->budget_mcpu == NO_LIMIT
@@ -27,8 +26,8 @@ static void say(const struct pacer *pacer,
 	journal_add(context->journal, LEVEL_INFO, "suppress",
 	            "batch CPU %s %s: %s (%s waits %" PRId64 "m, tolerated %" PRId64 "m; batch used %" PRId64
 	            "m)",
-	            writer_says(context->writer, "is", "would be"), budget, adaptive_reason(decision->action), service,
-	            decision->wait_mcpu, decision->tolerated_mcpu, pacer->driver.used_mcpu);
+	            writer_says(context->writer, "is", "would be"), budget, adaptive_reason(decision->action),
+	            service, decision->wait_mcpu, decision->tolerated_mcpu, pacer->driver.used_mcpu);
 }
 
 static void set_budget(struct pacer *pacer, int64_t budget_mcpu, const char *why)
@@ -70,7 +69,8 @@ static void on_step(evutil_socket_t fd, short what, void *arg)
 	struct service_wait services[WATCHED_SERVICES_MAX];
 	int64_t now_ns = clock_mono_ns();
 	size_t count = waits_read(pacer->waits, now_ns, services);
-	struct group_decision result = adaptive_driver_step(&pacer->driver, class_cgroup(pacer->context->view, QOS_BEST_EFFORT), services, count, now_ns);
+	struct group_decision result = adaptive_driver_step(
+		&pacer->driver, class_cgroup(pacer->context->view, QOS_BEST_EFFORT), services, count, now_ns);
 	const struct adaptive_decision *decision = &result.decision;
 	bool changed = decision->budget_mcpu != budget->limit_mcpu;
 

@@ -39,7 +39,8 @@ static void tell(struct shares *shares, const struct node_pod *pod, int64_t shar
 	AUTO_FREE char *message = xasprintf("Held to %" PRId64 "m of CPU, from %" PRId64 "m; %s", share_mcpu,
 	                                    pod->used[AMOUNT_CPU], why);
 	told->at_ns = now_ns;
-	events_post(shares->context->events, pod->spec, &(struct pod_event){ "BatchThrottled", .message = message });
+	events_post(shares->context->events, pod->spec,
+	            &(struct pod_event){ "BatchThrottled", .message = message });
 }
 
 static bool is_in_best_effort(const struct node_pod *pod)
@@ -68,9 +69,10 @@ void shares_divide(struct shares *shares, int64_t budget_mcpu, const char *why, 
 			continue;
 		}
 		*VEC_PUSH(&pods) = pod;
-		*VEC_PUSH(&claims) = (struct adaptive_claim){ MIN(pod->note.request_mcpu, sample->capacity[AMOUNT_CPU]),
-			                                      MAX(pod->used[AMOUNT_CPU], 0),
-			                                      enforcer_pod(shares->enforcer, pod).share_mcpu };
+		*VEC_PUSH(&claims) =
+			(struct adaptive_claim){ MIN(pod->note.request_mcpu, sample->capacity[AMOUNT_CPU]),
+			                         MAX(pod->used[AMOUNT_CPU], 0),
+			                         enforcer_pod(shares->enforcer, pod).share_mcpu };
 	}
 
 	int64_t idle_mcpu = sample->capacity[AMOUNT_CPU] - MAX(sample->used[AMOUNT_CPU], 0);

@@ -2,11 +2,11 @@
 
 #include <inttypes.h>
 
-#include "agent/enforce/boost.h"
 #include "agent/budget/cpusets.h"
 #include "agent/budget/pacer.h"
 #include "agent/budget/shares.h"
 #include "agent/budget/starvation.h"
+#include "agent/enforce/boost.h"
 #include "base/worker.h"
 #include "host/cgroup_limits.h"
 
@@ -22,7 +22,7 @@ struct suppressor {
 	struct budget_view budget;
 	struct shares shares;
 	struct cpusets cpusets;
-	int policy;  /* in force: an enum suppress_policy, or NO_POLICY */
+	int policy; /* in force: an enum suppress_policy, or NO_POLICY */
 	bool quota_lifted, acting;
 	int ticks, cpus;
 	int64_t told_mcpu;
@@ -85,8 +85,8 @@ static int apply_quota(struct suppressor *suppressor, int64_t budget_mcpu, struc
 		return r;
 	int64_t now_mcpu = now.us == NO_LIMIT ? NO_LIMIT : now.us * 1000 / now.period_us;
 	int64_t now_us = now.us == NO_LIMIT ? NO_LIMIT : now_mcpu * SUPPRESS_PERIOD_US / 1000;
-	int64_t next_mcpu = suppress_quota_us(budget_mcpu, view->sample.capacity[AMOUNT_CPU], now_us) *
-	                    1000 / SUPPRESS_PERIOD_US;
+	int64_t next_mcpu = suppress_quota_us(budget_mcpu, view->sample.capacity[AMOUNT_CPU], now_us) * 1000 /
+	                    SUPPRESS_PERIOD_US;
 
 	enforcer_set_ceiling(suppressor->enforcer, MIN(now_mcpu, next_mcpu));
 	if (next_mcpu != now_mcpu)
@@ -132,9 +132,9 @@ static void say_budget(struct suppressor *suppressor)
 	journal_add(context->journal, LEVEL_INFO, "suppress",
 	            "best-effort CPU %s %" PRId64 "m%s%s: allowed %" PRId64 "m - services %" PRId64
 	            "m - system %" PRId64 "m, at least %" PRId64 "m",
-	            writer_says(context->writer, "is", "would be"), budget->limit_mcpu, budget->cpus ? ", on CPUs " : "",
-	            budget->cpus ?: "", budget->terms.allowed_mcpu, budget->terms.services_mcpu,
-	            budget->terms.system_mcpu, budget->terms.floor_mcpu);
+	            writer_says(context->writer, "is", "would be"), budget->limit_mcpu,
+	            budget->cpus ? ", on CPUs " : "", budget->cpus ?: "", budget->terms.allowed_mcpu,
+	            budget->terms.services_mcpu, budget->terms.system_mcpu, budget->terms.floor_mcpu);
 }
 
 static int suppress_as_koordinator(struct suppressor *suppressor, struct err *err)
@@ -146,7 +146,8 @@ static int suppress_as_koordinator(struct suppressor *suppressor, struct err *er
 
 	/* Batch pods that a sidecar made Burstable are out of the policies' reach, so they get quotas. */
 	budget->why = "cpuSuppressThresholdPercent, less what services and the system use";
-	shares_divide(&suppressor->shares, MAX(budget_mcpu - view->sample.best_effort_mcpu, budget_mcpu / 2), budget->why, false);
+	shares_divide(&suppressor->shares, MAX(budget_mcpu - view->sample.best_effort_mcpu, budget_mcpu / 2),
+	              budget->why, false);
 	int r = suppressor->policy == SUPPRESS_CFS_QUOTA
 	                ? apply_quota(suppressor, budget_mcpu - outside_mcpu, err)
 	                : apply_cpuset(suppressor, budget_mcpu - outside_mcpu, err);
@@ -161,8 +162,8 @@ static int suppress_as_koordinator(struct suppressor *suppressor, struct err *er
 static int64_t left_by_services_mcpu(const struct node_view *view)
 {
 	const struct node_sample *sample = &view->sample;
-	int64_t taken_mcpu = sample->services[AMOUNT_CPU] + sample->system[AMOUNT_CPU] + view->reach.barred_mcpu -
-	                     view->reach.barred_used_mcpu;
+	int64_t taken_mcpu = sample->services[AMOUNT_CPU] + sample->system[AMOUNT_CPU] +
+	                     view->reach.barred_mcpu - view->reach.barred_used_mcpu;
 
 	/* What batch work has just used, it can evidently have. */
 	return MAX(sample->capacity[AMOUNT_CPU] - taken_mcpu, sample->batch[AMOUNT_CPU]);
@@ -229,7 +230,8 @@ static int suppress(struct suppressor *suppressor, struct err *err)
 		return 0;
 	}
 	suppressor->budget.active = true;
-	suppressor->budget.terms = compute_terms(suppressor->context, suppressor->policy != SUPPRESS_ADAPTIVE);
+	suppressor->budget.terms =
+		compute_terms(suppressor->context, suppressor->policy != SUPPRESS_ADAPTIVE);
 	if (suppressor->policy != SUPPRESS_ADAPTIVE)
 		return suppress_as_koordinator(suppressor, err);
 	suppress_adaptively(suppressor);
@@ -290,7 +292,8 @@ void suppressor_free(struct suppressor *suppressor)
 	const struct context *context = suppressor->context;
 	worker_finish(context->worker);
 	switch_policy(suppressor, NO_POLICY);
-	if (view_has_kubepods(context->view) && suppress_undo(context->view, suppressor->cpusets.narrowed, &err) < 0)
+	if (view_has_kubepods(context->view) &&
+	    suppress_undo(context->view, suppressor->cpusets.narrowed, &err) < 0)
 		log_warn("suppress: cannot undo the policy: %s", err.text);
 	enforcer_set_ceiling(suppressor->enforcer, NO_LIMIT);
 	shares_clear(&suppressor->shares);

@@ -32,7 +32,8 @@ static void forget_pod(void *record)
 {
 	struct scheduled_pod *pod = record;
 
-	sched_ext_forget_pod(pod->load == pod->programs->loads ? pod->programs->scheduler : NULL, &pod->entry);
+	sched_ext_forget_pod(pod->load == pod->programs->loads ? pod->programs->scheduler : NULL,
+	                     &pod->entry);
 }
 
 static struct kernel_features usable_features(const struct isolator *isolator)
@@ -67,7 +68,8 @@ static void choose(struct isolator *isolator)
 	if (isolator->topology_generation != context->view->topology_generation)
 		programs_unload(programs);
 	isolator->topology_generation = context->view->topology_generation;
-	programs_update(programs, may_load ? allowed : PROGRAM_NONE, settings->avoid_busy_siblings, clock_mono_ns());
+	programs_update(programs, may_load ? allowed : PROGRAM_NONE, settings->avoid_busy_siblings,
+	                clock_mono_ns());
 	if (programs->loads != loads)
 		introduce_pods(isolator);
 	isolator->isolation = isolation_chosen(settings->isolation,
@@ -135,8 +137,8 @@ void isolator_add_pod(struct isolator *isolator, const struct node_pod *pod)
 	struct scheduled_pod *scheduled = pod_record_of(&isolator->scheduled, pod);
 	scheduled->programs = &isolator->programs;
 	scheduled->load = isolator->programs.loads;
-	sched_ext_set_pod(isolator->programs.scheduler, &scheduled->entry, pod_cgroup(isolator->context->view, pod),
-	                  pod->note.request_mcpu, NULL);
+	sched_ext_set_pod(isolator->programs.scheduler, &scheduled->entry,
+	                  pod_cgroup(isolator->context->view, pod), pod->note.request_mcpu, NULL);
 }
 
 const char *isolator_trouble(const struct isolator *isolator)

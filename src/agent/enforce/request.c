@@ -8,7 +8,8 @@ static int64_t free_below_cap(const struct memory_scope *scope, int64_t cap_pct)
 	return amount_pct(scope->capacity_bytes, cap_pct) - scope->used_bytes;
 }
 
-struct memory_cap_input cap_input_for(const struct context *context, int64_t cap_pct, const struct node_pod *pod)
+struct memory_cap_input cap_input_for(const struct context *context, int64_t cap_pct,
+                                      const struct node_pod *pod)
 {
 	const struct memory_scopes *scopes = &context->view->memory;
 	const struct memory_scope *tightest = scopes->at;

@@ -9,4 +9,5 @@ struct sync_request sync_request_for(const struct context *context, const struct
                                      const struct node_pod *pod);
 
 /* For memory_cap_bytes, from the scope that leaves the pod the least to grow by. */
-struct memory_cap_input cap_input_for(const struct context *context, int64_t cap_pct, const struct node_pod *pod);
+struct memory_cap_input cap_input_for(const struct context *context, int64_t cap_pct,
+                                      const struct node_pod *pod);

@@ -18,12 +18,14 @@ void scope_reader_clear(struct scope_reader *reader)
 }
 
 /* A limit that is no lower than the node's memory is never the one that is reached. */
-static void add_if_limited(struct scope_reader *reader, struct node_view *view, struct cgroup cg, unsigned classes)
+static void add_if_limited(struct scope_reader *reader, struct node_view *view, struct cgroup cg,
+                           unsigned classes)
 {
 	int64_t limit_bytes = cgroup_memory_ceiling(cg);
 	size_t index = view->memory.len;
 
-	if (limit_bytes <= 0 || limit_bytes >= view->sample.capacity[AMOUNT_MEMORY] || index == MEMORY_SCOPES_MAX)
+	if (limit_bytes <= 0 || limit_bytes >= view->sample.capacity[AMOUNT_MEMORY] ||
+	    index == MEMORY_SCOPES_MAX)
 		return;
 	if (!str_is(str_of(reader->at[index].path), cg.path)) {
 		forget(reader, index);
@@ -58,7 +60,8 @@ static void find_protected_cache(struct scope_reader *reader, const struct node_
 	for (size_t i = 0; i < view->memory.len; i++)
 		reader->at[i].protected_bytes = 0;
 	if (!view_has_kubepods(view) ||
-	    knob_read_int(class_cgroup(view, QOS_GUARANTEED), KNOB_MEMORY_MIN, &min_bytes, NULL) < 0 || !min_bytes)
+	    knob_read_int(class_cgroup(view, QOS_GUARANTEED), KNOB_MEMORY_MIN, &min_bytes, NULL) < 0 ||
+	    !min_bytes)
 		return;
 	MAP_EACH (pod, &view->pods.by_uid) {
 		if (!pod->cgroup_path || pod->with_cache_bytes <= pod->used[AMOUNT_MEMORY] ||
@@ -68,7 +71,8 @@ static void find_protected_cache(struct scope_reader *reader, const struct node_
 		                      pod->with_cache_bytes - pod->used[AMOUNT_MEMORY]);
 		for (size_t i = 0; i < view->memory.len; i++)
 			if (scope_holds(&view->memory.at[i], pod))
-				reader->at[i].protected_bytes = add_saturating(reader->at[i].protected_bytes, bytes);
+				reader->at[i].protected_bytes =
+					add_saturating(reader->at[i].protected_bytes, bytes);
 	}
 }
 
@@ -83,14 +87,16 @@ static void read_cgroups(struct scope_reader *reader, struct node_view *view)
 	for (size_t i = 1; i < view->memory.len; i++) {
 		struct memory_usage usage = { UNSET, UNSET };
 
-		cgroup_memory((struct cgroup){ &view->cgroupfs, reader->at[i].path }, &reader->at[i].meter, &usage, NULL);
+		cgroup_memory((struct cgroup){ &view->cgroupfs, reader->at[i].path }, &reader->at[i].meter,
+		              &usage, NULL);
 		set_usage(reader, view, i, unreclaimable_bytes(usage));
 	}
 }
 
 void memory_scopes_find(struct scope_reader *reader, struct node_view *view)
 {
-	view->memory.at[0] = (struct memory_scope){ "the node", .capacity_bytes = view->sample.capacity[AMOUNT_MEMORY] };
+	view->memory.at[0] =
+		(struct memory_scope){ "the node", .capacity_bytes = view->sample.capacity[AMOUNT_MEMORY] };
 	view->memory.len = 1;
 	if (view_has_kubepods(view) && view->kernel.memory_limit)
 		add_cgroups(reader, view);

@@ -7,7 +7,8 @@
 
 /* Either function may be NULL. */
 struct observer_hooks {
-	/* Its spec, its cgroup or its containers have changed. If it has neither spec nor cgroup, it is freed next. */
+	/* Its spec, its cgroup or its containers have changed. If it has neither spec nor cgroup, it is freed
+	 * next. */
 	void (*pod_changed)(void *ctx, const struct node_pod *pod);
 	/* The Node, or what its pods hold, may have changed. */
 	void (*cluster_changed)(void *ctx);

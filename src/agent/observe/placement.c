@@ -57,7 +57,8 @@ static void on_found(void *ctx, const char *id, const char *path)
 	struct node_pod *pod;
 
 	MAP_EACH (pod, &seen->view.pods.by_uid) {
-		const struct container *container = pod->misplaced_ns && pod->spec ? pod_container_by_id(pod->spec, id) : NULL;
+		const struct container *container =
+			pod->misplaced_ns && pod->spec ? pod_container_by_id(pod->spec, id) : NULL;
 		char label[POD_LABEL_SIZE];
 		bool known = false;
 
@@ -70,7 +71,8 @@ static void on_found(void *ctx, const char *id, const char *path)
 		memcpy(found->id, container->id, sizeof(found->id));
 		pod->cpu_at_ns = 0; /* its counter jumps */
 		journal_add(seen->journal, LEVEL_WARN, "limits",
-		            "container %s of %s is outside its pod's cgroup, at /%s; do the kubelet and the runtime "
+		            "container %s of %s is outside its pod's cgroup, at /%s; do the kubelet and the "
+		            "runtime "
 		            "use the same cgroup driver?",
 		            container->name, pod_label(pod, label), path);
 	}
@@ -90,7 +92,8 @@ static void check_pod(struct observation *seen, struct node_pod *pod, int64_t no
 	if (misplaced)
 		cgroup_cpu_ns(pod_cgroup(&seen->view, pod), &pod->meter, &own_cpu_ns, NULL);
 	misplaced = misplaced && !own_cpu_ns;
-	bool lost = misplaced && (pod->lost || seen->view.pods_live) && now_ns - pod->misplaced_ns >= LOST_AFTER_NS;
+	bool lost = misplaced && (pod->lost || seen->view.pods_live) &&
+	            now_ns - pod->misplaced_ns >= LOST_AFTER_NS;
 	bool changed = dropped || misplaced != pod->misplaced || lost != pod->lost;
 	pod->misplaced = misplaced;
 	pod->lost = lost;
@@ -119,7 +122,8 @@ void placement_check(struct placement *placement, struct observation *seen, int6
 	}
 	if (!any || now_ns < placement->next_search_ns || !view_has_kubepods(view))
 		return;
-	placement->next_search_ns = now_ns + backoff_next(&placement->searches, SEARCH_FIRST_NS, SEARCH_LONGEST_NS);
+	placement->next_search_ns =
+		now_ns + backoff_next(&placement->searches, SEARCH_FIRST_NS, SEARCH_LONGEST_NS);
 	container_cgroups_search(&view->cgroupfs, view->kubepods.path[QOS_GUARANTEED], on_found, seen);
 	MAP_EACH (pod, &view->pods.by_uid) {
 		if (!pod->misplaced_ns || !pod->spec || !pod->outside.len)

@@ -24,7 +24,8 @@ static void note_child(struct observation *seen, enum kube_qos qos, const char *
 
 	if (kubepods_pod_uid(str_of(name), uid))
 		pods_set_cgroup(seen, uid, qos,
-		                exists ? cgroup_child(class_cgroup(&seen->view, qos), name, path).path : NULL);
+		                exists ? cgroup_child(class_cgroup(&seen->view, qos), name, path).path
+		                       : NULL);
 }
 
 /* Watches before it lists, so that no pod falls in between. */
@@ -92,10 +93,12 @@ static bool find(struct pod_cgroups *cgroups)
 		return false;
 	}
 	complaint_is_new(&cgroups->complaint, NULL);
-	seen->view.kernel = kernel_probe(&seen->view.cgroupfs, seen->view.kubepods.path[QOS_GUARANTEED], &seen->view.proc);
+	seen->view.kernel = kernel_probe(&seen->view.cgroupfs, seen->view.kubepods.path[QOS_GUARANTEED],
+	                                 &seen->view.proc);
 	seen->view.kubepods_generation++;
 	journal_add(seen->journal, LEVEL_INFO, "agent", "cgroups are %s, with the %s driver, at /%s",
-	            cgroup_mode_name(seen->view.cgroupfs.mode), seen->view.kubepods.systemd ? "systemd" : "cgroupfs",
+	            cgroup_mode_name(seen->view.cgroupfs.mode),
+	            seen->view.kubepods.systemd ? "systemd" : "cgroupfs",
 	            seen->view.kubepods.path[QOS_GUARANTEED]);
 	return true;
 }
@@ -113,7 +116,8 @@ const struct err *pod_cgroups_trouble(const struct pod_cgroups *cgroups)
 	return cgroups->seen->view.kubepods.path[QOS_GUARANTEED] ? NULL : &cgroups->trouble;
 }
 
-int pod_cgroups_new(struct observation *seen, struct event_base *base, struct pod_cgroups **out, struct err *err)
+int pod_cgroups_new(struct observation *seen, struct event_base *base, struct pod_cgroups **out,
+                    struct err *err)
 {
 	AUTO_FREE struct pod_cgroups *cgroups = xcalloc(1, sizeof(*cgroups));
 	int r = cgroup_watcher_new(base, on_change, cgroups, &cgroups->watcher, err);

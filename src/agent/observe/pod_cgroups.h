@@ -7,7 +7,8 @@ struct event_base;
 struct observation;
 struct pod_cgroups;
 
-int pod_cgroups_new(struct observation *seen, struct event_base *base, struct pod_cgroups **out, struct err *err);
+int pod_cgroups_new(struct observation *seen, struct event_base *base, struct pod_cgroups **out,
+                    struct err *err);
 void pod_cgroups_free(struct pod_cgroups *cgroups);
 
 /* Call each second. Looks for the kubelet's cgroups until they are there. */

@@ -24,7 +24,7 @@ struct node_sample {
 
 /* Somewhere that memory can run out: the node, or a cgroup above the pods that has a limit. */
 struct memory_scope {
-	char name[96];  /* "the node", or such as "cgroup /kubepods" */
+	char name[96];    /* "the node", or such as "cgroup /kubepods" */
 	unsigned classes; /* of a cgroup: bit N is set if it holds the pods of enum kube_qos N */
 	int64_t capacity_bytes;
 	int64_t used_bytes; /* what reclaim cannot free, or UNSET */
