@@ -135,6 +135,7 @@ static int note_originals(struct systemd_unit *unit, struct str shown, struct er
 		               "the CPU quota in the cgroup of %s is not the one that systemd has set, so it "
 		               "could not be put back",
 		               unit->name);
+	unit->own_mcpu = mcpu;
 	format_quota(mcpu, unit->before[UNIT_CPU_QUOTA].value);
 	str_copy(unit->asked[UNIT_CPU_QUOTA].value, UNIT_VALUE_SIZE,
 	         str_of(unit->before[UNIT_CPU_QUOTA].value));
@@ -212,11 +213,27 @@ int unit_set_weight(struct systemd_unit *unit, bool idle, int64_t weight, struct
 	return keep(unit, UNIT_CPU_WEIGHT, value, err);
 }
 
+void unit_notice_quota(struct systemd_unit *unit)
+{
+	int64_t mcpu = cgroup_quota_mcpu((struct cgroup){ unit->fs, unit->path });
+	char file[UNIT_VALUE_SIZE];
+
+	read_file_of(unit, UNIT_CPU_QUOTA, file);
+	if (mcpu == NO_LIMIT || mcpu == unit->own_mcpu || !*file || strcmp(file, unit->asked[UNIT_CPU_QUOTA].file) == 0)
+		return;
+	unit->own_mcpu = mcpu;
+	format_quota(mcpu, unit->before[UNIT_CPU_QUOTA].value);
+	unit->before[UNIT_CPU_QUOTA].had_drop_in = true;
+	unit->before_changed = true;
+}
+
 int unit_set_quota(struct systemd_unit *unit, int64_t mcpu, struct err *err)
 {
 	char value[UNIT_VALUE_SIZE];
 
-	format_quota(MAX(mcpu, 10), value);
+	unit_notice_quota(unit);
+	/* Drop-ins hold whole percents, so a reload would change any other value. */
+	format_quota(mcpu >= unit->own_mcpu ? unit->own_mcpu : MIN(MAX(mcpu - mcpu % 10, 10), unit->own_mcpu), value);
 	return keep(unit, UNIT_CPU_QUOTA, value, err);
 }
 

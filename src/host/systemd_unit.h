@@ -26,6 +26,8 @@ struct systemd_unit {
 	char path[CGROUP_PATH_SIZE]; /* of its cgroup */
 	const struct cgroupfs *fs;
 	struct unit_original before[UNIT_PROPERTIES];
+	int64_t own_mcpu;    /* the quota in `before`, or NO_LIMIT */
+	bool before_changed; /* for the owner to clear, once it has saved `before` again */
 	bool lacks_idle; /* systemd has refused CPUWeight=idle */
 	/* The last value that we asked for, and what the cgroup's file then held. */
 	struct {
@@ -39,8 +41,12 @@ int unit_find(const struct cgroupfs *fs, const char *name, struct systemd_unit *
 /* Until the next boot. Each does nothing if its value is in force. `weight` is as this host's cgroups have
  * it. */
 int unit_set_weight(struct systemd_unit *unit, bool idle, int64_t weight, struct err *err);
+/* The unit's own quota and MemoryHigh are never exceeded. */
 int unit_set_quota(struct systemd_unit *unit, int64_t mcpu, struct err *err);
 int unit_set_memory_high(struct systemd_unit *unit, int64_t bytes, struct err *err);
+
+/* Takes a quota that somebody else has set since our last one for the unit's own. unit_set_quota does so too. */
+void unit_notice_quota(struct systemd_unit *unit);
 
 /* Needs only `name` and `before`. A unit that no longer exists is no failure. */
 int unit_put_back(const struct systemd_unit *unit, bool memory_too, struct err *err);

@@ -127,7 +127,7 @@ static int start_engine(struct adopter *adopter, struct cgroup cg, struct system
 		                               .cgroup = cg,
 		                               .origin = unit ? NULL : &adopter->target.origin,
 		                               .unit = unit,
-		                               .most_mcpu = unit ? cgroup_quota_mcpu(cg)
+		                               .most_mcpu = unit ? NO_LIMIT
 		                                                 : adopter->target.origin.least_mcpu,
 		                               .most_bytes = NO_LIMIT,
 		                               .has_quota = support.cpu_quota,
@@ -225,6 +225,8 @@ static const char *supervise(struct adopter *adopter)
 
 			due_ns = MIN(due_ns, MIN(limits_due_ns, isolation_due_ns));
 		}
+		if (adopter->adoption.unit.before_changed)
+			adopter->adoption.unit.before_changed = adoption_save(&adopter->adoption, NULL) < 0;
 		int64_t wait_ns = due_ns - clock_mono_ns();
 		wait_ns = MAX(wait_ns, 0);
 		if (ppoll(events, ARRAY_LEN(events),
@@ -236,9 +238,11 @@ static const char *supervise(struct adopter *adopter)
 
 static int release(struct adopter *adopter, struct err *err)
 {
-	int r = adoption_release(&adopter->adoption, err);
 	struct err cause;
 
+	if (adopter->options->unit)
+		unit_notice_quota(&adopter->adoption.unit);
+	int r = adoption_release(&adopter->adoption, err);
 	if (adopter->has_engine) {
 		run_isolation_free(&adopter->isolation);
 		run_limits_free(&adopter->limits);

@@ -15,6 +15,7 @@ static const struct {
 	{ "kubeconfig", fuzz_kubeconfig },
 	{ "agent-config", fuzz_agent_config },
 	{ "kernel-files", fuzz_kernel_files },
+	{ "adoption", fuzz_adoption },
 	{ "savings", fuzz_savings },
 	{ "topology", fuzz_topology },
 	{ "objects", fuzz_objects },

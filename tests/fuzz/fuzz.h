@@ -28,6 +28,7 @@ void fuzz_convert(struct str input);
 void fuzz_kubeconfig(struct str input);
 void fuzz_agent_config(struct str input);
 void fuzz_kernel_files(struct str input);
+void fuzz_adoption(struct str input);
 void fuzz_savings(struct str input);
 void fuzz_topology(struct str input);
 void fuzz_objects(struct str input);
