@@ -104,7 +104,8 @@ int cmd_run(int argc, char **argv)
 		{ "config", 0, "FILE", "Settings, in the agent's format", .text = &config_path },
 		{ "verbose", 'v', NULL, "Say how the command is isolated, and each change of its CPU budget",
 		  .on = &options.verbose },
-		{ "quiet", 'q', NULL, "Do not warn when no cgroup can be made, nor say what is adopted", .on = &options.quiet },
+		{ "quiet", 'q', NULL, "Do not warn when no cgroup can be made, nor say what is adopted",
+		  .on = &options.quiet },
 		{ 0 },
 	};
 	const struct usage usage = {

@@ -287,12 +287,12 @@ static int destroy(struct run_cgroup *run, int tries)
 
 int run_cgroup_remove(struct run_cgroup *run, struct err *err)
 {
-	int r = destroy(run, run->kind == RUN_COMMAND ? REMOVE_TRIES : SWEEP_TRIES);
+	int r = destroy(run, REMOVE_TRIES);
 
 	return r < 0 ? err_set(err, -r, "remove cgroup %s: %s", run->name, strerror(-r)) : 0;
 }
 
-static void sweep_run(struct cgroup cg, enum run_kind kind)
+static int sweep_run(struct cgroup cg, enum run_kind kind)
 {
 	struct run_cgroup run = {
 		.fs = *cg.fs, .kind = kind, .lock = try_lock(cg.fs, cg.path), .memory_parent = -1
@@ -300,31 +300,33 @@ static void sweep_run(struct cgroup cg, enum run_kind kind)
 	char parent[CGROUP_PATH_SIZE];
 
 	if (run.lock < 0)
-		return;
+		return 0;
 	str_copy(run.name, sizeof(run.name), str_of(cg.path));
 	if (cgroup_note_read(cg, MEMORY_NOTE, parent, sizeof(parent)) == 0)
 		nest_memory(&run, parent, NULL);
-	destroy(&run, kind == RUN_COMMAND ? SWEEP_TRIES : 1);
+	return destroy(&run, SWEEP_TRIES) == -EBUSY;
 }
 
-static void sweep_below(struct cgroup cg)
+static int sweep_below(struct cgroup cg)
 {
 	AUTO_DIR DIR *children = cgroup_list(cg, CTRL_CPU);
+	int busy = 0;
 
 	for (const char *name; children && (name = dir_next_dir(children));) {
 		char space[CGROUP_PATH_SIZE];
 		struct cgroup child = cgroup_child(cg, name, space);
 
 		if (str_starts(str_of(name), RUN_PREFIX))
-			sweep_run(child, RUN_COMMAND);
+			busy += sweep_run(child, RUN_COMMAND);
 		else if (str_starts(str_of(name), ADOPTED_PREFIX))
-			sweep_run(child, RUN_ADOPTED);
+			busy += sweep_run(child, RUN_ADOPTED);
 		else if (str_starts(str_of(name), TWIN_PREFIX))
-			sweep_below(child);
+			busy += sweep_below(child);
 	}
+	return busy;
 }
 
-void run_cgroup_sweep(const struct cgroupfs *fs)
+int run_cgroup_sweep(const struct cgroupfs *fs)
 {
-	sweep_below((struct cgroup){ fs, "." });
+	return sweep_below((struct cgroup){ fs, "." });
 }

@@ -34,8 +34,8 @@ int run_cgroup_make(const struct cgroupfs *fs, int proc, struct run_cgroup *out,
 int run_cgroup_join(const struct run_cgroup *run, const struct procfs *proc, pid_t process, struct err *err);
 /* Kills what is still in a command's. */
 int run_cgroup_remove(struct run_cgroup *run, struct err *err);
-/* The same for the cgroups of runs that were killed. */
-void run_cgroup_sweep(const struct cgroupfs *fs);
+/* The same for the cgroups of runs that were killed. Returns how many were still in use after a moment. */
+int run_cgroup_sweep(const struct cgroupfs *fs);
 
 /* A limit on memory and swap together, for a new cgroup. */
 int run_cgroup_limit_memory(const struct run_cgroup *run, int64_t bytes, struct err *err);

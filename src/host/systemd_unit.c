@@ -219,7 +219,8 @@ void unit_notice_quota(struct systemd_unit *unit)
 	char file[UNIT_VALUE_SIZE];
 
 	read_file_of(unit, UNIT_CPU_QUOTA, file);
-	if (mcpu == NO_LIMIT || mcpu == unit->own_mcpu || !*file || strcmp(file, unit->asked[UNIT_CPU_QUOTA].file) == 0)
+	if (mcpu == NO_LIMIT || mcpu == unit->own_mcpu || !*file ||
+	    strcmp(file, unit->asked[UNIT_CPU_QUOTA].file) == 0)
 		return;
 	unit->own_mcpu = mcpu;
 	format_quota(mcpu, unit->before[UNIT_CPU_QUOTA].value);
@@ -233,7 +234,8 @@ int unit_set_quota(struct systemd_unit *unit, int64_t mcpu, struct err *err)
 
 	unit_notice_quota(unit);
 	/* Drop-ins hold whole percents, so a reload would change any other value. */
-	format_quota(mcpu >= unit->own_mcpu ? unit->own_mcpu : MIN(MAX(mcpu - mcpu % 10, 10), unit->own_mcpu), value);
+	format_quota(mcpu >= unit->own_mcpu ? unit->own_mcpu : MIN(MAX(mcpu - mcpu % 10, 10), unit->own_mcpu),
+	             value);
 	return keep(unit, UNIT_CPU_QUOTA, value, err);
 }
 

@@ -28,7 +28,7 @@ struct systemd_unit {
 	struct unit_original before[UNIT_PROPERTIES];
 	int64_t own_mcpu;    /* the quota in `before`, or NO_LIMIT */
 	bool before_changed; /* for the owner to clear, once it has saved `before` again */
-	bool lacks_idle; /* systemd has refused CPUWeight=idle */
+	bool lacks_idle;     /* systemd has refused CPUWeight=idle */
 	/* The last value that we asked for, and what the cgroup's file then held. */
 	struct {
 		char value[UNIT_VALUE_SIZE], file[UNIT_VALUE_SIZE];
@@ -45,7 +45,8 @@ int unit_set_weight(struct systemd_unit *unit, bool idle, int64_t weight, struct
 int unit_set_quota(struct systemd_unit *unit, int64_t mcpu, struct err *err);
 int unit_set_memory_high(struct systemd_unit *unit, int64_t bytes, struct err *err);
 
-/* Takes a quota that somebody else has set since our last one for the unit's own. unit_set_quota does so too. */
+/* Takes a quota that somebody else has set since our last one for the unit's own. unit_set_quota does so too.
+ */
 void unit_notice_quota(struct systemd_unit *unit);
 
 /* Needs only `name` and `before`. A unit that no longer exists is no failure. */

@@ -122,16 +122,16 @@ static int start_engine(struct adopter *adopter, struct cgroup cg, struct system
 	const struct run_options *options = adopter->options;
 	struct kernel_features support = kernel_probe(&adopter->fs, cg.path, &adopter->proc);
 
-	adopter->limits = (struct run_limits){ .config = options->config,
-		                               .proc = &adopter->proc,
-		                               .cgroup = cg,
-		                               .origin = unit ? NULL : &adopter->target.origin,
-		                               .unit = unit,
-		                               .most_mcpu = unit ? NO_LIMIT
-		                                                 : adopter->target.origin.least_mcpu,
-		                               .most_bytes = NO_LIMIT,
-		                               .has_quota = support.cpu_quota,
-		                               .verbose = options->verbose };
+	adopter->limits =
+		(struct run_limits){ .config = options->config,
+		                     .proc = &adopter->proc,
+		                     .cgroup = cg,
+		                     .origin = unit ? NULL : &adopter->target.origin,
+		                     .unit = unit,
+		                     .most_mcpu = unit ? NO_LIMIT : adopter->target.origin.least_mcpu,
+		                     .most_bytes = NO_LIMIT,
+		                     .has_quota = support.cpu_quota,
+		                     .verbose = options->verbose };
 	adopter->isolation = (struct run_isolation){ options->config, &adopter->proc,   cg,
 		                                     support,         options->verbose, unit };
 	adopter->has_engine = true;

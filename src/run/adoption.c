@@ -14,7 +14,8 @@
 #define SHELTER "gleaner-released"
 
 enum {
-	PASSES_MAX = 64
+	PASSES_MAX = 64,
+	SWEEPS_MAX = 50,
 };
 
 /* A descriptor that holds the lock of a directory, or -1. */
@@ -63,12 +64,21 @@ static int move_all_home(const struct adoption *adoption, const pid_list *proces
 	return r;
 }
 
+/* The kernel does not move a process that is exiting, and on a busy host that needs a weight to finish. */
+static void end_idleness(struct cgroup cg)
+{
+	knob_write_int(cg, KNOB_CPU_IDLE, 0, NULL);
+	knob_write_int(cg, KNOB_CPU_WEIGHT, cgroup_weight_for(cg.fs, 1000), NULL);
+}
+
 /* What a thread starts before we reach it inherits our settings, and shows in the next pass. */
 static int put_back(struct adoption *adoption, struct err *err)
 {
 	pid_list processes = { 0 };
 	int r = 0;
 
+	if (adoption->way == ADOPTION_MOVED)
+		end_idleness((struct cgroup){ adoption->fs, adoption->cgroup });
 	for (int pass = 0; pass < PASSES_MAX; pass++) {
 		adopted_processes(adoption, &processes);
 		if (adopted_note(adoption, &processes))
@@ -220,7 +230,7 @@ pid_t adoption_guard(struct adoption *adoption, struct err *err)
 	int r = recover(adoption->fs, adoption->proc, adoption->directory, true, err);
 	if (r < 0)
 		log_error("%s; `gleaner run --release` tries again", err->text);
-	if (r > 0)
-		run_cgroup_sweep(adoption->fs);
+	for (int i = 0; r > 0 && i < SWEEPS_MAX; i++)
+		r = run_cgroup_sweep(adoption->fs);
 	_exit(0);
 }

@@ -1,5 +1,7 @@
 fuzz_sources = files('admit.c', 'convert.c', 'fuzz.c', 'grpc.c', 'host.c', 'objects.c', 'settings.c', 'text.c')
 
+fuzz_sources += files('adoption.c')
+
 fuzz_sources += files('savings.c')
 
 if '-fsanitize=fuzzer-no-link' in get_option('c_args')

@@ -29,7 +29,7 @@ from e2e.test_run_cgroup import (  # noqa: F401
     test_the_command_and_its_children_are_idle_capped_and_first_to_be_killed,
     test_the_limits_of_the_calling_cgroup_come_along,
 )
-from labkit import gleaner, wait_until
+from labkit import gleaner, holds, wait_until
 from labkit.cgroup import CGROUPFS
 from labkit.tools import run
 
@@ -121,6 +121,17 @@ def test_a_unit_gets_a_budget_and_is_put_back_after_kill_9(unit, adopt):  # noqa
     adopter.process.kill()
     wait_until(lambda: "is back as it was" in adopter.log(), "the guard")
     assert (service.show(), settings(service.pid)) == before
+
+
+@long
+def test_a_quota_that_is_set_meanwhile_becomes_the_units_own(unit, adopt):  # noqa: F811
+    service = unit("CPUQuota=70%")
+    adopter = adopt("--unit", service.name)
+    run(["systemctl", "set-property", "--runtime", service.name, "CPUQuota=20%"])
+    holds(lambda: service.cgroup.quota_us() <= 20000, "the new quota", 5)
+    adopter.stop()
+    run(["systemctl", "daemon-reload"])
+    assert service.cgroup.quota_us() == 20000
 
 
 @long
