@@ -183,6 +183,13 @@ int unit_find(const struct cgroupfs *fs, const char *name, struct systemd_unit *
 	return note_originals(out, shown, err);
 }
 
+/* systemd asks for a daemon-reload unless drop-ins were made in the order of their names, and this one is
+ * first. */
+int unit_prepare(const struct systemd_unit *unit, struct err *err)
+{
+	return set_property(unit->name, UNIT_CPU_QUOTA, unit->before[UNIT_CPU_QUOTA].value, err);
+}
+
 /* After a reload, a drop-in of the unit's own may have the last word. So look at the cgroup too. */
 static int keep(struct systemd_unit *unit, enum unit_property property, const char *value, struct err *err)
 {

@@ -38,6 +38,8 @@ struct systemd_unit {
 /* `name` is as systemctl takes it. Fails unless the unit has a cgroup now. */
 int unit_find(const struct cgroupfs *fs, const char *name, struct systemd_unit *out, struct err *err);
 
+/* Call it before the first change. */
+int unit_prepare(const struct systemd_unit *unit, struct err *err);
 /* Until the next boot. Each does nothing if its value is in force. `weight` is as this host's cgroups have
  * it. */
 int unit_set_weight(struct systemd_unit *unit, bool idle, int64_t weight, struct err *err);

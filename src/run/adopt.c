@@ -151,7 +151,8 @@ static int take_unit(struct adopter *adopter, struct err *err)
 {
 	struct systemd_unit *unit = &adopter->adoption.unit;
 	/* A unit has the cpu controller only once it asks for it. */
-	int r = unit_set_weight(unit, true, cgroup_weight_for(&adopter->fs, 0), err);
+	int r = unit_prepare(unit, err)
+	                ?: unit_set_weight(unit, true, cgroup_weight_for(&adopter->fs, 0), err);
 
 	if (r == 0 && adopter->adoption.limits_memory)
 		r = unit_set_memory_high(unit, adopter->options->memory_bytes, err);

@@ -16,6 +16,7 @@
 enum {
 	PASSES_MAX = 64,
 	SWEEPS_MAX = 50,
+	FORK_US = 50 * 1000,
 };
 
 /* A descriptor that holds the lock of a directory, or -1. */
@@ -71,38 +72,59 @@ static void end_idleness(struct cgroup cg)
 	knob_write_int(cg, KNOB_CPU_WEIGHT, cgroup_weight_for(cg.fs, 1000), NULL);
 }
 
-/* What a thread starts before we reach it inherits our settings, and shows in the next pass. */
-static int put_back(struct adoption *adoption, struct err *err)
+/*
+ * What a thread starts before we reach it inherits our settings, and shows in the next pass. A fork that is
+ * under way has copied them too, but its child is not listed yet, so the last pass comes after a pause.
+ */
+static int restore_threads(struct adoption *adoption, struct err *err)
 {
 	pid_list processes = { 0 };
-	int r = 0;
+	int r = 1;
 
-	if (adoption->way == ADOPTION_MOVED)
-		end_idleness((struct cgroup){ adoption->fs, adoption->cgroup });
-	for (int pass = 0; pass < PASSES_MAX; pass++) {
+	for (int pass = 0; pass < PASSES_MAX && r > 0; pass++) {
+		if (pass)
+			usleep(FORK_US);
 		adopted_processes(adoption, &processes);
 		if (adopted_note(adoption, &processes))
 			adoption_save(adoption, NULL);
 		r = adopted_restore(adoption, err);
-		if (r <= 0)
-			break;
 	}
-	r = MIN(r, 0);
-	for (int pass = 0; adoption->way == ADOPTION_MOVED && pass < PASSES_MAX; pass++) {
+	free(processes.at);
+	return MIN(r, 0);
+}
+
+static int empty_cgroup(struct adoption *adoption, struct err *err)
+{
+	pid_list processes = { 0 };
+	int r = 0;
+
+	for (int pass = 0; pass < PASSES_MAX && r == 0; pass++) {
 		adopted_processes(adoption, &processes);
 		if (!processes.len)
 			break;
 		adopted_note(adoption, &processes);
-		int moved = move_all_home(adoption, &processes, err);
-		if (moved < 0) {
-			r = moved;
-			break;
-		}
+		r = move_all_home(adoption, &processes, err);
 	}
 	free(processes.at);
-	if (adoption->way == ADOPTION_UNIT)
-		r = unit_put_back(&adoption->unit, adoption->limits_memory, err) ?: r;
+	if (r == 0)
+		adoption->way = ADOPTION_IN_PLACE;
 	return r;
+}
+
+static int put_back(struct adoption *adoption, struct err *err)
+{
+	int r = 0;
+
+	if (adoption->way == ADOPTION_MOVED)
+		end_idleness((struct cgroup){ adoption->fs, adoption->cgroup });
+	restore_threads(adoption, NULL);
+	if (adoption->way == ADOPTION_MOVED)
+		r = empty_cgroup(adoption, err);
+	else if (adoption->way == ADOPTION_UNIT)
+		r = unit_put_back(&adoption->unit, adoption->limits_memory, err);
+	/* Only now is a thread that was starved in the middle of a fork sure to finish it. */
+	usleep(FORK_US);
+	return restore_threads(adoption, err) ?: r;
 }
 
 static void forget(const struct adoption *adoption)

@@ -14,10 +14,12 @@ import pytest
 from e2e.holding import yields
 from labkit import GLEANER, UNIFIED, Cgroup, gleaner, require_root, wait_until
 from labkit.cgroup import CGROUPFS
+from labkit.tools import IN_GUEST
 
 SPIN = "while :; do :; done"
 QUOTA = "cpu.max" if UNIFIED else "cpu.cfs_quota_us"
 MEMORY_LIMIT = "memory.max" if UNIFIED else "memory.limit_in_bytes"
+NO_BPF = {"gleaner": {"isolation": "cpuIdle"}}  # the preempt program needs a thread on each CPU
 FORK_ALL = """
 import sys, threading
 made = 0
@@ -156,31 +158,32 @@ def test_the_limits_of_the_calling_cgroup_come_along(own_cgroup, start):
 
 
 def test_runs_share_their_callers_memory_limit(own_cgroup, start):
-    limit_memory(own_cgroup, 512 << 20)
-    runs = [start(f"read go; exec {hog(300)}", preexec_fn=own_cgroup.join) for _ in range(2)]
+    limit_memory(own_cgroup, 256 << 20)
+    runs = [start(f"read go; exec {hog(130)}", preexec_fn=own_cgroup.join) for _ in range(2)]
     for run in runs:
         run.process.stdin.write("go\n")
         run.process.stdin.flush()
     [killed] = wait_until(lambda: [run for run in runs if run.process.poll() is not None], "a run to be killed")
     assert killed.process.returncode == -signal.SIGKILL
-    assert "for want of memory; the calling cgroup and its runs share 512.0 MiB" in killed.log()
+    assert "for want of memory; the calling cgroup and its runs share 256.0 MiB" in killed.log()
     [survivor] = [run for run in runs if run is not killed]
-    assert survivor.number() == 300 and survivor.finish() == 0
+    assert survivor.number() == 130 and survivor.finish() == 0
 
 
 def test_runs_get_what_their_caller_leaves_of_its_cpu_quota(own_cgroup, start):
-    own_cgroup.write(QUOTA, 20000)
-    first, second = (start(preexec_fn=own_cgroup.join) for _ in range(2))
+    quota_us = 80000 if IN_GUEST else 20000  # an emulated Gleaner needs much of the smaller one itself
+    own_cgroup.write(QUOTA, quota_us)
+    first, second = (start(config=NO_BPF, preexec_fn=own_cgroup.join) for _ in range(2))
     twin = outermost(first.cgroup)
     assert twin == outermost(second.cgroup) and twin != first.cgroup
-    wait_until(lambda: 15000 <= twin.quota_us() <= 20000, "most of the quota")
+    wait_until(lambda: 0.6 * quota_us <= twin.quota_us() <= quota_us, "most of the quota")
     with subprocess.Popen(["sh", "-c", SPIN], preexec_fn=own_cgroup.join) as caller:
         try:
-            wait_until(lambda: twin.quota_us() <= 10000, "the runs to give way")
+            wait_until(lambda: twin.quota_us() <= 0.4 * quota_us, "the runs to give way")
         finally:
             caller.kill()
     assert first.finish() == 0 and twin.idle()
-    wait_until(lambda: twin.quota_us() >= 15000, "the quota to come back")
+    wait_until(lambda: twin.quota_us() >= 0.6 * quota_us, "the quota to come back")
     assert "could not" not in first.log() + second.log()
 
 
@@ -188,7 +191,8 @@ def test_runs_share_their_callers_limit_on_tasks(own_cgroup, start):
     if UNIFIED:
         (CGROUPFS / "cgroup.subtree_control").write_text("+pids")
     own_cgroup.write("pids.max", 30)
-    runs = [start(f"read go; exec /usr/bin/python3 -c '{FORK_ALL}'", preexec_fn=own_cgroup.join) for _ in range(2)]
+    script = f"read go; exec /usr/bin/python3 -c '{FORK_ALL}'"
+    runs = [start(script, NO_BPF, preexec_fn=own_cgroup.join) for _ in range(2)]
     made = 0
     for run in runs:
         run.process.stdin.write("go\n")

@@ -182,7 +182,7 @@ def test_a_filter_is_never_left_in_silence(unit, work, adopt):  # noqa: F811
 @pytest.mark.parametrize("args, message", [
     (["--pid", "2"], "is a kernel thread"),
     (["--unit", "init.scope"], "is the init process"),
-    (["--unit=-.slice"], "is the init process"),
+    (["--unit=-.slice"], "is a kernel thread"),
     (["--unit", "vmrun"], "is a Gleaner"),
     (["--unit", "no-such"], "there is no unit no-such.service"),
     (["--unit", "test*"], "not the name of one unit"),
