@@ -119,6 +119,22 @@ void prom_real(struct buf *out, const char *name, const char *const *labels, dou
 	add_real(out, value);
 }
 
+void prom_stem(struct buf *stem, const char *name, const char *const *labels)
+{
+	buf_puts(stem, name);
+	for (const char *const *label = labels; *label; label += 2)
+		add_label(stem, label == labels, label[0], label[1]);
+}
+
+void prom_real_from(struct buf *out, const struct buf *stem, const char *const *more_labels, double value)
+{
+	buf_add(out, stem->at, stem->len);
+	for (; *more_labels; more_labels += 2)
+		add_label(out, false, more_labels[0], more_labels[1]);
+	buf_puts(out, "} ");
+	add_real(out, value);
+}
+
 void prom_observe(struct prom_histogram *histogram, double value)
 {
 	int bucket = 0;

@@ -25,6 +25,11 @@ void prom_family(struct buf *out, const char *name, enum prom_type type, const c
 void prom_int(struct buf *out, const char *name, const char *const *labels, int64_t value);
 void prom_real(struct buf *out, const char *name, const char *const *labels, double value);
 
+/* For many samples that begin alike: prom_stem makes the name and the first labels, at least one, only once.
+ */
+void prom_stem(struct buf *stem, const char *name, const char *const *labels);
+void prom_real_from(struct buf *out, const struct buf *stem, const char *const *more_labels, double value);
+
 #define PROM_MAX_BUCKETS 16
 
 /* Set `bounds` (ascending) and `bound_count`, and zero the rest. */

@@ -29,6 +29,7 @@ const char *isolation_name(struct isolation isolation)
 		[THREAD_NORMAL] = { "none", "cpu.idle" },
 		[THREAD_SHORT_SLICE] = { "slice", "cpu.idle+slice" },
 		[THREAD_IDLE] = { "SCHED_IDLE", "cpu.idle+SCHED_IDLE" },
+		[THREAD_PLAIN_IDLE] = { "SCHED_IDLE", "cpu.idle+SCHED_IDLE" },
 		[THREAD_EXT] = { "sched_ext", "sched_ext" },
 	};
 

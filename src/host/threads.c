@@ -78,10 +78,8 @@ static int get_scheduling(pid_t thread, struct scheduling *out)
 }
 
 static const uint32_t policies[] = {
-	[THREAD_NORMAL] = SCHED_OTHER,
-	[THREAD_SHORT_SLICE] = SCHED_BATCH,
-	[THREAD_IDLE] = SCHED_IDLE,
-	[THREAD_EXT] = POLICY_EXT,
+	[THREAD_NORMAL] = SCHED_OTHER, [THREAD_SHORT_SLICE] = SCHED_BATCH, [THREAD_IDLE] = SCHED_IDLE,
+	[THREAD_EXT] = POLICY_EXT,     [THREAD_PLAIN_IDLE] = SCHED_IDLE,
 };
 
 static bool is_in_class(const struct scheduling *now, enum thread_class class)
@@ -90,6 +88,8 @@ static bool is_in_class(const struct scheduling *now, enum thread_class class)
 
 	if (class == THREAD_NORMAL)
 		return now->policy == SCHED_OTHER || (now->policy == SCHED_BATCH && !our_slice);
+	if (class == THREAD_PLAIN_IDLE)
+		return now->policy == SCHED_IDLE && !(now->flags & RESET_ON_FORK);
 	/* A kernel without slices reports 0. */
 	return now->policy == policies[class] && !(now->flags & RESET_ON_FORK) &&
 	       (now->runtime_ns == SHORT_SLICE_NS || now->runtime_ns == 0);
@@ -117,8 +117,8 @@ int thread_set_class(pid_t thread, enum thread_class class, struct err *err)
 	/* SCHED_IDLE takes no slice, but keeps the one from before. It works without, if this is refused. */
 	if (class == THREAD_IDLE && now.runtime_ns)
 		set_scheduling(thread, now.nice, SCHED_BATCH, SHORT_SLICE_NS);
-	if (set_scheduling(thread, now.nice, policies[class], class == THREAD_NORMAL ? 0 : SHORT_SLICE_NS) <
-	    0)
+	bool usual_slice = class == THREAD_NORMAL || class == THREAD_PLAIN_IDLE;
+	if (set_scheduling(thread, now.nice, policies[class], usual_slice ? 0 : SHORT_SLICE_NS) < 0)
 		return err_sys(err, "set the scheduling of thread %d", thread);
 	return 1;
 }

@@ -12,6 +12,9 @@ enum thread_class {
 	THREAD_SHORT_SLICE, /* SCHED_BATCH with the shortest time slice; Linux 6.12 */
 	THREAD_IDLE,        /* SCHED_IDLE, with that slice where the kernel has slices */
 	THREAD_EXT,         /* SCHED_EXT; with no such scheduler loaded, an ordinary thread with that slice */
+	/* SCHED_IDLE with the usual slice. In a cgroup shared with services, the short one delays them more.
+	 */
+	THREAD_PLAIN_IDLE,
 };
 
 enum {

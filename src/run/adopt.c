@@ -77,7 +77,7 @@ static enum thread_class class_in_place(const struct adopter *adopter)
 {
 	bool isolates = adopter->options->config->gleaner.isolation != ISOLATION_NONE;
 
-	return adopter->adoption.way == ADOPTION_IN_PLACE && isolates ? THREAD_IDLE : THREAD_NORMAL;
+	return adopter->adoption.way == ADOPTION_IN_PLACE && isolates ? THREAD_PLAIN_IDLE : THREAD_NORMAL;
 }
 
 /* Returns how many threads were new. */

@@ -95,7 +95,7 @@ static int isolate(struct run *run, struct err *err)
 		               cause.text);
 	if (r == -EALREADY || run->options->config->gleaner.isolation == ISOLATION_NONE)
 		return 0;
-	run->isolation.in_force.threads = THREAD_IDLE;
+	run->isolation.in_force.threads = THREAD_PLAIN_IDLE;
 	if (!run->options->quiet)
 		log_warn("%s; running with SCHED_IDLE alone, which protects services less and has no CPU "
 		         "budget",

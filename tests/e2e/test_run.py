@@ -196,6 +196,9 @@ def test_an_ordinary_user_gets_sched_idle_and_is_told(public_copy):
     done = run([public_copy, "run", "sh", "-c", "chrt -p $$; cat /proc/self/oom_score_adj"], cwd="/", **NOBODY)
     assert "SCHED_IDLE" in done.stdout and done.stdout.endswith("\n1000\n")
     assert "Permission denied; running with SCHED_IDLE alone" in done.stderr
+    slices = [run([*prefix, "grep", "se.slice", "/proc/self/sched"], cwd="/", status=None, **NOBODY).stdout
+              for prefix in ([public_copy, "run"], [])]
+    assert slices[0] == slices[1], "the short slice would put it ahead of services in its cgroup"
 
 
 def test_the_command_has_the_idle_io_priority_unless_that_is_turned_off(run_as):

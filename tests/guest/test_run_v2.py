@@ -1,6 +1,6 @@
 """`gleaner run` on cgroup v2 with systemd, and on a kernel without a time slice for each thread.
 
-GLEANER_LONG_TESTS=1 adds the cases that take long in an emulator.
+GLEANER_SLOW_TESTS=1 adds the cases that take long in an emulator.
 """
 
 import os
@@ -33,8 +33,8 @@ from labkit import gleaner, holds, wait_until
 from labkit.cgroup import CGROUPFS
 from labkit.tools import run
 
-LONG = bool(os.environ.get("GLEANER_LONG_TESTS"))
-long = pytest.mark.skipif(not LONG, reason="needs GLEANER_LONG_TESTS=1")
+LONG = bool(os.environ.get("GLEANER_SLOW_TESTS"))
+long = pytest.mark.skipif(not LONG, reason="needs GLEANER_SLOW_TESTS=1")
 if LONG:
     test_memory_is_shared = running.test_runs_share_their_callers_memory_limit
     test_tasks_are_shared = running.test_runs_share_their_callers_limit_on_tasks

@@ -80,17 +80,29 @@ static int64_t scale_pressure(int64_t mcpu, int64_t used_mcpu)
 	return mcpu * MAX(used_mcpu, 1000) / 1000;
 }
 
+static const struct watched *find_watched(const struct waits *waits, const struct node_pod *pod)
+{
+	uint64_t id = id_of(pod);
+
+	for (const struct watched *each = waits->at; each < waits->at + waits->len; each++)
+		if (each->id == id)
+			return each;
+	return NULL;
+}
+
 static int64_t look_at(struct waits *waits, struct service *service)
 {
 	const struct node_view *view = waits->view;
 	const struct node_pod *pod = service->pod;
+	const struct watched *watched = find_watched(waits, pod);
 	int64_t ns = 0;
 
-	if (!view->kernel.cgroup_pressure) {
-		for (const struct watched *each = waits->at; each < waits->at + waits->len; each++)
-			if (each->id == id_of(pod))
-				return each->wait.mcpu;
-		return 0;
+	if (!view->kernel.cgroup_pressure)
+		return watched ? watched->wait.mcpu : 0;
+	/* A watched service has been read a moment ago. */
+	if (watched && watched->wait.at_ns > service->wait.at_ns + NS_PER_S / 2) {
+		advance(&service->wait, true, watched->wait.ns, watched->wait.at_ns, INT64_MAX);
+		return scale_pressure(service->wait.mcpu, pod->used[AMOUNT_CPU]);
 	}
 	if (pod->used[AMOUNT_CPU] == 0 && waits->ticks % DORMANT_LOOK_TICKS)
 		return 0;

@@ -83,14 +83,14 @@ static void write_pressure(struct cgroup cg, const char *name, const char *const
 	static const char *const resources[PRESSURE_RESOURCES] = { "cpu", "mem", "io" };
 	static const char *const windows[PRESSURE_WINDOWS] = { "avg10", "avg60", "avg300" };
 	struct pressure pressure[PRESSURE_RESOURCES];
-	const char *labels[24];
-	size_t count = 0;
+	AUTO_BUF struct buf stem = BUF(4096);
 
 	for (int i = 0; i < PRESSURE_RESOURCES; i++)
 		if (cgroup_pressure(cg, i, &pressure[i], NULL) < 0)
 			return;
-	for (; owner[count]; count++)
-		labels[count] = owner[count];
+	prom_stem(&stem, name, owner);
+	if (stem.overflowed)
+		return;
 	for (int i = 0; i < PRESSURE_RESOURCES; i++) {
 		for (int full = 0; full <= pressure[i].has_full; full++) {
 			for (int window = 0; window < PRESSURE_WINDOWS; window++) {
@@ -105,9 +105,8 @@ static void write_pressure(struct cgroup cg, const char *name, const char *const
 					                                                     : "false",
 					                     NULL };
 
-				memcpy(&labels[count], rest, sizeof(rest));
-				prom_real(out, name, labels,
-				          (full ? pressure[i].full : pressure[i].some).percent[window]);
+				prom_real_from(out, &stem, rest,
+				               (full ? pressure[i].full : pressure[i].some).percent[window]);
 			}
 		}
 	}
