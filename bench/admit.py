@@ -54,6 +54,16 @@ def call(link: ssl.SSLSocket, request: bytes) -> bytes:
     return reply.read()
 
 
+def review(link: ssl.SSLSocket, request: bytes) -> None:
+    """Reads the answer itself: http.client takes as long over the headers as the webhook over the pod."""
+    link.sendall(request)
+    reply = link.recv(1 << 16)
+    while not reply.endswith(b"}}"):
+        more = link.recv(1 << 16)
+        assert more and reply.startswith(b"HTTP/1.1 200"), reply
+        reply += more
+
+
 def round_trips_ms(link: ssl.SSLSocket, requests: Sequence[bytes], rate: int) -> list[float]:
     """Arrivals are Poisson, and time counts from the arrival, so a request that is held up delays the next."""
     arrivals, due_s, times_ms = random.Random(1), time.perf_counter(), []
@@ -61,7 +71,7 @@ def round_trips_ms(link: ssl.SSLSocket, requests: Sequence[bytes], rate: int) ->
         due_s += arrivals.expovariate(rate)
         while time.perf_counter() < due_s:
             pass
-        call(link, request)
+        review(link, request)
         times_ms.append((time.perf_counter() - due_s) * 1000)
     return times_ms
 

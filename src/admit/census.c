@@ -1,5 +1,6 @@
 #include "admit/census.h"
 
+#include "admit/excerpt.h"
 #include "admit/names.h"
 #include "convert/convert.h"
 #include "model/pod.h"
@@ -18,6 +19,41 @@ struct tally {
 	int64_t staying, most_staying; /* converted pods that were not evicted */
 	int64_t emptied_ns;
 };
+
+/* The waiting pods of one size. A burst has thousands of pods, but few sizes. */
+struct crowd {
+	int64_t amounts[AMOUNTS];
+	bool unschedulable; /* and with no room owed to them */
+	int64_t pods;
+};
+
+static void crowd_add(struct census *census, const struct batch_pod *pod, int sign)
+{
+	bool owed = pod->waiter && pod->waiter->had_room && !pod->waiter->owner.replaces;
+	struct crowd own = { { pod->amounts[AMOUNT_CPU], pod->amounts[AMOUNT_MEMORY] },
+		             pod->stage == STAGE_UNSCHEDULABLE && !owed,
+		             sign };
+
+	VEC_EACH (crowd, &census->crowds) {
+		if (crowd->unschedulable != own.unschedulable ||
+		    memcmp(crowd->amounts, own.amounts, sizeof(own.amounts)) != 0)
+			continue;
+		crowd->pods += sign;
+		if (!crowd->pods)
+			*crowd = census->crowds.at[--census->crowds.len];
+		return;
+	}
+	*VEC_PUSH(&census->crowds) = own;
+}
+
+static void stop_waiting(struct census *census, struct batch_pod *pod)
+{
+	if (pod->stage == STAGE_ELSEWHERE)
+		return;
+	crowd_add(census, pod, -1);
+	TAILQ_REMOVE(&census->waiting, pod, link);
+	pod->stage = STAGE_ELSEWHERE;
+}
 
 static struct tally *tally_of(struct map *tallies, const char *key)
 {
@@ -68,8 +104,10 @@ static void add_pod(struct census *census, struct batch_pod *pod)
 	tally_add(pod->namespace, pod, 1);
 	tally_add(pod->owner, pod, 1);
 	map_put(home_of(census, pod), str_of(pod->id), pod);
-	if (pod->stage != STAGE_ELSEWHERE)
-		TAILQ_INSERT_TAIL(&census->waiting, pod, link);
+	if (pod->stage == STAGE_ELSEWHERE)
+		return;
+	crowd_add(census, pod, 1);
+	TAILQ_INSERT_TAIL(&census->waiting, pod, link);
 }
 
 /* Tallies that fall empty stay until census_expire. */
@@ -82,8 +120,7 @@ static void remove_pod(struct census *census, struct batch_pod *pod, int64_t now
 	if (pod->owner)
 		pod->owner->emptied_ns = now_ns;
 	map_remove(home_of(census, pod), str_of(pod->id));
-	if (pod->stage != STAGE_ELSEWHERE)
-		TAILQ_REMOVE(&census->waiting, pod, link);
+	stop_waiting(census, pod);
 	waiter_free(pod->waiter);
 	free(pod);
 }
@@ -102,6 +139,7 @@ void census_clear(struct census *census)
 	census_list_end(census, (struct moment){ 0 });
 	census_expire(census, end_of_time);
 	ledger_clear(&census->ledger);
+	free(census->crowds.at);
 	map_free(&census->pods);
 	map_free(&census->claims);
 	map_free(&census->namespaces);
@@ -148,7 +186,7 @@ static struct waiter *waiter_of(struct jv pod, const struct owner *owner)
 {
 	AUTO_FREE struct waiter *waiter = xcalloc(1, sizeof(*waiter));
 	AUTO_CONVERT_RESULT struct convert_result reversed = { 0 };
-	json_auto_t *object = jv_to_json(pod);
+	json_auto_t *object = excerpt_of_pod(pod);
 	struct err unreadable;
 
 	json_object_set_new(object, "kind", json_string("Pod"));
@@ -286,6 +324,8 @@ void census_expire(struct census *census, struct moment now)
 		next = TAILQ_NEXT(pod, link);
 		if (pod->stage == STAGE_CLAIMED && now.mono_ns - pod->seen_ns > CLAIM_NS)
 			remove_pod(census, pod, now.mono_ns);
+		else if (pod->stage == STAGE_QUEUED && now.mono_ns - pod->seen_ns > QUEUED_NS)
+			stop_waiting(census, pod);
 	}
 	expire_tallies(census, &census->namespaces, now.mono_ns);
 	expire_tallies(census, &census->owners, now.mono_ns);
@@ -313,32 +353,22 @@ void census_release(struct census *census, const char *claim)
 	remove_pod(census, map_get(&census->claims, str_of(claim)), 0);
 }
 
-static bool is_ahead(const struct batch_pod *pod, const int64_t retrying_up_to[AMOUNTS], int64_t now_ns)
-{
-	if (pod->stage != STAGE_UNSCHEDULABLE)
-		return now_ns - pod->seen_ns <= QUEUED_NS;
-	if (pod->waiter && !pod->waiter->owner.replaces && pod->waiter->had_room)
-		return true;
-	return pod->amounts[AMOUNT_CPU] <= retrying_up_to[AMOUNT_CPU] &&
-	       pod->amounts[AMOUNT_MEMORY] <= retrying_up_to[AMOUNT_MEMORY];
-}
-
 int64_t census_ahead(const struct census *census, const int64_t amounts[AMOUNTS],
-                     const int64_t retrying_up_to[AMOUNTS], struct moment now)
+                     const int64_t retrying_up_to[AMOUNTS])
 {
-	const struct batch_pod *pod;
 	int64_t total = 0;
 
-	TAILQ_FOREACH(pod, &census->waiting, link)
-	{
+	VEC_EACH (crowd, &census->crowds) {
+		bool may_fit = true;
 		int64_t most = 0;
 
-		if (!is_ahead(pod, retrying_up_to, now.mono_ns))
-			continue;
-		for (int which = 0; which < AMOUNTS; which++)
-			if (amounts[which] > 0 && pod->amounts[which] > 0)
-				most = MAX(most, (pod->amounts[which] - 1) / amounts[which] + 1);
-		total = add_saturating(total, most);
+		for (int which = 0; which < AMOUNTS; which++) {
+			may_fit &= crowd->amounts[which] <= retrying_up_to[which];
+			if (amounts[which] > 0 && crowd->amounts[which] > 0)
+				most = MAX(most, (crowd->amounts[which] - 1) / amounts[which] + 1);
+		}
+		if (may_fit || !crowd->unschedulable)
+			total = add_saturating(total, mul_saturating(most, crowd->pods));
 	}
 	return total;
 }

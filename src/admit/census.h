@@ -23,7 +23,7 @@ enum pod_stage {
 	STAGE_CLAIMED, /* admitted, and not seen since */
 	STAGE_QUEUED,  /* the scheduler has not tried it yet */
 	STAGE_UNSCHEDULABLE,
-	STAGE_ELSEWHERE, /* bound, held by a scheduling gate, or being deleted */
+	STAGE_ELSEWHERE, /* bound, gated, being deleted, or untried for too long */
 };
 
 struct batch_pod {
@@ -57,6 +57,7 @@ struct census {
 	const char *own_namespace;
 	char uninstaller[UID_SIZE]; /* the pod of the chart's uninstall hook, while there is one */
 
+	VEC(struct crowd) crowds;
 	struct map pods, claims, namespaces, owners;
 	uint32_t epoch, uninstaller_epoch;
 };
@@ -81,7 +82,7 @@ void census_release(struct census *census, const char *claim);
  * unschedulable pod counts if it lost its room and cannot be replaced, or if it asks for no more than
  * `retrying_up_to`. */
 int64_t census_ahead(const struct census *census, const int64_t amounts[AMOUNTS],
-                     const int64_t retrying_up_to[AMOUNTS], struct moment now);
+                     const int64_t retrying_up_to[AMOUNTS]);
 /* By the namespace's unfinished pods and its claims. */
 int64_t census_held(const struct census *census, const char *namespace, enum amount which);
 /* Whether it has pods, or had some lately. */

@@ -71,9 +71,8 @@ static void compare(json_t *patch, struct buf *path, json_t *before, json_t *aft
 	json_t *value;
 	size_t index;
 
-	if (json_equal(before, after))
-		return;
-	if (json_is_object(before) && json_is_object(after)) {
+	/* Nearly all of a container's resources change, and one step is cheaper than eight. */
+	if (json_is_object(before) && json_is_object(after) && !str_ends(buf_str(path), "/resources")) {
 		json_object_foreach (before, key, value) {
 			point_at(path, own_len, key);
 			compare(patch, path, value, json_object_get(after, key));
@@ -91,7 +90,7 @@ static void compare(json_t *patch, struct buf *path, json_t *before, json_t *aft
 			buf_printf(path, "/%zu", index);
 			compare(patch, path, value, json_array_get(after, index));
 		}
-	} else {
+	} else if (!json_equal(before, after)) {
 		add_step(patch, after ? "replace" : "remove", path, after);
 	}
 }

@@ -34,11 +34,21 @@ struct verdict {
 #define KEEP(candidate, result, ...)                                                                         \
 	((struct verdict){ result, arena_printf(&(candidate)->review->arena, __VA_ARGS__) })
 
+/* Annotations decide nothing here, and are slow to write out. */
+static int read_workload(const struct review *review, const json_t *pod, struct workload *ret,
+                         struct err *err)
+{
+	json_auto_t *bare = json_pack("{s:s, s:{s:O*}, s:O*}", "kind", "Pod", "metadata", "labels",
+	                              edit_get(pod, "metadata.labels"), "spec", json_object_get(pod, "spec"));
+
+	return workload_from_json(bare, review->namespace, ret, err);
+}
+
 static int read_candidate(struct candidate *candidate, const json_t *pod, struct err *err)
 {
 	struct review *review = candidate->review;
 
-	if (workload_from_json(pod, review->namespace, &candidate->batch, err) < 0)
+	if (read_workload(review, pod, &candidate->batch, err) < 0)
 		return -EINVAL;
 	struct resources requests = pod_total_requests(&review->arena, &candidate->batch.resources);
 	for (int which = 0; which < AMOUNTS; which++)
@@ -116,7 +126,7 @@ static struct verdict check_room(struct candidate *candidate)
 		return KEEP(candidate, RESULT_ROOM_UNKNOWN, "%s", fit.error);
 	for (int which = 0; !candidate->owner.replaces && which < AMOUNTS; which++)
 		retrying_up_to[which] = most_free(candidate->cluster, which);
-	int64_t ahead = census_ahead(candidate->census, amounts, retrying_up_to, candidate->review->now);
+	int64_t ahead = census_ahead(candidate->census, amounts, retrying_up_to);
 	if (fit.replicas <= ahead)
 		return KEEP(candidate, RESULT_NO_ROOM,
 		            "no node that suits it has %s of idle CPU and %s of idle memory%s",
@@ -153,7 +163,7 @@ static bool is_admissible(struct review *review, const json_t *pod)
 	AUTO_WORKLOAD struct workload workload = { 0 };
 	struct err unreadable;
 
-	return workload_from_json(pod, review->namespace, &workload, &unreadable) == 0 &&
+	return read_workload(review, pod, &workload, &unreadable) == 0 &&
 	       !fit_refusal(&review->arena, review->reviewer->cluster, &workload);
 }
 

@@ -3,6 +3,7 @@
 #include <openssl/evp.h>
 
 #include "admit/edit.h"
+#include "admit/excerpt.h"
 #include "base/json_text.h"
 #include "convert/convert.h"
 #include "model/batch_units.h"
@@ -90,8 +91,8 @@ static json_t *mutate(struct review *review, const struct reviewed_kind *kind)
 	    strcmp(review->namespace, review->reviewer->census->own_namespace) == 0)
 		return NULL;
 
-	json_auto_t *before = jv_to_json(review->sent);
-	json_object_del(json_object_get(before, "metadata"), "managedFields"); /* large, and never changed */
+	json_auto_t *before =
+		kind->template ? excerpt_of_workload(review->sent) : excerpt_of_pod(review->sent);
 	review->object = json_deep_copy(before);
 	if (kind->template) {
 		review_workload(review, kind->template);
@@ -105,17 +106,34 @@ static json_t *mutate(struct review *review, const struct reviewed_kind *kind)
 	return json_array_size(patch) ? TAKE(patch) : NULL;
 }
 
-static void attach_patch(json_t *response, const json_t *patch)
+static int append(const char *text, size_t len, void *out)
 {
-	AUTO_FREE char *text = json_dumps(patch, JSON_COMPACT);
-	size_t len = text ? strlen(text) : 0;
-	AUTO_FREE char *base64 = xcalloc(len / 3 * 4 + 5, 1);
+	return buf_add(out, text, len) ? 0 : -1;
+}
 
-	if (!text)
+static void write_patch(struct buf *out, const json_t *patch)
+{
+	AUTO_BUF struct buf text = BUF(INT32_MAX / 2);
+
+	if (!patch || json_dump_callback(patch, append, &text, JSON_COMPACT) < 0)
 		return;
-	EVP_EncodeBlock((unsigned char *)base64, (const unsigned char *)text, (int)len);
-	json_object_set_new(response, "patchType", json_string("JSONPatch"));
-	json_object_set_new(response, "patch", json_string_nocheck(base64));
+	buf_puts(out, "\"patchType\":\"JSONPatch\",\"patch\":\"");
+	if (buf_reserve(out, text.len / 3 * 4 + 5))
+		buf_commit(out, (size_t)EVP_EncodeBlock((unsigned char *)out->at + out->len,
+		                                        (const unsigned char *)text.at, (int)text.len));
+	buf_puts(out, "\",");
+}
+
+/* The patch is most of it, and base64 needs none of jansson's slow escaping. */
+static void write_answer(struct buf *out, const struct review *review, const json_t *patch)
+{
+	json_auto_t *rest = json_pack("{s:s, s:b, s:O}", "uid", review->uid, "allowed", true, "warnings",
+	                              review->warnings);
+
+	buf_puts(out, "{\"apiVersion\":\"" API_VERSION "\",\"kind\":\"AdmissionReview\",\"response\":{");
+	write_patch(out, patch);
+	json_dump_callback(rest, append, out, JSON_COMPACT | JSON_EMBED);
+	buf_puts(out, "}}");
 }
 
 int review_answer(struct review *review, struct str body, struct buf *out, struct err *err)
@@ -132,21 +150,15 @@ int review_answer(struct review *review, struct str body, struct buf *out, struc
 	review->namespace = jv_cstr(jv_get(request, "namespace"));
 	review->dry_run = jv_true(jv_get(request, "dryRun"));
 	review->sent = jv_get(request, "object");
-	review->warnings = json_array();
 
 	const struct reviewed_kind *kind = kind_of(request);
-	json_t *response = json_pack("{s:s, s:b, s:o}", "uid", review->uid, "allowed", true, "warnings",
-	                             review->warnings);
-	json_auto_t *answer = json_pack("{s:s, s:s, s:o}", "apiVersion", API_VERSION, "kind",
-	                                "AdmissionReview", "response", response);
+	json_auto_t *warnings = json_array(), *patch = NULL;
+	review->warnings = warnings;
 	if (kind) {
 		warn_of_slips(review, kind);
-		json_auto_t *patch = mutate(review, kind);
-		attach_patch(response, patch);
+		patch = mutate(review, kind);
 	}
+	write_answer(out, review, patch);
 	arena_free(&review->arena);
-
-	AUTO_FREE char *text = json_dumps(answer, JSON_COMPACT);
-	buf_puts(out, text);
 	return 0;
 }

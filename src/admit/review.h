@@ -51,7 +51,7 @@ struct review {
 	const char *uid, *namespace;
 	bool dry_run;
 	struct jv sent;
-	json_t *object; /* as it will be stored: change or replace it */
+	json_t *object; /* its excerpt, as it will be stored: change or replace it */
 	json_t *warnings;
 	struct arena arena;
 };

@@ -259,6 +259,7 @@ static void on_request(struct evhttp_request *raw, void *arg)
 	struct http_server *server = arg;
 	struct http_response response = { HTTP_OK, PLAIN_TEXT, BUF(MAX_RESPONSE_BYTES) };
 	struct evkeyvalq *headers = evhttp_request_get_output_headers(raw);
+	struct bufferevent *socket = evhttp_connection_get_bufferevent(evhttp_request_get_connection(raw));
 
 	make_room(server, evhttp_request_get_connection(raw));
 	dispatch(server, raw, &response);
@@ -269,6 +270,9 @@ static void on_request(struct evhttp_request *raw, void *arg)
 	                           free_sent, response.body.at) < 0)
 		buf_free(&response.body);
 	evhttp_send_reply(raw, response.status, NULL, NULL);
+	/* Or the headers and the body would each be a TLS record and a packet. Writing has yet to begin. */
+	if (server->options.tls)
+		evbuffer_pullup(bufferevent_get_output(socket), -1);
 }
 
 int http_server_start(struct event_base *base, const struct http_server_options *options,

@@ -50,5 +50,5 @@ def wait_event(lab, pod, reason):
     """The message of the pod's one Event with this reason."""
     [event] = wait_until(lambda: lab.items(
         f"/api/v1/namespaces/{pod['metadata']['namespace']}/events",
-        fieldSelector=f"involvedObject.uid={pod['metadata']['uid']},reason={reason}"), f"the Event {reason}")
+        fieldSelector=f"involvedObject.uid={pod['metadata']['uid']},reason={reason},source=gleaner-admit"), reason)
     return event["message"]

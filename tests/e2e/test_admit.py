@@ -94,6 +94,19 @@ def test_a_pod_is_converted_whole_and_can_be_reversed(team):
     assert back["spec"]["containers"][0]["resources"] == {"requests": ASKS, "limits": {"cpu": "1"}}
 
 
+def test_nothing_else_of_a_pod_is_lost(team):
+    limit = {"resourceFieldRef": {"containerName": "main", "resource": "limits.memory"}}
+    pod = plain_pod("p", requests=ASKS, limits=ASKS, automountServiceAccountToken=True, volumes=[
+        {"name": "own", "projected": {"sources": [{"downwardAPI": {"items": [{"path": "limit", **limit}]}}]}}])
+    pod["spec"]["containers"][0]["env"] = [{"name": "A", "value": "a"}, {"name": "LIMIT", "valueFrom": limit}]
+    pod["spec"]["containers"].append(container("second", requests=ASKS, env=[{"name": "B", "value": "b"}]))
+    made = team.rehearse(pod)["spec"]
+    assert [[each["value"] for each in one["env"]] for one in made["containers"]] == [["a", str(32 << 20)], ["b"]]
+    assert all(one["command"] and one["volumeMounts"] for one in made["containers"])
+    own, token = (volume["projected"]["sources"] for volume in made["volumes"])
+    assert "fieldRef" in own[0]["downwardAPI"]["items"][0] and len(token) == 3
+
+
 def test_what_is_never_touched(team):
     daemon = plain_pod("p", requests=ASKS)
     daemon["metadata"]["ownerReferences"] = [

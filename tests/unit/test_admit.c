@@ -41,11 +41,11 @@ static void a_pod_is_counted_once_from_its_claim_to_its_end(void **state)
 	census_init(&census, "own");
 	for (int calls = 0; calls < 2; calls++)
 		census_claim(&census, "c1", "ns", (int64_t[]){ 1500, 0 }, AT(0));
-	assert_int_equal(census_ahead(&census, one_core, none_retrying, AT(0)), 2);
+	assert_int_equal(census_ahead(&census, one_core, none_retrying), 2);
 	show(&census, 1, 1500, "", "", 1);
-	assert_int_equal(census_ahead(&census, one_core, none_retrying, AT(1)), 2);
+	assert_int_equal(census_ahead(&census, one_core, none_retrying), 2);
 	show(&census, 1, 1500, BOUND, "", 2);
-	assert_int_equal(census_ahead(&census, one_core, none_retrying, AT(2)), 0);
+	assert_int_equal(census_ahead(&census, one_core, none_retrying), 0);
 	assert_int_equal(census_held(&census, "ns", AMOUNT_CPU), 1500);
 	show(&census, 1, 1500, BOUND, "phase: Succeeded", 3);
 	assert_int_equal(census_held(&census, "ns", AMOUNT_CPU), 0);
@@ -61,11 +61,12 @@ static void pods_that_will_never_take_the_room_do_not_hold_it(void **state)
 	show(&census, 2, 1000, "schedulingGates: [{name: g}], ", "", 0);
 	show(&census, 3, 9000000, "", UNSCHEDULABLE, 0);
 	show(&census, 4, 1000, "", UNSCHEDULABLE, 0);
-	assert_int_equal(census_ahead(&census, one_core, none_retrying, AT(0)), 2);
+	assert_int_equal(census_ahead(&census, one_core, none_retrying), 2);
 	census_expire(&census, AT(11));
-	assert_int_equal(census_ahead(&census, one_core, none_retrying, AT(11)), 1);
-	assert_int_equal(census_ahead(&census, one_core, none_retrying, AT(61)), 0);
-	assert_int_equal(census_ahead(&census, one_core, (int64_t[]){ 4000, 0 }, AT(61)), 1);
+	assert_int_equal(census_ahead(&census, one_core, none_retrying), 1);
+	census_expire(&census, AT(61));
+	assert_int_equal(census_ahead(&census, one_core, none_retrying), 0);
+	assert_int_equal(census_ahead(&census, one_core, (int64_t[]){ 4000, 0 }), 1);
 	census_list_begin(&census);
 	census_list_end(&census, AT(62));
 	assert_int_equal(census_held(&census, "ns", AMOUNT_CPU), 0);

@@ -62,16 +62,16 @@ metadata:
     cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ $name }}
   {{- end }}
 {{- $excluded := concat (list "kube-system" "kube-public" "kube-node-lease" .Release.Namespace) ($admit.excludeNamespaces | default list) | uniq }}
-# The first two convert. The third only warns.
+# The label is on the namespace, on the object, or only on the template of a Job. The last only warns.
 webhooks:
-{{- range $scope := list "namespace" "workload" "warn" }}
+{{- range $scope := list "namespace" "workload" "job" "warn" }}
 {{- if or (ne $scope "warn") $admit.warnEverywhere }}
   - name: {{ $scope }}.admit.gleaner.dev
     clientConfig:
       service:
         name: {{ $name }}
         namespace: {{ $.Release.Namespace | quote }}
-        path: {{ ternary "/warn" (print "/mutate/" $scope) (eq $scope "warn") }}
+        path: {{ get (dict "namespace" "/mutate/namespace" "warn" "/warn") $scope | default "/mutate/workload" }}
       {{- if not $issued }}
       caBundle: {{ get $tls "ca.crt" }}
       {{- end }}
@@ -81,22 +81,27 @@ webhooks:
     sideEffects: NoneOnDryRun
     reinvocationPolicy: {{ ternary "Never" "IfNeeded" (eq $scope "warn") }}
     rules:
-      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
       - {apiGroups: [batch], apiVersions: [v1], operations: [CREATE], resources: [jobs]}
+      {{- if ne $scope "job" }}
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
       - {apiGroups: [batch], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [cronjobs]}
       - {apiGroups: [apps], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [deployments, statefulsets]}
+      {{- end }}
     namespaceSelector:
       matchExpressions:
         - {key: kubernetes.io/metadata.name, operator: NotIn, values: {{ toJson $excluded }}}
         - {key: gleaner.dev/batch, operator: {{ ternary "In" "NotIn" (eq $scope "namespace") }}, values: ["true"]}
     {{- if ne $scope "namespace" }}
-    {{- /* A selector cannot look below an object's own metadata. */}}
-    {{- $labelled := `[object, oldObject].exists(each, each != null && "gleaner.dev/batch" in each.metadata.?labels.orValue({}))` }}
-    {{- $labelled = print $labelled ` || (request.kind.kind == "Job" && "gleaner.dev/batch" in object.spec.template.?metadata.?labels.orValue({}))` }}
+    objectSelector:
+      matchExpressions:
+        - {key: gleaner.dev/batch, operator: {{ ternary "Exists" "DoesNotExist" (eq $scope "workload") }}}
+    {{- end }}
+    {{- if eq $scope "job" }}
     matchConditions:
-      - name: labelled
-        expression: {{ ternary (printf "!(%s)" $labelled) $labelled (eq $scope "warn") | quote }}
-      {{- if eq $scope "warn" }}
+      - name: template-is-labelled
+        expression: '"gleaner.dev/batch" in object.spec.template.?metadata.?labels.orValue({})'
+    {{- else if eq $scope "warn" }}
+    matchConditions:
       - name: asks-for-batch-resources
         expression: >-
           [has(object.spec.jobTemplate) ? object.spec.jobTemplate.spec.template.spec :
@@ -104,7 +109,6 @@ webhooks:
             (spec.?containers.orValue([]) + spec.?initContainers.orValue([])).exists(container,
               [container.?resources.?requests.orValue({}), container.?resources.?limits.orValue({})].exists(amounts,
                 amounts.exists(name, name.startsWith("kubernetes.io/batch-")))))
-      {{- end }}
     {{- end }}
 {{- end }}
 {{- end }}
