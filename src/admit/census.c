@@ -12,7 +12,7 @@
 #define QUEUED_NS (60 * NS_PER_S)
 
 /* The pods of one namespace, or of one owner. */
-struct tally {
+struct pod_group {
 	char *key;
 	int64_t pods;
 	__int128 amounts[AMOUNTS];
@@ -55,34 +55,34 @@ static void stop_waiting(struct census *census, struct batch_pod *pod)
 	pod->stage = STAGE_ELSEWHERE;
 }
 
-static struct tally *tally_of(struct map *tallies, const char *key)
+static struct pod_group *group_of(struct map *groups, const char *key)
 {
-	struct tally *tally = map_get(tallies, str_of(key));
+	struct pod_group *group = map_get(groups, str_of(key));
 
-	if (tally)
-		return tally;
-	tally = xcalloc(1, sizeof(*tally));
-	tally->key = xstrdup(key);
-	map_put(tallies, str_of(tally->key), tally);
-	return tally;
+	if (group)
+		return group;
+	group = xcalloc(1, sizeof(*group));
+	group->key = xstrdup(key);
+	map_put(groups, str_of(group->key), group);
+	return group;
 }
 
-static void tally_add(struct tally *tally, const struct batch_pod *pod, int sign)
+static void group_add(struct pod_group *group, const struct batch_pod *pod, int sign)
 {
-	if (!tally)
+	if (!group)
 		return;
-	tally->pods += sign;
+	group->pods += sign;
 	for (int which = 0; which < AMOUNTS; which++)
-		tally->amounts[which] += (__int128)sign * pod->amounts[which];
-	tally->staying += pod->converted && !pod->evicted ? sign : 0;
-	tally->most_staying = MAX(tally->most_staying, tally->staying);
+		group->amounts[which] += (__int128)sign * pod->amounts[which];
+	group->staying += pod->converted && !pod->evicted ? sign : 0;
+	group->most_staying = MAX(group->most_staying, group->staying);
 }
 
-static void tally_remove(struct map *tallies, struct tally *tally)
+static void group_remove(struct map *groups, struct pod_group *group)
 {
-	map_remove(tallies, str_of(tally->key));
-	free(tally->key);
-	free(tally);
+	map_remove(groups, str_of(group->key));
+	free(group->key);
+	free(group);
 }
 
 static void waiter_free(struct waiter *waiter)
@@ -101,8 +101,8 @@ static struct map *home_of(struct census *census, const struct batch_pod *pod)
 
 static void add_pod(struct census *census, struct batch_pod *pod)
 {
-	tally_add(pod->namespace, pod, 1);
-	tally_add(pod->owner, pod, 1);
+	group_add(pod->namespace, pod, 1);
+	group_add(pod->owner, pod, 1);
 	map_put(home_of(census, pod), str_of(pod->id), pod);
 	if (pod->stage == STAGE_ELSEWHERE)
 		return;
@@ -110,13 +110,13 @@ static void add_pod(struct census *census, struct batch_pod *pod)
 	TAILQ_INSERT_TAIL(&census->waiting, pod, link);
 }
 
-/* Tallies that fall empty stay until census_expire. */
+/* Groups that fall empty stay until census_expire. */
 static void remove_pod(struct census *census, struct batch_pod *pod, int64_t now_ns)
 {
 	if (!pod)
 		return;
-	tally_add(pod->namespace, pod, -1);
-	tally_add(pod->owner, pod, -1);
+	group_add(pod->namespace, pod, -1);
+	group_add(pod->owner, pod, -1);
 	if (pod->owner)
 		pod->owner->emptied_ns = now_ns;
 	map_remove(home_of(census, pod), str_of(pod->id));
@@ -234,9 +234,9 @@ static struct batch_pod *read_pod(struct census *census, struct jv object, struc
 
 	struct owner owner = owner_of(object, namespace);
 	str_copy(pod.id, sizeof(pod.id), jv_str(jv_get(metadata, "uid")));
-	pod.namespace = tally_of(&census->namespaces, namespace);
+	pod.namespace = group_of(&census->namespaces, namespace);
 	if (handled && *owner.key)
-		pod.owner = tally_of(&census->owners, owner.key);
+		pod.owner = group_of(&census->owners, owner.key);
 	if (pod.converted && pod.stage == STAGE_UNSCHEDULABLE)
 		pod.waiter = waiter_of(object, &owner);
 	struct batch_pod *kept = xcalloc(1, sizeof(*kept));
@@ -300,21 +300,21 @@ void census_list_end(struct census *census, struct moment now)
 		census->uninstaller[0] = '\0';
 }
 
-static void expire_tallies(struct census *census, struct map *tallies, int64_t now_ns)
+static void expire_groups(struct census *census, struct map *groups, int64_t now_ns)
 {
-	VEC(struct tally *) empty = { 0 };
-	struct tally *tally;
+	VEC(struct pod_group *) empty = { 0 };
+	struct pod_group *group;
 
-	MAP_EACH (tally, tallies) {
-		if (tally->pods)
+	MAP_EACH (group, groups) {
+		if (group->pods)
 			continue;
-		struct history history = ledger_history(&census->ledger, tally->key);
+		struct history history = ledger_history(&census->ledger, group->key);
 		if ((history.evictions == 0 && !history.waited_unix_s) ||
-		    now_ns - tally->emptied_ns > HISTORY_KEPT_S * NS_PER_S)
-			*VEC_PUSH(&empty) = tally;
+		    now_ns - group->emptied_ns > HISTORY_KEPT_S * NS_PER_S)
+			*VEC_PUSH(&empty) = group;
 	}
 	VEC_EACH (each, &empty)
-		tally_remove(tallies, *each);
+		group_remove(groups, *each);
 	free((void *)empty.at);
 }
 
@@ -327,8 +327,8 @@ void census_expire(struct census *census, struct moment now)
 		else if (pod->stage == STAGE_QUEUED && now.mono_ns - pod->seen_ns > QUEUED_NS)
 			stop_waiting(census, pod);
 	}
-	expire_tallies(census, &census->namespaces, now.mono_ns);
-	expire_tallies(census, &census->owners, now.mono_ns);
+	expire_groups(census, &census->namespaces, now.mono_ns);
+	expire_groups(census, &census->owners, now.mono_ns);
 }
 
 /* --- Admission. --- */
@@ -342,7 +342,7 @@ void census_claim(struct census *census, const char *claim, const char *namespac
 	struct batch_pod *pod = xcalloc(1, sizeof(*pod));
 	*pod = (struct batch_pod){ .stage = STAGE_CLAIMED,
 		                   .seen_ns = now.mono_ns,
-		                   .namespace = tally_of(&census->namespaces, namespace) };
+		                   .namespace = group_of(&census->namespaces, namespace) };
 	str_copy(pod->id, sizeof(pod->id), str_of(claim));
 	memcpy(pod->amounts, amounts, sizeof(pod->amounts));
 	add_pod(census, pod);
@@ -375,9 +375,9 @@ int64_t census_ahead(const struct census *census, const int64_t amounts[AMOUNTS]
 
 int64_t census_held(const struct census *census, const char *namespace, enum amount which)
 {
-	const struct tally *tally = map_get(&census->namespaces, str_of(namespace));
+	const struct pod_group *group = map_get(&census->namespaces, str_of(namespace));
 
-	return tally ? (int64_t)MIN(tally->amounts[which], INT64_MAX) : 0;
+	return group ? (int64_t)MIN(group->amounts[which], INT64_MAX) : 0;
 }
 
 bool census_knows_owner(const struct census *census, const char *owner)

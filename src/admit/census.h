@@ -32,7 +32,7 @@ struct batch_pod {
 	enum pod_stage stage;
 	int64_t seen_ns; /* when it was claimed, or first seen */
 	int64_t amounts[AMOUNTS];
-	struct tally *namespace, *owner; /* the owner is NULL unless the webhook handled the pod */
+	struct pod_group *namespace, *owner; /* the owner is NULL unless the webhook handled the pod */
 	uint32_t epoch;
 	bool converted; /* by the webhook */
 	bool evicted;

@@ -8,6 +8,7 @@ import pytest
 
 from e2e.eviction_kit import status, wait_seen
 from e2e.test_node_command import machine  # noqa: F401
+from e2e.test_savings_history import PERIOD, prometheus, report_of  # noqa: F401
 from labkit import REPO, batch_pod, gleaner, plain_pod, wait_until
 from labkit.fleet import Fleet
 
@@ -54,8 +55,16 @@ def test_commands_and_flags():
                    for flag in pair if flag})
 
 
-def test_config_keys():
-    source = (REPO / "src/config/keys.c").read_text()
+def test_config_keys(tmp_path):
+    def is_known(key):
+        document = {}
+        for name in reversed(key.split(".")):
+            document = {name: document}
+        (tmp_path / "config.json").write_text(json.dumps(document))
+        return "unknown" not in gleaner("agent", "--check-config", tmp_path / "config.json", status=None).stderr
+
+    assert not is_known("gleaner.noSuchKey") and not is_known("gleaner.features.NoSuchFeature")
+    source = (REPO / "src/config/keys.c").read_text().replace("CONFIG_THRESHOLD_BLOCK", '"resourceUsedThresholdWithBE"')
     tables = dict(re.findall(r"struct config_key (\w+)\[\] = \{(.*?)\n\};", source, re.S))
     features = re.findall(r'\[FEATURE_\w+\] = "(\w+)"', source)
 
@@ -67,7 +76,7 @@ def test_config_keys():
             if kind == "KEY_FEATURES":
                 yield from (f"{prefix}{name}.{feature}" for feature in features)
 
-    check("config", keys("config_keys", ""))
+    check("config", filter(is_known, [*keys("config_keys", ""), "nodeConfigs", "colocation.nodeConfigs"]))
 
 
 def test_chart_values():
@@ -105,6 +114,10 @@ def test_json_of_the_fleets_commands(command, args):
 
 def test_json_of_the_node(machine):  # noqa: F811
     check("json node", fields(json.loads(gleaner("node", *machine, "-o", "json").stdout)), complete=False)
+
+
+def test_json_of_savings(prometheus):  # noqa: F811
+    check("json savings", fields(report_of(prometheus, *PERIOD)))
 
 
 def test_json_and_labels_of_the_fleet():

@@ -16,7 +16,7 @@ enum {
 };
 
 /* What the ledger remembers of one pod. It outlasts the pod by PATIENCE_NS. */
-struct tally {
+struct counted_pod {
 	char uid[POD_UID_SIZE];
 	char namespace[NAMESPACE_SIZE]; /* "" until the pod is named */
 	enum account_class class;
@@ -38,7 +38,7 @@ struct ledger {
 
 	struct ledger_turn turn;
 	struct accounts accounts;
-	struct map tallies; /* by UID */
+	struct map counted_pods; /* by UID */
 	int64_t victims_seen;
 
 	int64_t at_ns; /* of the last sample that was counted; 0 after one that was not */
@@ -52,9 +52,9 @@ struct step {
 	const char *pool;
 	int64_t now_ns;
 	double seconds;
-	bool first;                /* nothing is known of the time before it */
-	int64_t pods_cpu_ns;       /* used by the pods that could be read */
-	VEC(struct tally *) ended; /* their cgroups have gone since the last */
+	bool first;                      /* nothing is known of the time before it */
+	int64_t pods_cpu_ns;             /* used by the pods that could be read */
+	VEC(struct counted_pod *) ended; /* their cgroups have gone since the last */
 };
 
 static double seconds_of(int64_t ns)
@@ -125,68 +125,69 @@ static void book_requests(struct ledger *ledger, const struct step *step, const 
 	}
 }
 
-static struct tally *tally_of(struct ledger *ledger, const struct step *step, const struct node_pod *pod)
+static struct counted_pod *counted_of(struct ledger *ledger, const struct step *step,
+                                      const struct node_pod *pod)
 {
-	struct tally *tally = map_get(&ledger->tallies, str_of(pod->uid));
+	struct counted_pod *counted = map_get(&ledger->counted_pods, str_of(pod->uid));
 
-	if (!tally) {
-		tally = xcalloc(1, sizeof(*tally));
-		memcpy(tally->uid, pod->uid, sizeof(tally->uid));
-		tally->class = ACCOUNT_SERVICES;
-		tally->cpu_ns = UNSET;
-		tally->step_cpu_ns = NS_PER_S;
-		map_put(&ledger->tallies, str_of(tally->uid), tally);
+	if (!counted) {
+		counted = xcalloc(1, sizeof(*counted));
+		memcpy(counted->uid, pod->uid, sizeof(counted->uid));
+		counted->class = ACCOUNT_SERVICES;
+		counted->cpu_ns = UNSET;
+		counted->step_cpu_ns = NS_PER_S;
+		map_put(&ledger->counted_pods, str_of(counted->uid), counted);
 	}
-	if (pod->spec && !tally->namespace[0]) {
-		str_copy(tally->namespace, sizeof(tally->namespace), str_of(pod->spec->namespace));
-		tally->class = ordinary_class(pod->spec);
+	if (pod->spec && !counted->namespace[0]) {
+		str_copy(counted->namespace, sizeof(counted->namespace), str_of(pod->spec->namespace));
+		counted->class = ordinary_class(pod->spec);
 	}
 	if (pod->batch)
-		tally->class = ACCOUNT_BATCH;
-	tally->seen_ns = step->now_ns;
-	return tally;
+		counted->class = ACCOUNT_BATCH;
+	counted->seen_ns = step->now_ns;
+	return counted;
 }
 
-static void note_use(struct tally *tally, enum amount resource, double amount)
+static void note_use(struct counted_pod *counted, enum amount resource, double amount)
 {
-	tally->unbooked[resource] += amount;
-	tally->at_stake[resource] += amount;
+	counted->unbooked[resource] += amount;
+	counted->at_stake[resource] += amount;
 }
 
-static void note_end(struct step *step, struct tally *tally)
+static void note_end(struct step *step, struct counted_pod *counted)
 {
-	tally->cpu_ns = UNSET;
-	*VEC_PUSH(&step->ended) = tally;
+	counted->cpu_ns = UNSET;
+	*VEC_PUSH(&step->ended) = counted;
 }
 
-static void measure(struct step *step, struct tally *tally, const struct node_pod *pod)
+static void measure(struct step *step, struct counted_pod *counted, const struct node_pod *pod)
 {
-	bool changed = tally->cgroup_serial != pod->cgroup_serial;
+	bool changed = counted->cgroup_serial != pod->cgroup_serial;
 
-	tally->cgroup_serial = pod->cgroup_serial;
+	counted->cgroup_serial = pod->cgroup_serial;
 	if (!pod->cgroup_path) {
 		/* It may have come and gone between two samples. */
 		if (changed)
-			note_end(step, tally);
+			note_end(step, counted);
 		return;
 	}
 	/* A cgroup that was made during this step began at zero. An older one's past is not ours to count. */
 	if (changed || step->first)
-		tally->cpu_ns = step->first ? UNSET : 0;
-	note_use(tally, AMOUNT_MEMORY, over_step(step, AMOUNT_MEMORY, pod->unreclaimable_bytes));
+		counted->cpu_ns = step->first ? UNSET : 0;
+	note_use(counted, AMOUNT_MEMORY, over_step(step, AMOUNT_MEMORY, pod->unreclaimable_bytes));
 	if (!pod->cpu_at_ns) {
-		if (pod->cgroup_gone && tally->cpu_ns != UNSET)
-			note_end(step, tally);
+		if (pod->cgroup_gone && counted->cpu_ns != UNSET)
+			note_end(step, counted);
 		return;
 	}
-	if (tally->cpu_ns == UNSET) {
-		tally->at_stake[AMOUNT_CPU] = seconds_of(pod->cpu_ns);
+	if (counted->cpu_ns == UNSET) {
+		counted->at_stake[AMOUNT_CPU] = seconds_of(pod->cpu_ns);
 	} else {
-		tally->step_cpu_ns = MAX(pod->cpu_ns - tally->cpu_ns, 0);
-		step->pods_cpu_ns = add_saturating(step->pods_cpu_ns, tally->step_cpu_ns);
-		note_use(tally, AMOUNT_CPU, seconds_of(tally->step_cpu_ns));
+		counted->step_cpu_ns = MAX(pod->cpu_ns - counted->cpu_ns, 0);
+		step->pods_cpu_ns = add_saturating(step->pods_cpu_ns, counted->step_cpu_ns);
+		note_use(counted, AMOUNT_CPU, seconds_of(counted->step_cpu_ns));
 	}
-	tally->cpu_ns = pod->cpu_ns;
+	counted->cpu_ns = pod->cpu_ns;
 }
 
 /*
@@ -198,11 +199,11 @@ static void measure_ended(struct ledger *ledger, struct step *step)
 	const struct node_view *view = ledger->context->view;
 	int64_t before_ns = step->first ? UNSET : ledger->kubepods_cpu_ns;
 	double weights = 0;
-	struct tally *tally;
+	struct counted_pod *counted;
 
-	MAP_EACH (tally, &ledger->tallies)
-		if (tally->seen_ns != step->now_ns && tally->cpu_ns != UNSET)
-			note_end(step, tally);
+	MAP_EACH (counted, &ledger->counted_pods)
+		if (counted->seen_ns != step->now_ns && counted->cpu_ns != UNSET)
+			note_end(step, counted);
 	if (cgroup_cpu_ns(class_cgroup(view, QOS_GUARANTEED), &ledger->kubepods, &ledger->kubepods_cpu_ns,
 	                  NULL) < 0)
 		ledger->kubepods_cpu_ns = UNSET;
@@ -216,29 +217,29 @@ static void measure_ended(struct ledger *ledger, struct step *step)
 		note_use(*each, AMOUNT_CPU, rest_s * ((double)(*each)->step_cpu_ns + 1) / weights);
 }
 
-static void book_use(struct ledger *ledger, const struct step *step, struct tally *tally)
+static void book_use(struct ledger *ledger, const struct step *step, struct counted_pod *counted)
 {
 	static const enum usage_kind kinds[] = { [ACCOUNT_SERVICES] = KIND_SERVICES_USED,
 		                                 [ACCOUNT_JOBS] = KIND_JOBS_USED,
 		                                 [ACCOUNT_BATCH] = KIND_HARVESTED };
 
-	if (!tally->unbooked[AMOUNT_CPU] && !tally->unbooked[AMOUNT_MEMORY])
+	if (!counted->unbooked[AMOUNT_CPU] && !counted->unbooked[AMOUNT_MEMORY])
 		return;
-	struct account *account = account_of(ledger, step, tally->class, tally->namespace);
+	struct account *account = account_of(ledger, step, counted->class, counted->namespace);
 	for (enum amount i = 0; i < AMOUNTS; i++) {
-		account->total[kinds[tally->class]][i] += tally->unbooked[i];
-		tally->unbooked[i] = 0;
+		account->total[kinds[counted->class]][i] += counted->unbooked[i];
+		counted->unbooked[i] = 0;
 	}
 }
 
-static void book_loss(struct ledger *ledger, const struct step *step, struct tally *tally)
+static void book_loss(struct ledger *ledger, const struct step *step, struct counted_pod *counted)
 {
-	if (!tally->at_stake[AMOUNT_CPU] && !tally->at_stake[AMOUNT_MEMORY])
+	if (!counted->at_stake[AMOUNT_CPU] && !counted->at_stake[AMOUNT_MEMORY])
 		return;
-	struct account *account = account_of(ledger, step, ACCOUNT_BATCH, tally->namespace);
+	struct account *account = account_of(ledger, step, ACCOUNT_BATCH, counted->namespace);
 	for (enum amount i = 0; i < AMOUNTS; i++) {
-		account->total[KIND_LOST][i] += tally->at_stake[i];
-		tally->at_stake[i] = 0;
+		account->total[KIND_LOST][i] += counted->at_stake[i];
+		counted->at_stake[i] = 0;
 	}
 }
 
@@ -246,34 +247,34 @@ static void book_evictions(struct ledger *ledger, const struct step *step)
 {
 	for (struct evict_victim victim;
 	     evictor_next_victim(ledger->evictor, &ledger->victims_seen, &victim);) {
-		struct tally *tally = map_get(&ledger->tallies, str_of(victim.uid));
+		struct counted_pod *counted = map_get(&ledger->counted_pods, str_of(victim.uid));
 
-		if (!tally)
+		if (!counted)
 			continue;
-		account_of(ledger, step, ACCOUNT_BATCH, tally->namespace)->evictions++;
-		book_loss(ledger, step, tally);
+		account_of(ledger, step, ACCOUNT_BATCH, counted->namespace)->evictions++;
+		book_loss(ledger, step, counted);
 		/* An evicted pod's grace period is lost too. A killed one may be started again. */
-		tally->evicted |= !victim.killed;
+		counted->evicted |= !victim.killed;
 	}
 }
 
-static void book_tallies(struct ledger *ledger, const struct step *step)
+static void book_counted_pods(struct ledger *ledger, const struct step *step)
 {
-	VEC(struct tally *) gone = { 0 };
-	struct tally *tally;
+	VEC(struct counted_pod *) gone = { 0 };
+	struct counted_pod *counted;
 
-	MAP_EACH (tally, &ledger->tallies) {
-		const struct node_pod *pod = pods_find(&ledger->context->view->pods, tally->uid);
+	MAP_EACH (counted, &ledger->counted_pods) {
+		const struct node_pod *pod = pods_find(&ledger->context->view->pods, counted->uid);
 
-		if (tally->namespace[0] || !pod || step->now_ns - pod->seen_ns > PATIENCE_NS)
-			book_use(ledger, step, tally);
-		if (tally->evicted)
-			book_loss(ledger, step, tally);
-		if (step->now_ns - tally->seen_ns > PATIENCE_NS)
-			*VEC_PUSH(&gone) = tally;
+		if (counted->namespace[0] || !pod || step->now_ns - pod->seen_ns > PATIENCE_NS)
+			book_use(ledger, step, counted);
+		if (counted->evicted)
+			book_loss(ledger, step, counted);
+		if (step->now_ns - counted->seen_ns > PATIENCE_NS)
+			*VEC_PUSH(&gone) = counted;
 	}
 	VEC_EACH (each, &gone)
-		free(map_remove(&ledger->tallies, str_of((*each)->uid)));
+		free(map_remove(&ledger->counted_pods, str_of((*each)->uid)));
 	free((void *)gone.at);
 }
 
@@ -306,13 +307,13 @@ void ledger_tick(struct ledger *ledger)
 
 	book_node(ledger, &step);
 	MAP_EACH (pod, &view->pods.by_uid) {
-		measure(&step, tally_of(ledger, &step, pod), pod);
+		measure(&step, counted_of(ledger, &step, pod), pod);
 		if (pod_is_live(pod))
 			book_requests(ledger, &step, pod->spec);
 	}
 	measure_ended(ledger, &step);
 	book_evictions(ledger, &step);
-	book_tallies(ledger, &step);
+	book_counted_pods(ledger, &step);
 	free((void *)step.ended.at);
 }
 
@@ -334,11 +335,11 @@ struct ledger *ledger_new(const struct context *context, const struct config_sto
 
 void ledger_free(struct ledger *ledger)
 {
-	struct tally *tally;
+	struct counted_pod *counted;
 
-	MAP_EACH (tally, &ledger->tallies)
-		free(tally);
-	map_free(&ledger->tallies);
+	MAP_EACH (counted, &ledger->counted_pods)
+		free(counted);
+	map_free(&ledger->counted_pods);
 	accounts_clear(&ledger->accounts);
 	cgroup_meter_close(&ledger->kubepods);
 	ledger_turn_close(&ledger->turn);
