@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from e2e.holding import slice_ns
 from labkit import GLEANER, gleaner, require_root, wait_until
 from labkit.tools import run
 
@@ -196,9 +197,10 @@ def test_an_ordinary_user_gets_sched_idle_and_is_told(public_copy):
     done = run([public_copy, "run", "sh", "-c", "chrt -p $$; cat /proc/self/oom_score_adj"], cwd="/", **NOBODY)
     assert "SCHED_IDLE" in done.stdout and done.stdout.endswith("\n1000\n")
     assert "Permission denied; running with SCHED_IDLE alone" in done.stderr
-    slices = [run([*prefix, "grep", "se.slice", "/proc/self/sched"], cwd="/", status=None, **NOBODY).stdout
-              for prefix in ([public_copy, "run"], [])]
-    assert slices[0] == slices[1], "the short slice would put it ahead of services in its cgroup"
+    with subprocess.Popen([public_copy, "run", "sh", "-c", "echo $$; cat"], stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE, cwd="/", **NOBODY) as waiting:
+        pid = int(waiting.stdout.readline())
+        assert slice_ns(pid) == slice_ns(0), "the short slice would put it ahead of services in its cgroup"
 
 
 def test_the_command_has_the_idle_io_priority_unless_that_is_turned_off(run_as):
