@@ -75,12 +75,16 @@ def test_starved_pods_go_at_a_usage_threshold_of_50_and_stay_at_90(favoured_node
 def test_a_memory_hog_goes_and_the_rest_live(node):
     agent = node.start_agent({"colocation": ROOMY, "resourceUsedThresholdWithBE": {"memoryEvictThresholdPercent": 100}})
     wait_until(lambda: node.offer(BATCH_CPU), "the offer")
+    # A sixth of the largest hog below. A pod that holds under a tenth of it would not be asked to go.
+    budgeted_mib = (1400 + real_memory()[1] // 100 // MIB) // 6
     survivors = [node.create_pod(manifest) for manifest in (
         plain_pod("service", holding(100), requests={"cpu": "100m", "memory": "128Mi"}),
         plain_pod("best-effort", holding(100)),
-        batch_pod("budgeted", holding(100), memory="200Mi", labels={"app": "budgeted"}))]
+        batch_pod("budgeted", holding(budgeted_mib), mcpu=1000, memory=f"{budgeted_mib + 100}Mi",
+                  labels={"app": "budgeted"}))]
     for pod in survivors:
         pod.wait_running()
+    wait_until(lambda: charged_bytes(survivors[2]) >= budgeted_mib * MIB, "the budgeted pod to fill")
     protect(node, "budget", {"app": "budgeted"})
     percent, distance_mib = threshold_ahead(700)
     agent.configure({"colocation": ROOMY, "resourceUsedThresholdWithBE": {

@@ -5,7 +5,7 @@ import re
 import yaml
 
 from fake_gpus import FakeGpus
-from labkit import REPO, batch_pod, wait_until
+from labkit import REPO, SPIN, batch_pod, wait_until
 from labkit.fleet import Fleet, admin, write_kubeconfig
 from prometheus_kit import DASHBOARD, FILES, Prometheus, expand, scrape_job
 
@@ -17,7 +17,8 @@ def test_every_query_finds_data_and_faults_raise_their_alerts(sim_node, tmp_path
     lab, gpus = sim_node.lab, FakeGpus(tmp_path, 1)
     # With its commented-out keys switched on, so that they are checked too.
     agent = sim_node.start_agent(re.sub(r"#(\w)", r"\1", (REPO / "examples/config.yaml").read_text()), env=gpus.env)
-    sim_node.add_pod(batch_pod("job"))
+    # It computes, because the tables by namespace leave out whoever has used nothing.
+    sim_node.add_pod(batch_pod("job", SPIN))
     kubeconfig = write_kubeconfig(tmp_path / "kubeconfig", {
         "lab": admin(lab), "lost": admin(lab) | {"cluster": {"server": "https://127.0.0.1:1"}}})
     variables = {"$node": sim_node.name, "$cluster": "lab", "$__rate_interval": "1m", "$__range": "1h",
