@@ -13,6 +13,8 @@ from labkit.measure import CPUS, LOAD, machine, print_table
 
 # With isolation the kernel keeps the service from waiting, and there is nothing to cut.
 CONFIG = {"gleaner": {"isolation": "none", "smtCeiling": False}}
+CALM = ["sh", "-c", "while :; do sleep 0.5; done"]
+GUARANTEED = {"cpu": "100m", "memory": "16Mi"}  # Burstable ones would lend the service their weight
 UNCUT_US = CPUS * 100_000
 
 
@@ -35,10 +37,14 @@ def trial(node: SimulatedNode, batch: Pod, service: subprocess.Popen[bytes], pau
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=100)
+    parser.add_argument("--others", type=int, default=0, metavar="N",
+                        help="calm services beside it; with eight or more, it is not among those watched")
     args = parser.parse_args()
     phase = random.Random(1)
     with Lab.up() as lab, SimulatedNode(lab) as node:
         batch = node.add_pod(batch_pod("batch", [str(LOAD), "steady", str(4 * CPUS)], mcpu=CPUS * 1000))
+        for number in range(args.others):
+            node.add_pod(plain_pod(f"calm{number}", CALM, GUARANTEED, GUARANTEED))
         web = node.add_pod(plain_pod("web", requests={"cpu": "2m"}))  # no heavier than batch work
         service = node.spawn(web.container_cgroup(), [LOAD, "steady", CPUS])
         service.send_signal(signal.SIGSTOP)

@@ -6,6 +6,7 @@
 
 #include <cmocka.h>
 
+#include "agent/budget/waits.h"
 #include "agent_rig.h"
 
 #define STEP_MS 10
@@ -15,7 +16,9 @@ static struct scene {
 	int64_t for_batch_permille; /* how much the service waits for each CPU that batch work uses */
 	int64_t anyway_permille;
 	bool throttled; /* that is why it waits anyway */
-	int64_t wait_us, batch_ns, least_quota_us;
+	bool asleep;
+	size_t calm_services; /* each busier than a sleeping one, so that they are watched first */
+	int64_t wait_us, batch_ns, calm_ns, least_quota_us;
 } scene;
 
 static void set_pressure(const char *cgroup, int64_t total_us)
@@ -30,21 +33,30 @@ static void advance(void)
 
 	scene.least_quota_us = MIN(scene.least_quota_us, quota_us);
 	scene.batch_ns += batch_mcpu * STEP_MS * NS_PER_US;
-	scene.service->cpu_ns += 500 * STEP_MS * NS_PER_US;
-	scene.wait_us += (scene.anyway_permille + scene.for_batch_permille * batch_mcpu / 1000) * STEP_MS;
+	if (!scene.asleep) {
+		scene.service->cpu_ns += 500 * STEP_MS * NS_PER_US;
+		scene.wait_us +=
+			(scene.anyway_permille + scene.for_batch_permille * batch_mcpu / 1000) * STEP_MS;
+	}
+	for (struct fake_pod *calm = rig.pods; calm < rig.pods + scene.calm_services; calm++) {
+		calm->cpu_ns += 10 * STEP_MS * NS_PER_US;
+		scene.calm_ns += 10 * STEP_MS * NS_PER_US;
+		set_cpu_counter(calm->cgroup, calm->cpu_ns);
+	}
 	set_cpu_counter(scene.batch->cgroup, scene.batch_ns);
 	set_cpu_counter(BEST_EFFORT, scene.batch_ns);
 	set_cpu_counter(scene.service->cgroup, scene.service->cpu_ns);
-	set_cpu_counter(KUBEPODS, scene.batch_ns + scene.service->cpu_ns);
-	set_busy_counter(scene.batch_ns + scene.service->cpu_ns);
+	set_cpu_counter(KUBEPODS, scene.batch_ns + scene.calm_ns + scene.service->cpu_ns);
+	set_busy_counter(scene.batch_ns + scene.calm_ns + scene.service->cpu_ns);
+	set_pressure(BURSTABLE, scene.wait_us);
 	set_pressure(scene.service->cgroup, scene.wait_us);
 	put(scene.service->container, "cpu.stat", "usage_usec 0\nthrottled_usec %" PRId64 "\n",
 	    scene.throttled ? scene.wait_us : 0);
 }
 
-static void run_for(int seconds)
+static void run_for_ms(int ms)
 {
-	for (int step = 0; step < seconds * 1000 / STEP_MS; step++) {
+	for (int step = 0; step < ms / STEP_MS; step++) {
 		fake.now_ns += STEP_MS * NS_PER_MS;
 		advance();
 		if (fake.now_ns % NS_PER_S == 0)
@@ -53,10 +65,17 @@ static void run_for(int seconds)
 	}
 }
 
+static void run_for(int seconds)
+{
+	run_for_ms(seconds * 1000);
+}
+
 static void begin(struct scene how)
 {
 	scene = how;
 	scene.least_quota_us = NO_LIMIT;
+	for (size_t i = 0; i < scene.calm_services; i++)
+		set_pressure(add_service()->cgroup, 0);
 	scene.service = add_service(.resources = scene.throttled ? "{'limits': {'cpu': '500m'}}" : NULL);
 	scene.batch = add_batch_pod();
 	put_host("proc/pressure/cpu", "some avg10=0.00 avg60=0.00 avg300=0.00 total=0\n");
@@ -92,6 +111,32 @@ static void a_cut_that_does_not_help_is_taken_back(void **state)
 	assert_non_null(strstr(rig.agent.parts.budget->why, "as long without the batch work"));
 }
 
+/* The clock is the test's own. Two long waits make a cut: 100 ms for a step that sees one, and 50 more. */
+static void wake_at_each_point_of_a_second(size_t calm_services)
+{
+	for (int offset_ms = 0; offset_ms < 1000; offset_ms += 130) {
+		begin((struct scene){
+			.for_batch_permille = 300, .asleep = true, .calm_services = calm_services });
+		run_for_ms(3000 + offset_ms);
+		assert_int_equal(scene.least_quota_us, NO_LIMIT);
+		scene.asleep = false;
+		run_for_ms(250);
+		assert_in_range(scene.least_quota_us, 1, 100000);
+		tear_down(NULL);
+		set_up_v2(NULL);
+	}
+}
+
+static void a_service_that_wakes_is_seen_in_the_next_step(void **state)
+{
+	wake_at_each_point_of_a_second(0);
+}
+
+static void so_is_one_among_more_than_are_watched(void **state)
+{
+	wake_at_each_point_of_a_second(WATCHED_SERVICES_MAX + 2);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -101,6 +146,9 @@ int main(void)
 		cmocka_unit_test_setup_teardown(a_service_that_its_own_limit_holds_back_causes_no_cut,
 		                                set_up_v2, tear_down),
 		cmocka_unit_test_setup_teardown(a_cut_that_does_not_help_is_taken_back, set_up_v2, tear_down),
+		cmocka_unit_test_setup_teardown(a_service_that_wakes_is_seen_in_the_next_step, set_up_v2,
+		                                tear_down),
+		cmocka_unit_test_setup_teardown(so_is_one_among_more_than_are_watched, set_up_v2, tear_down),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -6,7 +6,6 @@
 #include "base/timestamp.h"
 #include "host/thread_waits.h"
 
-#define DORMANT_READ_NS (450 * NS_PER_MS)
 #define RELIST_NS (5 * NS_PER_S)
 #define PERIOD_NS (100 * NS_PER_MS) /* of a quota */
 
@@ -14,6 +13,7 @@ enum {
 	DORMANT_LOOK_TICKS = 5,
 	NEAR_LIMIT_PCT = 10, /* a pod that uses less of its limit is seldom throttled */
 	NOTABLE_WAIT_MCPU = 15,
+	SURGE_MCPU = 50,
 	/* Without pressure only a watched service's wait is known, so the others take turns. */
 	VISITORS = 2,
 	VISIT_TICKS = 3,
@@ -35,8 +35,17 @@ struct watched {
 	int64_t listed_ns;
 };
 
+/* The Burstable cgroup's wait, which rises when a service in it that is not watched begins to wait. */
+struct lookout {
+	bool on; /* some are not watched, and they have not been searched since the last sample */
+	struct cgroup_meter meter;
+	struct counter wait;
+	int64_t used_mcpu, usual_mcpu;
+};
+
 struct waits {
 	const struct node_view *view;
+	struct lookout lookout;
 	struct pod_records services; /* of struct service */
 	struct watched at[WATCHED_SERVICES_MAX];
 	size_t len, ticks;
@@ -111,15 +120,18 @@ static int64_t look_at(struct waits *waits, struct service *service)
 	return scale_pressure(service->wait.mcpu, pod->used[AMOUNT_CPU]);
 }
 
+static int64_t rank_of(const struct node_pod *pod, int64_t wait_mcpu)
+{
+	return wait_mcpu < NOTABLE_WAIT_MCPU ? 0
+	                                     : wait_mcpu * 100 / adaptive_allowed_mcpu(pod->used[AMOUNT_CPU]);
+}
+
 /* A rank fades slowly, so that a service stays watched while a cut keeps its wait down. */
 static void rank(struct waits *waits, struct service *service)
 {
-	int64_t wait_mcpu = look_at(waits, service);
-	int64_t pct = wait_mcpu < NOTABLE_WAIT_MCPU
-	                      ? 0
-	                      : wait_mcpu * 100 / adaptive_allowed_mcpu(service->pod->used[AMOUNT_CPU]);
+	int64_t rank_now = rank_of(service->pod, look_at(waits, service));
 
-	service->rank = MAX(pct, service->rank * 7 / 8);
+	service->rank = MAX(rank_now, service->rank * 7 / 8);
 }
 
 static int by_rank(const void *a, const void *b)
@@ -141,14 +153,27 @@ static int64_t tightest_limit_mcpu(const struct node_pod *pod)
 	return limit_mcpu;
 }
 
+static void unwatch(struct watched *watched)
+{
+	cgroup_meter_close(&watched->meter);
+	thread_waits_clear(&watched->threads);
+	container_cgroups_clear(&watched->children);
+}
+
 static void unwatch_all(struct waits *waits)
 {
-	for (struct watched *each = waits->at; each < waits->at + waits->len; each++) {
-		cgroup_meter_close(&each->meter);
-		thread_waits_clear(&each->threads);
-		container_cgroups_clear(&each->children);
-	}
+	for (struct watched *each = waits->at; each < waits->at + waits->len; each++)
+		unwatch(each);
 	waits->len = 0;
+}
+
+static void describe(struct watched *watched, const struct node_pod *pod)
+{
+	str_copy(watched->path, sizeof(watched->path), str_of(pod->cgroup_path));
+	pod_label(pod, watched->label);
+	watched->used_mcpu = MAX(pod->used[AMOUNT_CPU], 0);
+	watched->used = (struct counter){ pod->cpu_ns, pod->cpu_at_ns };
+	watched->limit_mcpu = tightest_limit_mcpu(pod);
 }
 
 /* A service that stays keeps its counters. */
@@ -166,11 +191,7 @@ static void watch(struct waits *waits, const service_list *pods)
 				*old = (struct watched){ .meter = CGROUP_METER };
 			}
 		}
-		str_copy(next[i].path, sizeof(next[i].path), str_of(pod->cgroup_path));
-		pod_label(pod, next[i].label);
-		next[i].used_mcpu = MAX(pod->used[AMOUNT_CPU], 0);
-		next[i].used = (struct counter){ pod->cpu_ns, pod->cpu_at_ns };
-		next[i].limit_mcpu = tightest_limit_mcpu(pod);
+		describe(&next[i], pod);
 	}
 	unwatch_all(waits);
 	memcpy(waits->at, next, pods->len * sizeof(*next));
@@ -237,9 +258,6 @@ static bool read_wait(const struct waits *waits, struct watched *watched, int64_
 	if (!view->kernel.cgroup_pressure)
 		return view->kernel.thread_stats &&
 		       thread_waits_read(&watched->threads, &view->proc, now_ns, &counter->mcpu);
-	if (!watched->used_mcpu && !counter->mcpu && counter->at_ns &&
-	    now_ns - counter->at_ns < DORMANT_READ_NS)
-		return true;
 	bool read = cgroup_wait_ns(cgroup_of(waits, watched), &watched->meter, &ns, NULL) == 0;
 	bool known = advance(counter, read, ns, now_ns, INT64_MAX);
 
@@ -283,6 +301,71 @@ static void let_others_visit(const struct waits *waits, service_list *pods)
 	memcpy((void *)&pods->at[regulars], (void *)visitors, sizeof(visitors));
 }
 
+static bool class_wait_rose(struct waits *waits, int64_t now_ns)
+{
+	struct lookout *lookout = &waits->lookout;
+	int64_t ns = 0;
+	bool read = cgroup_wait_ns(class_cgroup(waits->view, QOS_BURSTABLE), &lookout->meter, &ns, NULL) == 0;
+
+	advance(&lookout->wait, read, ns, now_ns, INT64_MAX);
+	int64_t mcpu = scale_pressure(lookout->wait.mcpu, lookout->used_mcpu);
+	bool rose = mcpu > lookout->usual_mcpu + SURGE_MCPU;
+
+	lookout->usual_mcpu = MAX(mcpu, lookout->usual_mcpu * 7 / 8);
+	return rose;
+}
+
+/*
+ * Gives the last place to the service whose wait has passed its usual rate by most. The rise has only just
+ * shown, so all of that excess is taken as of the last period.
+ */
+static void watch_surging(struct waits *waits, int64_t now_ns)
+{
+	struct watched *last = &waits->at[waits->len - 1];
+	int64_t most_ns = SURGE_MCPU * PERIOD_NS / 1000;
+	int64_t ns_before = 0;
+	const struct node_pod *pod, *found = NULL;
+
+	MAP_EACH (pod, &waits->view->pods.by_uid) {
+		struct service *service = pod_record_find(&waits->services, pod);
+		int64_t ns = 0;
+
+		if (!service || !service->wait.at_ns || pod->batch || !pod->cgroup_path ||
+		    find_watched(waits, pod) ||
+		    cgroup_wait_ns(pod_cgroup(waits->view, pod), &service->meter, &ns, NULL) < 0)
+			continue;
+		int64_t usual_ns = add_saturating(
+			service->wait.ns,
+			mul_saturating(service->wait.mcpu, (now_ns - service->wait.at_ns) / 1000));
+		if (ns - usual_ns > most_ns) {
+			most_ns = ns - usual_ns;
+			ns_before = ns - MIN(most_ns, PERIOD_NS);
+			found = pod;
+		}
+	}
+	if (!found)
+		return;
+	struct service *service = pod_record_find(&waits->services, found);
+	int64_t rank_now = rank_of(found, MIN(most_ns, PERIOD_NS) * 1000 / PERIOD_NS);
+
+	service->rank = MAX(service->rank, rank_now);
+	unwatch(last);
+	*last = (struct watched){ id_of(found), .meter = CGROUP_METER,
+		                  .wait = { ns_before, now_ns - PERIOD_NS } };
+	describe(last, found);
+}
+
+static void post_lookout(struct waits *waits, const service_list *pods)
+{
+	struct lookout *lookout = &waits->lookout;
+
+	lookout->on = waits->view->kernel.cgroup_pressure && pods->len > WATCHED_SERVICES_MAX;
+	lookout->used_mcpu = 0;
+	VEC_EACH (each, pods)
+		if ((*each)->pod->qos == QOS_BURSTABLE)
+			lookout->used_mcpu += MAX((*each)->pod->used[AMOUNT_CPU], 0);
+}
+
 void waits_choose(struct waits *waits)
 {
 	const struct node_view *view = waits->view;
@@ -304,6 +387,7 @@ void waits_choose(struct waits *waits)
 		*VEC_PUSH(&pods) = service;
 	}
 	waits->ticks++;
+	post_lookout(waits, &pods);
 	sort_array((void *)pods.at, pods.len, sizeof(struct service *), by_rank);
 	if (!view->kernel.cgroup_pressure && pods.len > WATCHED_SERVICES_MAX)
 		let_others_visit(waits, &pods);
@@ -324,6 +408,10 @@ void waits_choose(struct waits *waits)
 
 size_t waits_read(struct waits *waits, int64_t now_ns, struct service_wait out[WATCHED_SERVICES_MAX])
 {
+	if (waits->lookout.on && class_wait_rose(waits, now_ns)) {
+		waits->lookout.on = false;
+		watch_surging(waits, now_ns);
+	}
 	for (size_t i = 0; i < waits->len; i++) {
 		struct watched *each = &waits->at[i];
 		bool known = read_wait(waits, each, now_ns);
@@ -358,6 +446,7 @@ struct waits *waits_new(const struct node_view *view)
 	struct waits *waits = xcalloc(1, sizeof(*waits));
 
 	waits->view = view;
+	waits->lookout.meter = CGROUP_METER;
 	waits->services = POD_RECORDS(struct service, clear_service);
 	return waits;
 }
@@ -365,6 +454,7 @@ struct waits *waits_new(const struct node_view *view)
 void waits_free(struct waits *waits)
 {
 	unwatch_all(waits);
+	cgroup_meter_close(&waits->lookout.meter);
 	pod_records_clear(&waits->services);
 	free(waits);
 }

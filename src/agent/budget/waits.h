@@ -1,6 +1,7 @@
 /*
  * How long each service waits for a CPU. Once a second all are looked at, and those that wait most are then
- * watched ten times a second. Uses cgroup pressure where the host has it, else threads' scheduler statistics.
+ * watched ten times a second; a Burstable one that surges joins them at once. Uses cgroup pressure where the
+ * host has it, else threads' scheduler statistics.
  */
 #pragma once
 
