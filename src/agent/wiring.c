@@ -37,6 +37,7 @@ static void on_pod_change(void *ctx, const struct node_pod *pod)
 
 	enforcer_pod_changed(agent->enforcer, pod);
 	notices_pod_changed(&agent->notices, pod);
+	ledger_pod_changed(agent->ledger, pod);
 }
 
 static void on_cluster_change(void *ctx)

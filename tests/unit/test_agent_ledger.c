@@ -113,6 +113,36 @@ static void so_is_one_that_no_sample_saw(void **state)
 	assert_near(cpu_s("harvested"), 0.4);
 }
 
+static void and_one_that_the_api_server_has_dropped_by_then(void **state)
+{
+	start_counting("{}");
+	struct fake_pod *pod = add_batch_pod(.mcpu = 0);
+	rig.pods_ns += 400 * NS_PER_MS;
+	remove_pod(pod);
+	pass_seconds(2);
+	assert_near(sum_of(SERIES_CPU, OF_KIND("harvested"), "pod_namespace=\"test\""), 0.4);
+}
+
+static void a_pod_deleted_before_its_first_sample_keeps_its_namespace(void **state)
+{
+	start_counting("{}");
+	pods_set_spec(rig.seen, add_batch_pod(.mcpu = 1000)->uid, NULL);
+	pass_seconds(2);
+	assert_near(sum_of(SERIES_CPU, OF_KIND("harvested"), "pod_namespace=\"test\""), 2);
+}
+
+static void a_pod_that_never_had_a_cgroup_shares_no_ones_use(void **state)
+{
+	start_counting("{}");
+	struct fake_pod *ran = add_batch_pod(.mcpu = 0);
+	pods_set_spec(rig.seen, "pending", fake_pod_spec(add_service(.mcpu = 0)));
+	pods_set_spec(rig.seen, "pending", NULL);
+	rig.pods_ns += 400 * NS_PER_MS;
+	remove_pod(ran);
+	pass_seconds(2);
+	assert_near(cpu_s("harvested"), 0.4);
+}
+
 static void use_waits_for_the_pod_to_be_named(void **state)
 {
 	start_counting("{}");
@@ -229,6 +259,9 @@ int main(void)
 		on_v1_and_v2(one_agent_of_a_node_counts),
 		on_v2(a_restart_does_not_count_the_past_again),
 		on_v2(so_is_one_that_no_sample_saw),
+		on_v1_and_v2(and_one_that_the_api_server_has_dropped_by_then),
+		on_v2(a_pod_deleted_before_its_first_sample_keeps_its_namespace),
+		on_v2(a_pod_that_never_had_a_cgroup_shares_no_ones_use),
 		on_v2(use_waits_for_the_pod_to_be_named),
 		on_v2(series_go_when_their_pods_have_long_gone),
 		on_v2(a_long_silence_is_not_counted),

@@ -23,6 +23,7 @@ struct counted_pod {
 	int64_t seen_ns;
 
 	uint64_t cgroup_serial;
+	bool unsampled;           /* it has had a cgroup that no sample has seen */
 	int64_t cpu_ns;           /* the cgroup's counter when last read, or UNSET */
 	int64_t step_cpu_ns;      /* by how much it had grown; until that is known, as by one busy thread */
 	double unbooked[AMOUNTS]; /* used, and in no account yet */
@@ -125,8 +126,7 @@ static void book_requests(struct ledger *ledger, const struct step *step, const 
 	}
 }
 
-static struct counted_pod *counted_of(struct ledger *ledger, const struct step *step,
-                                      const struct node_pod *pod)
+static struct counted_pod *counted_of(struct ledger *ledger, int64_t seen_ns, const struct node_pod *pod)
 {
 	struct counted_pod *counted = map_get(&ledger->counted_pods, str_of(pod->uid));
 
@@ -144,7 +144,7 @@ static struct counted_pod *counted_of(struct ledger *ledger, const struct step *
 	}
 	if (pod->batch)
 		counted->class = ACCOUNT_BATCH;
-	counted->seen_ns = step->now_ns;
+	counted->seen_ns = seen_ns;
 	return counted;
 }
 
@@ -157,6 +157,7 @@ static void note_use(struct counted_pod *counted, enum amount resource, double a
 static void note_end(struct step *step, struct counted_pod *counted)
 {
 	counted->cpu_ns = UNSET;
+	counted->unsampled = false;
 	*VEC_PUSH(&step->ended) = counted;
 }
 
@@ -165,6 +166,7 @@ static void measure(struct step *step, struct counted_pod *counted, const struct
 	bool changed = counted->cgroup_serial != pod->cgroup_serial;
 
 	counted->cgroup_serial = pod->cgroup_serial;
+	counted->unsampled = false;
 	if (!pod->cgroup_path) {
 		/* It may have come and gone between two samples. */
 		if (changed)
@@ -202,7 +204,7 @@ static void measure_ended(struct ledger *ledger, struct step *step)
 	struct counted_pod *counted;
 
 	MAP_EACH (counted, &ledger->counted_pods)
-		if (counted->seen_ns != step->now_ns && counted->cpu_ns != UNSET)
+		if (counted->seen_ns != step->now_ns && (counted->cpu_ns != UNSET || counted->unsampled))
 			note_end(step, counted);
 	if (cgroup_cpu_ns(class_cgroup(view, QOS_GUARANTEED), &ledger->kubepods, &ledger->kubepods_cpu_ns,
 	                  NULL) < 0)
@@ -307,7 +309,7 @@ void ledger_tick(struct ledger *ledger)
 
 	book_node(ledger, &step);
 	MAP_EACH (pod, &view->pods.by_uid) {
-		measure(&step, counted_of(ledger, &step, pod), pod);
+		measure(&step, counted_of(ledger, step.now_ns, pod), pod);
 		if (pod_is_live(pod))
 			book_requests(ledger, &step, pod->spec);
 	}
@@ -315,6 +317,15 @@ void ledger_tick(struct ledger *ledger)
 	book_evictions(ledger, &step);
 	book_counted_pods(ledger, &step);
 	free((void *)step.ended.at);
+}
+
+void ledger_pod_changed(struct ledger *ledger, const struct node_pod *pod)
+{
+	if (!ledger->at_ns)
+		return;
+	struct counted_pod *counted = counted_of(ledger, ledger->at_ns, pod);
+
+	counted->unsampled = counted->cgroup_serial != pod->cgroup_serial;
 }
 
 void ledger_metrics(const struct ledger *ledger, struct buf *out)
