@@ -319,7 +319,14 @@ def varied_workloads():
         plain_pod("spread", requests=CPU, labels={"app": "y"}, topologySpreadConstraints=[spread])]}
 
 
-def test_live_answers_equal_fresh_ones_after_thousands_of_changes(cluster, tmp_path):
+@pytest.fixture
+def no_scheduler(cluster):
+    """kube-scheduler exits if a new list shows a pod of the same name on another node, and later tests need it."""
+    with cluster.outage("scheduler"):
+        yield
+
+
+def test_live_answers_equal_fresh_ones_after_thousands_of_changes(cluster, no_scheduler, tmp_path):
     namespace = cluster.new_namespace()
     changes, workloads = Changes(cluster, namespace), varied_workloads()
 
