@@ -81,6 +81,13 @@ bool evict_api_ready(const struct evict_api *api, int64_t now_ns)
 	       now_ns >= api->paused_until_ns;
 }
 
+bool evict_api_awaits(const struct evict_api *api, const char *uid)
+{
+	const struct departure *departure = map_get(&api->departures, str_of(uid));
+
+	return departure && departure->call;
+}
+
 struct eviction_state evict_api_state(struct evict_api *api, const struct node_pod *pod, int64_t now_ns)
 {
 	struct departure *departure = map_get(&api->departures, str_of(pod->uid));

@@ -37,6 +37,9 @@ bool evict_api_ready(const struct evict_api *api, int64_t now_ns);
 /* Sends the eviction. The pod counts as leaving from now on. */
 void evict_api_send(struct evict_api *api, const struct node_pod *pod, int cause, const char *why);
 
+/* Whether a request for this pod is out. The pod may be gone already. */
+bool evict_api_awaits(const struct evict_api *api, const char *uid);
+
 struct eviction_state {
 	bool leaving;     /* terminating, finished, deleted, or being evicted */
 	bool passed_over; /* refused lately, or leaving for too long */

@@ -218,6 +218,11 @@ bool evictor_next_victim(const struct evictor *evictor, int64_t *seen, struct ev
 	return true;
 }
 
+bool evictor_awaits_answer(const struct evictor *evictor, const char *uid)
+{
+	return evict_api_awaits(&evictor->plan.api, uid);
+}
+
 void evictor_metrics(const struct evictor *evictor, struct buf *out)
 {
 	const char *node_name = evictor->context->options->node_name;

@@ -29,6 +29,9 @@ void evictor_tick(struct evictor *evictor);
 /* The next pod that it has evicted or killed. `seen` starts at 0 and counts those that were returned. */
 bool evictor_next_victim(const struct evictor *evictor, int64_t *seen, struct evict_victim *out);
 
+/* Whether it has asked to evict this pod, and has no answer yet. */
+bool evictor_awaits_answer(const struct evictor *evictor, const char *uid);
+
 /* Appends koordlet_pod_eviction* and gleaner_eviction* in Prometheus' text format. */
 void evictor_metrics(const struct evictor *evictor, struct buf *out);
 

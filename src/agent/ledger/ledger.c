@@ -5,17 +5,17 @@
 #include "base/timestamp.h"
 #include "host/cgroup_usage.h"
 
-/* A cgroup may appear before the API server names its pod, and an eviction be granted after the pod is gone.
- */
+/* A cgroup may appear before the API server names its pod. */
 #define PATIENCE_NS (30 * NS_PER_S)
 /* What a pod held or used at the end of a longer silence says nothing of the rest of it. */
 #define STEP_MAX_NS (60 * NS_PER_S)
 
 enum {
-	NAMESPACE_SIZE = 64
+	NAMESPACE_SIZE = 64,
+	GONE_PODS_MAX = 128, /* between two samples; the CPU time of any more is shared among these */
 };
 
-/* What the ledger remembers of one pod. It outlasts the pod by PATIENCE_NS. */
+/* What the ledger remembers of one pod. It stays until the first sample after the pod has gone. */
 struct counted_pod {
 	char uid[POD_UID_SIZE];
 	char namespace[NAMESPACE_SIZE]; /* "" until the pod is named */
@@ -272,7 +272,8 @@ static void book_counted_pods(struct ledger *ledger, const struct step *step)
 			book_use(ledger, step, counted);
 		if (counted->evicted)
 			book_loss(ledger, step, counted);
-		if (step->now_ns - counted->seen_ns > PATIENCE_NS)
+		/* An eviction may be granted after its pod is gone. */
+		if (!pod && !evictor_awaits_answer(ledger->evictor, counted->uid))
 			*VEC_PUSH(&gone) = counted;
 	}
 	VEC_EACH (each, &gone)
@@ -321,7 +322,8 @@ void ledger_tick(struct ledger *ledger)
 
 void ledger_pod_changed(struct ledger *ledger, const struct node_pod *pod)
 {
-	if (!ledger->at_ns)
+	if (!ledger->at_ns ||
+	    ledger->counted_pods.len >= ledger->context->view->pods.by_uid.len + GONE_PODS_MAX)
 		return;
 	struct counted_pod *counted = counted_of(ledger, ledger->at_ns, pod);
 
