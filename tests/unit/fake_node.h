@@ -58,12 +58,16 @@ static inline char *cgroup_file(const char *cgroup, const char *file)
 	                 common ? "cpu" : file, cgroup, file);
 }
 
-/* In place, since the code under test keeps files open. */
+/*
+ * In place, since the code under test keeps files open. The file is cut after the write, because ext4 sends
+ * one that was first emptied to the disk when it is closed.
+ */
 static inline void put_at(char *path, const char *text)
 {
 	scratch_make_parents(path);
-	AUTO_FD int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+	AUTO_FD int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
 	assert_int_equal(pwrite(fd, text, strlen(text), 0), strlen(text));
+	assert_int_equal(ftruncate(fd, (off_t)strlen(text)), 0);
 }
 
 static inline void put_host(const char *file, const char *text)
