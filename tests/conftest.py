@@ -19,6 +19,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"keep_node", "node_lab"} & set(item.fixturenames):
             item.add_marker("node")
+        if "node_lab" in item.fixturenames:
+            item.add_marker("kubelet")
 
 
 @pytest.fixture(scope="session")

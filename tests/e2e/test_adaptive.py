@@ -13,6 +13,8 @@ UNPROTECTED = {"gleaner": {"isolation": "none", "smtCeiling": False}}
 ON_ONE_CPU = ("taskset", "-c", "0", *SPIN)
 BE = {"koordinator.sh/qosClass": "BE"}
 
+pytestmark = pytest.mark.alone
+
 
 def cuts(agent):
     return agent.metrics().value("gleaner_adaptive_cuts_total")

@@ -216,7 +216,6 @@ def test_allocatable_eviction_judges_the_offer_before_it_is_raised_to_what_pods_
     wait_until(lambda: node.offer(BATCH_CPU) == 600, "the Node to show what its pods hold")
 
 
-@pytest.mark.node
 def test_without_the_api_server_only_the_kill_setting_acts(pressed_node):
     node = pressed_node
     service = node.add_holder("service", 80, plain_pod, requests={"cpu": "10m"})

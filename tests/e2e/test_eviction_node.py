@@ -12,6 +12,8 @@ from labkit import BATCH_CPU, REPO, SPIN, UNIFIED, Cgroup, batch_pod, container,
 
 ROOMY = {"cpuReclaimThresholdPercent": 1000, "memoryReclaimThresholdPercent": 100}
 
+pytestmark = pytest.mark.alone
+
 
 def holding(mib):
     """dd fills its buffer, then blocks on the pipe."""
@@ -123,7 +125,6 @@ def test_protection_carries_on_without_the_api_server(node):
     wait_event(pod, "evictPodSuccess")
 
 
-@pytest.mark.node
 def test_page_cache_is_no_reason_to_evict_but_tmpfs_is(sim_node):
     pod = sim_node.add_pod(batch_pod("files", memory="64Gi"))
     percent, distance_mib = threshold_ahead(700)
@@ -149,7 +150,6 @@ def test_page_cache_is_no_reason_to_evict_but_tmpfs_is(sim_node):
     wait_state(agent, "BEMemoryEvict", "waiting")
 
 
-@pytest.mark.node
 def test_a_service_using_half_a_core_reads_half_a_core(sim_node):
     sim_node.add_pod(plain_pod("service", SPIN, requests={"cpu": "400m"}, limits={"cpu": "500m"}))
     agent = sim_node.start_agent({"resourceUsedThresholdWithBE": {"cpuSuppressPolicy": "cfsQuota"}})

@@ -15,8 +15,6 @@ from labkit import UNIFIED, RealNode
 MINUTES = float(os.environ.get("GLEANER_FAULT_MINUTES", 0))
 SEED = int(os.environ.get("GLEANER_FAULT_SEED", 1))
 
-pytestmark = pytest.mark.node
-
 
 @pytest.fixture(scope="module")
 def scene(node_lab):

@@ -53,7 +53,7 @@ def test_the_probe_needs_root():
     assert "the probe needs root" in done.stderr and not done.stdout
 
 
-@pytest.mark.node
+@pytest.mark.alone
 def test_an_interrupted_probe_leaves_nothing():
     probe = subprocess.Popen([GLEANER, "node", "--probe"], stderr=subprocess.DEVNULL)
     [top] = wait_until(lambda: list(Cgroup("/").directory().glob(f"gleaner-run-{probe.pid}-*")), "its cgroup")

@@ -152,7 +152,7 @@ def test_after_kill_9_the_guard_puts_everything_back(work, adopt):
     assert settings(worker.pid) == before
 
 
-@pytest.mark.node  # any other run would do the releasing
+@pytest.mark.alone  # any other run would do the releasing
 @pytest.mark.parametrize("args", [["--release"], ["true"]])
 def test_with_the_guard_killed_too_the_next_run_puts_everything_back(work, adopt, args):
     worker = work()
@@ -164,7 +164,7 @@ def test_with_the_guard_killed_too_the_next_run_puts_everything_back(work, adopt
     assert settings(worker.pid) == settings(born) == before and not cgroup.exists()
 
 
-@pytest.mark.node
+@pytest.mark.alone
 def test_a_process_that_got_the_id_of_an_adopted_one_is_left_alone(own_cgroup):  # noqa: F811
     script = """
         sleep 600 & first=$!

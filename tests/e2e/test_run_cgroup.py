@@ -230,7 +230,7 @@ def test_cfs_quota_holds_the_command_to_the_threshold(start):
     assert wait_until(run.cgroup.quota_us, "a quota") == os.cpu_count() * 10000
 
 
-@pytest.mark.node
+@pytest.mark.alone
 def test_the_command_is_stopped_when_the_hosts_memory_passes_the_threshold(start):
     memory = {key: int(kib) for key, kib in re.findall(r"(\w+): +(\d+) kB", Path("/proc/meminfo").read_text())}
     used_pct = 100 - memory["MemAvailable"] * 100 // memory["MemTotal"]
@@ -240,7 +240,7 @@ def test_the_command_is_stopped_when_the_hosts_memory_passes_the_threshold(start
     assert re.search(r"stopping the command: the host uses \d+ of its \d+ MiB", run.log())
 
 
-@pytest.mark.node
+@pytest.mark.alone
 def test_a_command_that_keeps_a_service_waiting_is_cut(own_cgroup, start):
     run = start(f"exec taskset -c 0 sh -c '{SPIN}'", {"gleaner": {"smtCeiling": False}})
     own_cgroup.write("cpu.idle", 1)  # so that the kernel weighs the service no higher than the command

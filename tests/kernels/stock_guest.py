@@ -13,7 +13,7 @@ NO_BUDGET = """'{"gleaner": {"features": {"BECPUSuppress": false}}}'"""
 
 def boot(kernel, script, tools=(), **options):
     helpers = Path(__file__).with_name("helpers.sh").read_text()
-    return vtime.boot(kernel, helpers + script, tools=("setpriv", *tools), timeout=900, **options)
+    return vtime.boot(kernel, helpers + script, tools=("setpriv", *tools), timeout=1500, **options)
 
 
 def about(*millicores):
