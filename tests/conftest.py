@@ -21,6 +21,8 @@ def pytest_collection_modifyitems(items):
             item.add_marker("node")
         if "node_lab" in item.fixturenames:
             item.add_marker("kubelet")
+        if item.get_closest_marker("slow") and not os.environ.get("GLEANER_SLOW_TESTS"):
+            item.add_marker(pytest.mark.skip(reason="needs GLEANER_SLOW_TESTS=1"))
 
 
 @pytest.fixture(scope="session")

@@ -132,7 +132,7 @@ def test_a_period_agrees_with_the_cgroups(api_lab, keep_node, tmp_path):
     assert list(named(report["pools"])) == ["spot"] and list(named(labelled["pools"])) == ["blue"]
 
 
-@pytest.mark.skipif("GLEANER_SLOW_TESTS" not in os.environ, reason="set GLEANER_SLOW_TESTS=1")
+@pytest.mark.slow
 def test_short_pods_of_a_real_kubelet_agree_with_the_cgroups(node, tmp_path):
     agent = node.start_agent()
     burn = ["sh", "-c", "i=0; while [ $i -lt 200000 ]; do i=$((i + 1)); done"]

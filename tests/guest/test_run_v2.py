@@ -33,9 +33,7 @@ from labkit import gleaner, holds, wait_until
 from labkit.cgroup import CGROUPFS
 from labkit.tools import run
 
-LONG = bool(os.environ.get("GLEANER_SLOW_TESTS"))
-long = pytest.mark.skipif(not LONG, reason="needs GLEANER_SLOW_TESTS=1")
-if LONG:
+if os.environ.get("GLEANER_SLOW_TESTS"):
     test_memory_is_shared = running.test_runs_share_their_callers_memory_limit
     test_tasks_are_shared = running.test_runs_share_their_callers_limit_on_tasks
     test_cpu_is_shared = running.test_runs_get_what_their_caller_leaves_of_its_cpu_quota
@@ -111,7 +109,7 @@ def test_a_unit_yields_through_systemd_and_gets_everything_back(unit, adopt):  #
     assert service.cgroup.weight() == 300  # nothing of ours overrides the unit's file
 
 
-@long
+@pytest.mark.slow
 def test_a_unit_gets_a_budget_and_is_put_back_after_kill_9(unit, adopt):  # noqa: F811
     service = unit()
     before = service.show(), settings(service.pid)
@@ -123,7 +121,7 @@ def test_a_unit_gets_a_budget_and_is_put_back_after_kill_9(unit, adopt):  # noqa
     assert (service.show(), settings(service.pid)) == before
 
 
-@long
+@pytest.mark.slow
 def test_a_quota_that_is_set_meanwhile_becomes_the_units_own(unit, adopt):  # noqa: F811
     service = unit("CPUQuota=70%")
     adopter = adopt("--unit", service.name)
@@ -134,7 +132,7 @@ def test_a_quota_that_is_set_meanwhile_becomes_the_units_own(unit, adopt):  # no
     assert service.cgroup.quota_us() == 20000
 
 
-@long
+@pytest.mark.slow
 def test_a_unit_that_stops_is_released_and_starts_again_as_it_was(unit, adopt):  # noqa: F811
     service = unit("CPUWeight=50")
     run(["systemctl", "set-property", "--runtime", service.name, "CPUWeight=60"])
@@ -147,7 +145,7 @@ def test_a_unit_that_stops_is_released_and_starts_again_as_it_was(unit, adopt): 
     assert service.show() == before
 
 
-@long
+@pytest.mark.slow
 def test_a_process_of_a_unit_is_never_taken_out_of_it(unit, adopt):  # noqa: F811
     service = unit()
     before = settings(service.pid)
@@ -159,7 +157,7 @@ def test_a_process_of_a_unit_is_never_taken_out_of_it(unit, adopt):  # noqa: F81
     assert settings(service.pid) == before
 
 
-@long
+@pytest.mark.slow
 def test_a_login_session_can_spare_a_process_but_not_its_last(own_cgroup, work, adopt):  # noqa: F811
     session = (own_cgroup / "session-7.scope").make()
     worker = work(session)
@@ -171,14 +169,14 @@ def test_a_login_session_can_spare_a_process_but_not_its_last(own_cgroup, work, 
     assert outermost(cgroup_of(worker.pid)).idle()
 
 
-@long
+@pytest.mark.slow
 def test_a_filter_is_never_left_in_silence(unit, work, adopt):  # noqa: F811
     cgroup = unit("DevicePolicy=closed").cgroup
     assert "has a device or network filter" in gleaner("run", "true", preexec_fn=cgroup.join).stderr
     assert "its cgroup has a device or network filter" in adopt("--pid", work(cgroup).pid).log()
 
 
-@long
+@pytest.mark.slow
 @pytest.mark.parametrize("args, message", [
     (["--pid", "2"], "is a kernel thread"),
     (["--unit", "init.scope"], "is the init process"),

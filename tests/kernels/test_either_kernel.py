@@ -63,6 +63,7 @@ def test_runs_share_one_program_outlive_each_other_and_do_not_starve(kernel):
     assert seen("left") in ("0", "0 disabled")
 
 
+@pytest.mark.slow
 def test_the_probe_measures_each_mechanism_and_leaves_nothing(kernel):
     seen = boot(kernel, """
         gleaner node --probe -o json >/tmp/probe

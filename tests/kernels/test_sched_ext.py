@@ -140,6 +140,7 @@ def test_an_agent_that_stops_leaves_the_isolation_that_needs_no_program(failures
     assert failures("stopped") == f"{BATCH} {OTHER}"
 
 
+@pytest.mark.slow
 def test_a_core_is_left_to_a_busy_service_if_asked_and_cpus_are_vacated_for_a_pile():
     seen = boot(NEW, f"""
         start_agent {NO_BUDGET}
