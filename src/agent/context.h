@@ -7,6 +7,8 @@
 #include "agent/options.h"
 #include "agent/writer.h"
 
+struct predictor;
+
 struct context {
 	const struct agent_options *options;
 	const struct config *config; /* in force; it changes in place */
@@ -17,4 +19,11 @@ struct context {
 	struct worker *worker;
 	struct journal *journal;
 	struct events *events;
+	const struct predictor *predictor; /* NULL in `reset` */
 };
+
+/* Whether the settings in force are the node's own: the file is good, and any pool and NodeSLO are known. */
+static inline bool context_has_settings(const struct context *context)
+{
+	return !context->config->unknown && context->view->nodeslo_known;
+}

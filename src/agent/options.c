@@ -20,6 +20,7 @@ struct agent_options agent_default_options(void)
 		.sysfs = "/sys",
 		.procfs = "/proc",
 		.config = config_defaults(),
+		.nri_socket = "/var/run/nri/nri.sock",
 	};
 }
 

@@ -14,6 +14,10 @@ struct agent_options {
 	bool dry_run;
 	struct config config;                    /* what the file is laid over */
 	const struct koordlet_options *koordlet; /* NULL unless started as koordlet */
+	const char *state_dir;                   /* where the prediction is kept; NULL: nowhere */
+	const char *nri_socket;
+	const char *resctrl; /* where it is mounted; NULL: fs/resctrl under `sysfs` */
+	const char *xpu_dir, *hami_dir, *pod_resources_dir; /* NULL: koordlet's defaults */
 };
 
 /* With the node's name from NODE_NAME. */

@@ -36,6 +36,8 @@ static void on_pod_change(void *ctx, const struct node_pod *pod)
 	struct agent *agent = ctx;
 
 	enforcer_pod_changed(agent->enforcer, pod);
+	nri_pod_changed(agent->nri, pod);
+	node_controls_wake(agent->node_controls);
 	notices_pod_changed(&agent->notices, pod);
 	ledger_pod_changed(agent->ledger, pod);
 }
@@ -61,6 +63,9 @@ static void make_parts(struct agent *agent)
 	struct setup *setup = agent->setup;
 
 	agent->notices.context = context;
+	setup->context.predictor = agent->predictor = predictor_new(context);
+	agent->node_controls = node_controls_new(context);
+	agent->nri = nri_new(context, agent->enforcer, setup->observer);
 	agent->starvation = starvation_new(context, agent->enforcer);
 	agent->suppressor = suppressor_new(context, agent->enforcer, &agent->starvation);
 	agent->publisher = publisher_new(context);
@@ -89,6 +94,8 @@ static void make_parts(struct agent *agent)
 		.evictor = agent->evictor,
 		.reports = agent->reports,
 		.ledger = agent->ledger,
+		.node_controls = agent->node_controls,
+		.nri = agent->nri,
 	};
 }
 
@@ -96,7 +103,10 @@ void agent_tick(struct agent *agent)
 {
 	observe(agent);
 	ledger_tick(agent->ledger);
+	predictor_tick(agent->predictor);
 	enforcer_tick(agent->enforcer);
+	node_controls_sync(agent->node_controls);
+	nri_tick(agent->nri);
 	notices_tick(&agent->notices);
 	/* These two go by what their own last write has brought about. */
 	if (agent->context->writer->acting) {
@@ -129,10 +139,13 @@ int agent_open(struct agent *agent, const struct agent_options *options, struct 
 void agent_close(struct agent *agent)
 {
 	observer_state(agent->setup->observer)->hooks = (struct observer_hooks){ 0 };
+	nri_free(agent->nri);
+	node_controls_free(agent->node_controls);
 	ledger_free(agent->ledger);
 	reports_free(agent->reports);
 	evictor_free(agent->evictor);
 	publisher_free(agent->publisher);
+	predictor_free(agent->predictor);
 	suppressor_free(agent->suppressor);
 	starvation_clear(&agent->starvation);
 	notices_clear(&agent->notices);

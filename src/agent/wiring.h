@@ -18,6 +18,9 @@ struct agent {
 	struct evictor *evictor;
 	struct reports *reports;
 	struct ledger *ledger;
+	struct node_controls *node_controls;
+	struct nri *nri;
+	struct predictor *predictor;
 	struct parts parts;
 
 	uint64_t claimed_generation;

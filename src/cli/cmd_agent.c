@@ -17,6 +17,8 @@ int cmd_agent(int argc, char **argv)
 		  .text = &options.listen },
 		{ "dry-run", 0, NULL, "Decide and report, but change nothing", .on = &options.dry_run },
 		AGENT_HOST_FLAGS(&options),
+		{ "nri-socket", 0, "PATH", "The runtime's NRI socket (default /var/run/nri/nri.sock)",
+		  .text = &options.nri_socket },
 		{ 0 },
 	};
 	const struct usage usage = {

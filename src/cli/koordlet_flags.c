@@ -24,11 +24,11 @@ static const char *const idle_flags[] = {
 	"collect-node-cpu-info-interval", "collect-node-storage-info-interval", "collect-res-used-interval",
 	"collect-sys-metric-outdated-interval", "configmap-name", "configmap-namespace", "containerd-endpoint",
 	"cpi-collector-interval", "cpu-evict-interval-seconds", "cpu-suppress-interval-seconds", "default-runtime-type",
-	"docker-endpoint", "hami-core-library-directory-path", "kube-api-burst", "kube-api-qps",
+	"docker-endpoint", "kube-api-burst", "kube-api-qps",
 	"kubelet-preferred-address-type", "kubelet-read-only-port", "kubelet-sync-interval", "kubelet-sync-timeout",
 	"log_backtrace_at", "log_dir", "log_file", "log_file_max_size", "memory-evict-interval-seconds",
-	"metric-expire-seconds", "metric-gc-interval-seconds", "node-topology-sync-interval", "pod-resources-proxy-path",
-	"pouch-endpoint", "pprof-addr", "prediction-checkpoint-filepath", "prediction-cold-start-duration",
+	"metric-expire-seconds", "metric-gc-interval-seconds", "node-topology-sync-interval",
+	"pouch-endpoint", "pprof-addr", "prediction-cold-start-duration",
 	"prediction-cpu-histogram-decay-halflife", "prediction-memory-histogram-decay-halflife",
 	"prediction-model-checkpoint-interval", "prediction-model-checkpoint-max-per-step",
 	"prediction-model-expiration-duration", "prediction-safety-margin-percent", "prediction-training-interval",
@@ -38,13 +38,13 @@ static const char *const idle_flags[] = {
 	"runtime-hooks-host-endpoint", "runtime-hooks-network", "runtime-hooks-nri-backoff-cap",
 	"runtime-hooks-nri-backoff-duration", "runtime-hooks-nri-backoff-factor", "runtime-hooks-nri-backoff-steps",
 	"runtime-hooks-nri-connect-timeout", "runtime-hooks-nri-plugin-index", "runtime-hooks-nri-plugin-name",
-	"runtime-hooks-nri-socket-path", "runtime-hooks-plugin-failure-policy", "runtime-hooks-reconcile-interval",
-	"stderrthreshold", "sys-fs-root-dir", "tsdb-head-chunks-write-buffer-size", "tsdb-max-block-chunk-segment-size",
+	"runtime-hooks-plugin-failure-policy", "runtime-hooks-reconcile-interval",
+	"stderrthreshold", "tsdb-head-chunks-write-buffer-size", "tsdb-max-block-chunk-segment-size",
 	"tsdb-max-block-duration", "tsdb-max-bytes", "tsdb-min-block-duration", "tsdb-path", "tsdb-retention-duration",
-	"tsdb-stripe-size", "tsdb-wal-segment-size", "v", "var-run-root-dir", "vmodule", "xpu-device-infos-dir",
+	"tsdb-stripe-size", "tsdb-wal-segment-size", "v", "vmodule",
 };
 static const char *const idle_switches[] = {
-	"add_dir_header", "alsologtostderr", "disable-unset-cpu-quota", "enable-nri-runtime-hook",
+	"add_dir_header", "alsologtostderr",
 	"enable-pagecache-collector", "enable-pod-taskids", "enable-pprof", "enable-resctrl-collector",
 	"kubelet-insecure-tls", "legacy_stderr_threshold_behavior", "one_output", "skip_headers", "skip_log_headers",
 	"tsdb-enable-prometheus-metric", "xpu-enforce-collect-from-device-infos",
@@ -194,12 +194,23 @@ int koordlet_flags_parse(int argc, char **argv, bool in_container, struct agent_
 	struct own_settings *settings = &options->config.gleaner;
 	enum gate_state states[ARRAY_LEN(gates)] = { 0 };
 	bool only_evict_by_api = true, log_to_stderr = true;
+	const char *sys_fs = in_container ? "/host-sys-fs" : "/sys/fs";
+	const char *var_run = in_container ? "/host-var-run" : "/var/run", *nri_socket = "nri/nri.sock";
 	const struct go_flag flags[] = {
 		{ "addr", .text = &options->listen },
 		{ "cgroup-root-dir", .text = &options->cgroupfs },
 		{ "sys-root-dir", .text = &options->sysfs },
 		{ "proc-root-dir", .text = &options->procfs },
 		{ "var-lib-kubelet-dir", .text = &options->kubelet_dir },
+		{ "sys-fs-root-dir", .text = &sys_fs },
+		{ "var-run-root-dir", .text = &var_run },
+		{ "runtime-hooks-nri-socket-path", .text = &nri_socket },
+		{ "enable-nri-runtime-hook", .on = &settings->features[FEATURE_NRI] },
+		{ "disable-unset-cpu-quota", .on = &settings->keep_pinned_quota },
+		{ "prediction-checkpoint-filepath", .text = &options->state_dir },
+		{ "xpu-device-infos-dir", .text = &options->xpu_dir },
+		{ "hami-core-library-directory-path", .text = &options->hami_dir },
+		{ "pod-resources-proxy-path", .text = &options->pod_resources_dir },
 		{ "kubeconfig", .text = &options->kubeconfig },
 		{ "feature-gates", .gates = states },
 		{ "cpu-evict-cool-time-seconds", .seconds = &settings->cooldown_s[AMOUNT_CPU] },
@@ -218,6 +229,7 @@ int koordlet_flags_parse(int argc, char **argv, bool in_container, struct agent_
 	options->config.colocation = colocation_defaults();
 	options->config.threshold = threshold_defaults();
 	options->koordlet = koordlet;
+	options->state_dir = "/prediction-checkpoints";
 	if (in_container) {
 		options->cgroupfs = "/host-cgroup";
 		options->sysfs = "/host-sys";
@@ -228,6 +240,8 @@ int koordlet_flags_parse(int argc, char **argv, bool in_container, struct agent_
 			return rc;
 	}
 	apply_gates(states, settings, koordlet);
+	options->resctrl = koordlet->resctrl = xasprintf("%s/resctrl", sys_fs);
+	options->nri_socket = koordlet->nri_socket = xasprintf("%s/%s", var_run, nri_socket);
 	if (!only_evict_by_api)
 		*VEC_PUSH(&koordlet->ignored) = xstrdup("flag -only-evict-by-api=false");
 	if (!log_to_stderr)
@@ -240,5 +254,7 @@ void koordlet_options_clear(struct koordlet_options *koordlet)
 	VEC_EACH (what, &koordlet->ignored)
 		free(*what);
 	free((void *)koordlet->ignored.at);
+	free(koordlet->resctrl);
+	free(koordlet->nri_socket);
 	*koordlet = (struct koordlet_options){ 0 };
 }

@@ -15,8 +15,9 @@
 #define NVML_PATIENCE_NS (20 * NS_PER_S)
 
 const char *const machine_controller_names[CTRL_COUNT] = {
-	[CTRL_CPU] = "cpu",       [CTRL_CPUACCT] = "cpuacct",   [CTRL_CPUSET] = "cpuset",
-	[CTRL_MEMORY] = "memory", [CTRL_PRESSURE] = "pressure",
+	[CTRL_CPU] = "cpu",       [CTRL_CPUACCT] = "cpuacct",       [CTRL_CPUSET] = "cpuset",
+	[CTRL_MEMORY] = "memory", [CTRL_PRESSURE] = "pressure",     [CTRL_IO] = "io",
+	[CTRL_PIDS] = "pids",     [CTRL_PERF_EVENT] = "perf_event",
 };
 
 static int read_gpus(const struct agent_options *paths, struct gpu_set *gpus, struct err *err)

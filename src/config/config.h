@@ -1,12 +1,16 @@
 /*
  * The configuration. In rising order of precedence: defaults, koordlet's flags, the config file,
- * its entries that select the node, and for resourceUsedThresholdWithBE the node's NodeSLO.
+ * its entries that select the node, and for the blocks that it has the node's NodeSLO.
  */
 #pragma once
 
 #include <jansson.h>
 #include <stddef.h>
 
+#include "policy/disk_settings.h"
+#include "policy/network_settings.h"
+#include "policy/prediction_settings.h"
+#include "policy/qos_settings.h"
 #include "policy/settings.h"
 
 struct err;
@@ -21,7 +25,7 @@ enum isolation_setting {
 };
 extern const char *const isolation_setting_names[];
 
-/* What can be switched off by itself. All but the last are koordlet's feature gates. */
+/* What can be switched off by itself. All but NodeMetricReport and NRI are koordlet's feature gates. */
 enum feature {
 	FEATURE_BATCH_RESOURCE, /* batch pods' cgroup limits */
 	FEATURE_BE_CPU_SUPPRESS,
@@ -33,8 +37,31 @@ enum feature {
 	FEATURE_MEMORY_EVICT,
 	FEATURE_NODE_TOPOLOGY_REPORT,
 	FEATURE_ACCELERATORS,
-	FEATURE_PSI_COLLECTOR, /* pressure per container in the metrics; the only one off by default */
 	FEATURE_NODE_METRIC_REPORT,
+	FEATURE_CPUSET_ALLOCATOR,
+	FEATURE_GPU_ENV_INJECT,
+	FEATURE_RDMA_DEVICE_INJECT,
+	FEATURE_RDMA_DEVICES,
+	FEATURE_CGROUP_RECONCILE,
+	FEATURE_OOM_SCORE_ADJ,
+	FEATURE_BLKIO_RECONCILE,
+	FEATURE_TC_NETWORK_QOS,
+	FEATURE_RDT_RESCTRL,
+	FEATURE_CORE_SCHED,
+	FEATURE_CPU_BURST,
+	FEATURE_CPU_NORMALIZATION,
+	FEATURE_SYSTEM_CONFIG,
+	FEATURE_NRI,
+	FEATURE_PSI_COLLECTOR, /* this one and those after it are off by default */
+	FEATURE_BE_CPU_MANAGER,
+	FEATURE_RESCTRL,
+	FEATURE_CPI_COLLECTOR,
+	FEATURE_RESCTRL_COLLECTOR,
+	FEATURE_PER_CPU_METRIC,
+	FEATURE_HAMI_MONITOR,
+	FEATURE_AUDIT_EVENTS,
+	FEATURE_AUDIT_EVENTS_HTTP,
+	FEATURE_POD_RESOURCES_PROXY,
 	FEATURE_COUNT,
 };
 /* The gates' names, such as "BECPUEvict", indexed by enum feature and ended by NULL. */
@@ -60,6 +87,13 @@ struct own_settings {
 	int64_t cooldown_s[AMOUNTS]; /* {cpu,memory}EvictCoolTimeSeconds */
 	struct xid_list gpu_ignored_xids;
 	int64_t gpu_recovery_s;
+	int64_t batch_pids_pct;  /* of the node's process ids, for all batch pods together; 0 is off */
+	bool protect_page_cache; /* batch pods' page cache is reclaimed before services' */
+	bool trust_annotations;  /* without a NodeSLO too; see config_trusts_annotations */
+	bool keep_pinned_quota;  /* a pod that the scheduler has pinned keeps its CPU quota */
+	struct disk_settings disk;
+	struct network_settings network;
+	struct prediction_settings prediction;
 	bool features[FEATURE_COUNT];
 };
 
@@ -67,10 +101,20 @@ struct own_settings {
 struct config {
 	struct colocation_settings colocation;
 	struct threshold_settings threshold;
+	struct qos_settings qos;
 	struct own_settings gleaner;
 	bool has_nodeslo;    /* Koordinator is in charge of this node */
 	const char *unknown; /* why these settings only stand in for the real ones, as a literal; or NULL */
 };
+
+/* Whether the annotations of Koordinator's scheduler and manager are believed at all. */
+static inline bool config_trusts_annotations(const struct config *config)
+{
+	return config->has_nodeslo || config->gleaner.trust_annotations;
+}
+
+/* Every feature and block off: the settings under which a control undoes itself. */
+struct config config_off(void);
 
 /* Gleaner on its own: both blocks enabled, the adaptive policy, and its features on. */
 struct config config_defaults(void);

@@ -16,11 +16,40 @@ const char *const feature_names[FEATURE_COUNT + 1] = {
 	[FEATURE_ACCELERATORS] = "Accelerators",
 	[FEATURE_PSI_COLLECTOR] = "PSICollector",
 	[FEATURE_NODE_METRIC_REPORT] = "NodeMetricReport",
+	[FEATURE_CPUSET_ALLOCATOR] = "CPUSetAllocator",
+	[FEATURE_GPU_ENV_INJECT] = "GPUEnvInject",
+	[FEATURE_RDMA_DEVICE_INJECT] = "RDMADeviceInject",
+	[FEATURE_RDMA_DEVICES] = "RDMADevices",
+	[FEATURE_CGROUP_RECONCILE] = "CgroupReconcile",
+	[FEATURE_OOM_SCORE_ADJ] = "OOMScoreAdj",
+	[FEATURE_BLKIO_RECONCILE] = "BlkIOReconcile",
+	[FEATURE_TC_NETWORK_QOS] = "TCNetworkQoS",
+	[FEATURE_RDT_RESCTRL] = "RdtResctrl",
+	[FEATURE_CORE_SCHED] = "CoreSched",
+	[FEATURE_CPU_BURST] = "CPUBurst",
+	[FEATURE_CPU_NORMALIZATION] = "CPUNormalization",
+	[FEATURE_SYSTEM_CONFIG] = "SystemConfig",
+	[FEATURE_NRI] = "NRI",
+	[FEATURE_BE_CPU_MANAGER] = "BECPUManager",
+	[FEATURE_RESCTRL] = "Resctrl",
+	[FEATURE_CPI_COLLECTOR] = "CPICollector",
+	[FEATURE_RESCTRL_COLLECTOR] = "ResctrlCollector",
+	[FEATURE_PER_CPU_METRIC] = "PerCPUMetric",
+	[FEATURE_HAMI_MONITOR] = "HamiCoreVGPUMonitor",
+	[FEATURE_AUDIT_EVENTS] = "AuditEvents",
+	[FEATURE_AUDIT_EVENTS_HTTP] = "AuditEventsHTTPHandler",
+	[FEATURE_POD_RESOURCES_PROXY] = "PodResourcesProxy",
 };
+
+struct config config_off(void)
+{
+	return (struct config){ colocation_defaults(), threshold_defaults(), qos_defaults(),
+		                .gleaner.isolation = ISOLATION_NONE };
+}
 
 struct config config_defaults(void)
 {
-	struct config config = { .colocation = colocation_defaults(), .threshold = threshold_defaults() };
+	struct config config = config_off();
 
 	config.colocation.enable = true;
 	config.threshold.enable = true;
@@ -36,49 +65,20 @@ struct config config_defaults(void)
 		/* Faults of the application, which say nothing about the card. */
 		.gpu_ignored_xids = { 6, { 13, 31, 43, 45, 68, 109 } },
 		.gpu_recovery_s = 60,
+		.batch_pids_pct = 25,
+		.protect_page_cache = true,
+		.disk = DISK_SETTINGS_DEFAULTS,
+		.network = NETWORK_SETTINGS_DEFAULTS,
+		.prediction = PREDICTION_SETTINGS_DEFAULTS,
 	};
 	for (int feature = 0; feature < FEATURE_COUNT; feature++)
-		config.gleaner.features[feature] = feature != FEATURE_PSI_COLLECTOR;
+		config.gleaner.features[feature] = feature < FEATURE_PSI_COLLECTOR;
 	return config;
 }
 
 #define AT(member) offsetof(struct config, member)
-#define DAY_S 86400
-#define MAX_OVERCOMMIT_PCT 10000
 /* The highest priority of Koordinator's mid class: the allocatable rules never take prod pods. */
 #define MAX_MID_PRIORITY 7999
-
-const struct config_key config_colocation_keys[] = {
-	{ "enable", KEY_BOOL, AT(colocation.enable) },
-	{ "cpuReclaimThresholdPercent", KEY_PERCENT, AT(colocation.reclaim_pct[AMOUNT_CPU]), 0,
-	  MAX_OVERCOMMIT_PCT },
-	{ "memoryReclaimThresholdPercent", KEY_PERCENT, AT(colocation.reclaim_pct[AMOUNT_MEMORY]), 0,
-	  MAX_OVERCOMMIT_PCT },
-	{ "cpuCalculatePolicy", KEY_CHOICE, AT(colocation.policy[AMOUNT_CPU]),
-	  .choices = offer_policy_names },
-	{ "memoryCalculatePolicy", KEY_CHOICE, AT(colocation.policy[AMOUNT_MEMORY]),
-	  .choices = offer_policy_names },
-	{ "batchCPUThresholdPercent", KEY_PERCENT, AT(colocation.cap_pct[AMOUNT_CPU]), 0,
-	  MAX_OVERCOMMIT_PCT },
-	{ "batchMemoryThresholdPercent", KEY_PERCENT, AT(colocation.cap_pct[AMOUNT_MEMORY]), 0,
-	  MAX_OVERCOMMIT_PCT },
-	{ "metricAggregateDurationSeconds", KEY_INT, AT(colocation.aggregate_s), 1, DAY_S },
-	{ "metricReportIntervalSeconds", KEY_INT, AT(colocation.report_interval_s), 1, DAY_S },
-	{ "degradeTimeMinutes", KEY_INT, AT(colocation.degrade_minutes), 1, DAY_S },
-	{ "updateTimeThresholdSeconds", KEY_INT, AT(colocation.update_time_s), 1, DAY_S },
-	{ "resourceDiffThreshold", KEY_FRACTION, AT(colocation.diff_threshold) },
-	{ "metricAggregatePolicy", KEY_IGNORED },
-	{ "metricMemoryCollectPolicy", KEY_IGNORED },
-	{ "midReclaimMode", KEY_IGNORED },
-	{ "midCPUThresholdPercent", KEY_IGNORED },
-	{ "midMemoryThresholdPercent", KEY_IGNORED },
-	{ "midUnallocatedPercent", KEY_IGNORED },
-	{ "midStaticCPUReservedPercent", KEY_IGNORED },
-	{ "midStaticMemoryReservedPercent", KEY_IGNORED },
-	{ "extensions", KEY_IGNORED },
-	{ CONFIG_NODE_CONFIGS, KEY_NODE_CONFIGS },
-	{ NULL },
-};
 
 static const struct config_key threshold_keys[] = {
 	{ "enable", KEY_BOOL, AT(threshold.enable) },
@@ -125,6 +125,13 @@ static const struct config_key own_keys[] = {
 	{ "runStopMemoryPercent", KEY_PERCENT, AT(gleaner.run_stop_memory_pct), 0, 100 },
 	{ "cpuEvictCoolTimeSeconds", KEY_INT, AT(gleaner.cooldown_s[AMOUNT_CPU]), 0, DAY_S },
 	{ "memoryEvictCoolTimeSeconds", KEY_INT, AT(gleaner.cooldown_s[AMOUNT_MEMORY]), 0, DAY_S },
+	{ "batchPidsPercent", KEY_PERCENT, AT(gleaner.batch_pids_pct), 0, 100 },
+	{ "protectPageCache", KEY_BOOL, AT(gleaner.protect_page_cache) },
+	{ "trustAnnotations", KEY_BOOL, AT(gleaner.trust_annotations) },
+	{ "keepPinnedQuota", KEY_BOOL, AT(gleaner.keep_pinned_quota) },
+	{ "disk", KEY_BLOCK, AT(gleaner.disk), .keys = config_disk_keys },
+	{ "network", KEY_BLOCK, AT(gleaner.network), .keys = config_network_keys },
+	{ "prediction", KEY_BLOCK, AT(gleaner.prediction), .keys = config_prediction_keys },
 	{ "gpu", KEY_BLOCK, .keys = gpu_keys },
 	{ "features", KEY_FEATURES, AT(gleaner.features), .choices = feature_names },
 	{ NULL },
@@ -133,6 +140,11 @@ static const struct config_key own_keys[] = {
 const struct config_key config_keys[] = {
 	{ "colocation", KEY_BLOCK, .keys = config_colocation_keys },
 	{ CONFIG_THRESHOLD_BLOCK, KEY_BLOCK, .keys = threshold_keys },
+	{ "resourceQOSStrategy", KEY_BLOCK, AT(qos.resources), .keys = config_resource_qos_keys },
+	{ "cpuBurstStrategy", KEY_BLOCK, AT(qos.burst), .keys = config_burst_keys },
+	{ "systemStrategy", KEY_BLOCK, AT(qos.system), .keys = config_system_keys },
+	{ "hostApplications", KEY_LIST, AT(qos.host_apps), .max = HOST_APPS_MAX, .keys = config_host_app_keys,
+	  .item_size = sizeof(struct host_app_spec) },
 	{ "gleaner", KEY_BLOCK, .keys = own_keys },
 	{ CONFIG_NODE_CONFIGS, KEY_NODE_CONFIGS },
 	{ NULL },

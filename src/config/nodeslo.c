@@ -1,59 +1,70 @@
 /* Reading a NodeSLO's spec. */
-#include <stdio.h>
-
-#include "base/str.h"
+#include "base/mem.h"
 #include "config/keys.h"
 
-/* Deep enough to name resourceQOSStrategy.beClass.memoryQOS. */
-#define MAX_NAMED_DEPTH 3
+#define PART(member) offsetof(struct qos_settings, member), sizeof(((struct qos_settings *)0)->member)
 
-/* koord-manager writes every block, most of them switched off. Those ask nothing of us. */
-static bool asks_nothing(const json_t *value)
+static const struct {
+	const char *name;
+	size_t offset, size;
+} qos_blocks[] = {
+	{ "resourceQOSStrategy", PART(resources) },
+	{ "cpuBurstStrategy", PART(burst) },
+	{ "systemStrategy", PART(system) },
+	{ "hostApplications", PART(host_apps) },
+};
+
+static int read_one_block(struct config_reader *reader, const json_t *spec, const char *name, json_t *ignored,
+                          struct err *err)
 {
-	return json_is_null(value) || (json_is_array(value) && json_array_size(value) == 0) ||
-	       str_is(str_of(json_string_value(value)), "0") ||
-	       json_is_false(json_object_get(value, "enable")) ||
-	       str_is(str_of(json_string_value(json_object_get(value, "policy"))), "none");
+	json_auto_t *document = json_pack("{s:O*}", name, json_object_get(spec, name));
+
+	*reader = (struct config_reader){
+		.config = { .threshold = threshold_defaults(), .qos = qos_defaults() },
+		.lenient = true,
+		.ignored = ignored,
+	};
+	return config_read(reader, config_keys, document, err) < 0 ? err_wrap(err, "NodeSLO") : 0;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): at most MAX_NAMED_DEPTH deep
-static void name_ignored(json_t *ignored, const char *path, const json_t *value, int depth)
+static bool is_known_block(const char *name)
 {
-	const char *name;
-	json_t *member;
-
-	if (asks_nothing(value))
-		return;
-	if (!json_is_object(value) || depth == MAX_NAMED_DEPTH || json_object_get(value, "enable") ||
-	    json_object_get(value, "policy")) {
-		config_ignore(ignored, "%s", path);
-		return;
-	}
-	json_object_foreach ((json_t *)value, name, member) {
-		char inner[160];
-
-		snprintf(inner, sizeof(inner), "%s.%s", path, name);
-		name_ignored(ignored, inner, member, depth + 1);
-	}
+	for (size_t i = 0; i < ARRAY_LEN(qos_blocks); i++)
+		if (strcmp(name, qos_blocks[i].name) == 0)
+			return true;
+	return strcmp(name, CONFIG_THRESHOLD_BLOCK) == 0;
 }
 
 int config_read_nodeslo(const json_t *spec, struct threshold_settings *out, json_t *ignored, struct err *err)
 {
-	struct config_reader reader = { .config.threshold = threshold_defaults(),
-		                        .lenient = true,
-		                        .ignored = ignored };
-	json_auto_t *document = json_object();
+	struct config_reader reader;
 	const char *name;
 	json_t *value;
 
-	json_object_foreach ((json_t *)spec, name, value) {
-		if (strcmp(name, CONFIG_THRESHOLD_BLOCK) == 0)
-			json_object_set(document, name, value);
-		else
-			name_ignored(ignored, name, value, 1);
-	}
-	if (config_read(&reader, config_keys, document, err) < 0)
-		return err_wrap(err, "NodeSLO");
+	json_object_foreach ((json_t *)spec, name, value)
+		if (!is_known_block(name) && !json_is_null(value) &&
+		    (!json_is_object(value) || json_object_size(value)))
+			config_ignore(ignored, "%s", name);
+	if (read_one_block(&reader, spec, CONFIG_THRESHOLD_BLOCK, ignored, err) < 0)
+		return -err->code;
 	*out = reader.config.threshold;
 	return 0;
+}
+
+int config_read_nodeslo_qos(const json_t *spec, struct qos_settings *settings, json_t *ignored,
+                            struct err *err)
+{
+	struct config_reader reader;
+	int result = 0;
+
+	for (size_t i = 0; i < ARRAY_LEN(qos_blocks); i++) {
+		int r = read_one_block(&reader, spec, qos_blocks[i].name, ignored, err);
+
+		if (r < 0)
+			result = r;
+		else
+			memcpy((char *)settings + qos_blocks[i].offset,
+			       (char *)&reader.config.qos + qos_blocks[i].offset, qos_blocks[i].size);
+	}
+	return result;
 }

@@ -6,8 +6,9 @@
 #include "base/buf.h"
 #include "base/mem.h"
 #include "config/keys.h"
+#include "model/quantity.h"
 
-#define MAX_KEYS_PER_BLOCK 32
+#define MAX_KEYS_PER_BLOCK 48
 
 void config_ignore(json_t *ignored, const char *format, ...)
 {
@@ -98,7 +99,7 @@ static int read_choice(const struct config_reader *reader, const struct config_k
 			return 0;
 		}
 		buf_printf(&wanted, "%s%s",
-		           i == 0                ? ""
+		           !wanted.len           ? ""
 		           : key->choices[i + 1] ? ", "
 		                                 : " or ",
 		           key->choices[i]);
@@ -123,6 +124,40 @@ static int read_xids(const struct config_reader *reader, const struct config_key
 	return 0;
 }
 
+static int read_text(const struct config_reader *reader, const struct config_key *key, const json_t *value,
+                     char *out, struct err *err)
+{
+	char wanted[48];
+
+	if (json_is_string(value) && str_copy(out, (size_t)key->max + 1, text_of(value)))
+		return 0;
+	snprintf(wanted, sizeof(wanted), "text of at most %" PRId64 " bytes", key->max);
+	return refuse(reader, value, wanted, err);
+}
+
+static int read_quantity(const struct config_reader *reader, const json_t *value, int64_t *out,
+                         struct err *err)
+{
+	AUTO_FREE char *number = json_is_number(value) ? json_dumps(value, JSON_ENCODE_ANY) : NULL;
+	struct quantity quantity;
+
+	if (quantity_parse(number ? str_of(number) : text_of(value), &quantity, NULL) < 0 ||
+	    quantity.nano < 0)
+		return refuse(reader, value, "a quantity such as 0, 500M or 10Mi", err);
+	*out = quantity_ceil(quantity);
+	return 0;
+}
+
+static int read_bandwidth(const struct config_reader *reader, const json_t *value, struct bandwidth *out,
+                          struct err *err)
+{
+	static const struct config_key percentage = { .kind = KEY_PERCENT, .max = 100 };
+
+	out->is_pct = json_is_number(value) || str_ends(text_of(value), "%");
+	return out->is_pct ? read_int(reader, &percentage, value, &out->value, err)
+	                   : read_quantity(reader, value, &out->value, err);
+}
+
 static const struct config_key *find_key(const struct config_key *keys, const char *name)
 {
 	for (; keys->name; keys++)
@@ -141,7 +176,7 @@ static int refuse_key(const struct config_reader *reader, const struct config_ke
 	if (find_key(config_keys, name))
 		return err_set(err, EINVAL, "unknown key %s: it belongs at the top level", reader->path);
 	for (const struct config_key *block = config_keys; block->name; block++)
-		if (block->keys && find_key(block->keys, name))
+		if (block->kind == KEY_BLOCK && find_key(block->keys, name))
 			buf_printf(&homes, "%s%s", homes.len ? " or " : "", block->name);
 	if (homes.len)
 		return err_set(err, EINVAL, "unknown key %s: it belongs under %s", reader->path, homes.at);
@@ -166,30 +201,63 @@ static int refuse_key(const struct config_reader *reader, const struct config_ke
 }
 
 static int read_block(struct config_reader *reader, const struct config_key *keys, const json_t *block,
-                      struct err *err);
+                      char *settings, struct err *err);
 
 // NOLINTBEGIN(misc-no-recursion): no deeper than the key tables
 static int read_features(struct config_reader *reader, const struct config_key *key, const json_t *value,
-                         struct err *err)
+                         char *features, struct err *err)
 {
 	struct config_key switches[FEATURE_COUNT + 1] = { 0 };
 
 	for (size_t i = 0; i < FEATURE_COUNT; i++)
-		switches[i] =
-			(struct config_key){ key->choices[i], KEY_BOOL, key->offset + i * sizeof(bool) };
-	return read_block(reader, switches, value, err);
+		switches[i] = (struct config_key){ key->choices[i], KEY_BOOL, i * sizeof(bool) };
+	return read_block(reader, switches, value, features, err);
+}
+
+static int read_list(struct config_reader *reader, const struct config_key *key, const json_t *value,
+                     char *list, struct err *err)
+{
+	size_t count = json_array_size(value), parent_len = strlen(reader->path);
+	char *items = list + sizeof(count);
+	char wanted[48];
+
+	snprintf(wanted, sizeof(wanted), "a list of at most %" PRId64 " entries", key->max);
+	if (!json_is_array(value) || count > (size_t)key->max)
+		return refuse(reader, value, wanted, err);
+	memcpy(list, &count, sizeof(count));
+	memset(items, 0, (size_t)key->max * key->item_size);
+	for (size_t i = 0; i < count; i++) {
+		snprintf(reader->path + parent_len, sizeof(reader->path) - parent_len, "[%zu]", i);
+		if (read_block(reader, key->keys, json_array_get(value, i), items + i * key->item_size, err) <
+		    0)
+			return -err->code;
+	}
+	return 0;
+}
+
+/* koord-manager writes every block, and those that are switched off have keys that we have no use for. */
+static bool asks_nothing(const json_t *value)
+{
+	return json_is_false(value) || (json_is_number(value) && json_number_value(value) == 0) ||
+	       (json_is_object(value) && !json_object_size(value));
 }
 
 static int read_value(struct config_reader *reader, const struct config_key *key, const json_t *value,
-                      struct err *err)
+                      void *field, struct err *err)
 {
-	void *field = (char *)&reader->config + key->offset;
-
 	switch (key->kind) {
 	case KEY_BLOCK:
-		return read_block(reader, key->keys, value, err);
+		return read_block(reader, key->keys, value, field, err);
+	case KEY_LIST:
+		return read_list(reader, key, value, field, err);
+	case KEY_TEXT:
+		return read_text(reader, key, value, field, err);
+	case KEY_QUANTITY:
+		return read_quantity(reader, value, field, err);
+	case KEY_BANDWIDTH:
+		return read_bandwidth(reader, value, field, err);
 	case KEY_FEATURES:
-		return read_features(reader, key, value, err);
+		return read_features(reader, key, value, field, err);
 	case KEY_BOOL:
 		return read_bool(reader, value, field, err);
 	case KEY_INT:
@@ -211,9 +279,10 @@ static int read_value(struct config_reader *reader, const struct config_key *key
 }
 
 static int read_block(struct config_reader *reader, const struct config_key *keys, const json_t *block,
-                      struct err *err)
+                      char *settings, struct err *err)
 {
 	size_t parent_len = strlen(reader->path);
+	bool disabled = json_is_false(json_object_get(block, "enable"));
 	const char *name;
 	json_t *value;
 
@@ -228,7 +297,10 @@ static int read_block(struct config_reader *reader, const struct config_key *key
 			return refuse_key(reader, keys, name, err);
 		if (!key)
 			config_ignore(reader->ignored, "%s", reader->path);
-		else if (!json_is_null(value) && read_value(reader, key, value, err) < 0)
+		else if (key->kind == KEY_IGNORED && reader->lenient && (disabled || asks_nothing(value)))
+			continue;
+		else if (!json_is_null(value) &&
+		         read_value(reader, key, value, settings + key->offset, err) < 0)
 			return -err->code;
 	}
 	reader->path[parent_len] = '\0';
@@ -315,7 +387,7 @@ int config_read(struct config_reader *reader, const struct config_key *keys, con
                 struct err *err)
 {
 	reader->entry_len = strlen(reader->path);
-	if (read_block(reader, keys, block, err) < 0)
+	if (read_block(reader, keys, block, (char *)&reader->config, err) < 0)
 		return -err->code;
 	for (size_t i = 0; i < ARRAY_LEN(relations); i++)
 		if (check_relation(reader, &relations[i], err) < 0)
@@ -324,4 +396,9 @@ int config_read(struct config_reader *reader, const struct config_key *keys, con
 		return -err->code;
 	reader->path[reader->entry_len] = '\0';
 	return 0;
+}
+
+int config_read_into(void *settings, const struct config_key *keys, const json_t *block, struct err *err)
+{
+	return read_block(&(struct config_reader){ .lenient = true }, keys, block, settings, err);
 }

@@ -1,7 +1,9 @@
 #include "enforce/control.h"
 
+#include "enforce/io_priority.h"
 #include "enforce/oom_score.h"
 #include "host/cgroup_limits.h"
+#include "policy/desired_io.h"
 
 static int changed(int result)
 {
@@ -104,6 +106,7 @@ const struct control controls[CONTROLS] = {
 	                        .nested = true },
 	[CONTROL_THREAD_CLASS] = { "threadClass", desired_thread_class, .write = write_thread_class },
 	[CONTROL_OOM_SCORE] = { "oomScore", desired_oom_score, .write = oom_score_set },
+	[CONTROL_IO_PRIORITY] = { "ioPriority", desired_io_priority, .write = io_priority_set },
 };
 
 int64_t control_target(const struct control *control, struct desired desired, struct control_value current)

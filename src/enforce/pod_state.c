@@ -90,6 +90,16 @@ const struct container *cgroup_container(const struct cgroup_state *cgroup, cons
 	return by_status;
 }
 
+void pod_state_name_container(struct pod_state *state, const char *id, const char *name)
+{
+	VEC_EACH (cgroup, &state->cgroups) {
+		if (strcmp(cgroup->id, id) == 0) {
+			free(cgroup->container_name);
+			cgroup->container_name = xstrdup(name);
+		}
+	}
+}
+
 /* Then what is left is the sandbox, which has no name to find. */
 static bool all_containers_found(const struct pod_state *state, const struct pod *spec)
 {

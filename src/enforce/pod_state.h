@@ -32,7 +32,7 @@ struct pod_state {
 	VEC(struct cgroup_state) cgroups; /* the pod's own, then the others by path */
 	struct batch_note note;           /* stands in while the pod has no spec */
 	bool noted, newly_noted;
-	bool set_up, threads_released; /* as in struct batch_pod */
+	bool set_up, threads_released; /* as in struct pod_facts */
 	int64_t unseen_cpu_ns;         /* its CPU counter when we last found no thread */
 	int unseen_runs;               /* how often that has advanced since we found one */
 	int64_t changing_syncs;        /* in a row that had to change a thread's class */
@@ -46,6 +46,8 @@ void pod_state_clear(struct pod_state *state);
 
 /* NULL for the pod's own cgroup, the sandbox, and a container that is not known yet. */
 const struct container *cgroup_container(const struct cgroup_state *cgroup, const struct pod *spec);
+/* The runtime has said which container has this ID. */
+void pod_state_name_container(struct pod_state *state, const char *id, const char *name);
 /* Names the containers that the pod's status does not name yet. Returns whether to try again soon. */
 bool pod_state_name_containers(struct pod_state *state, const struct cgroupfs *fs, const struct procfs *proc,
                                const struct pod *spec, int64_t now_ns);

@@ -14,8 +14,8 @@ enum {
 struct sync {
 	const struct sync_request *request;
 	struct pod_state *state;
-	struct batch_pod pod;
-	struct batch_cgroup *facts; /* one for each of state->cgroups */
+	struct pod_facts pod;
+	struct cgroup_facts *facts; /* one for each of state->cgroups */
 	bool setting_up;
 	int threads_seen, threads_unseen, threads_changed; /* in how many cgroups */
 	struct sync_result result;
@@ -68,12 +68,12 @@ static bool kubelet_is_done(struct sync *sync)
 	return knob_read_int(cg, KNOB_CPU_WEIGHT, &value, NULL) == 0 && value == cgroup_weight_for(cg.fs, 0);
 }
 
-static struct batch_cgroup observe_cgroup(struct sync *sync, size_t index)
+static struct cgroup_facts observe_cgroup(struct sync *sync, size_t index)
 {
 	struct cgroup_state *cgroup = &sync->state->cgroups.at[index];
 	const struct pod *spec = sync->pod.spec;
 	const struct container *container = cgroup_container(cgroup, spec);
-	struct batch_cgroup facts = { cgroup->role, .cap = sync->request->cap };
+	struct cgroup_facts facts = { cgroup->role, .cap = sync->request->cap };
 	struct cgroup cg = cgroup_at(sync, index);
 
 	if (container) {
@@ -98,7 +98,7 @@ static void observe(struct sync *sync)
 	const struct sync_request *request = sync->request;
 	struct pod_state *state = sync->state;
 
-	sync->pod = (struct batch_pod){
+	sync->pod = (struct pod_facts){
 		.spec = request->spec && !request->spec->problem ? request->spec : NULL,
 		.qos = request->qos,
 		.cgroup_v2 = request->fs->mode == CGROUP_V2,
@@ -244,7 +244,7 @@ static void review_threads(struct sync *sync)
 
 struct sync_result pod_sync(struct pod_state *state, const struct sync_request *request)
 {
-	AUTO_FREE struct batch_cgroup *facts = xcalloc(state->cgroups.len, sizeof(*facts));
+	AUTO_FREE struct cgroup_facts *facts = xcalloc(state->cgroups.len, sizeof(*facts));
 	struct sync sync = { request, state, .facts = facts };
 
 	observe(&sync);

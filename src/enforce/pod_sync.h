@@ -14,7 +14,7 @@ struct sync_request {
 	const struct cgroupfs *fs;
 	const struct procfs *proc;
 	const struct kernel_features *kernel;
-	const struct batch_settings *settings;
+	const struct control_settings *settings;
 	int64_t now_ns;
 
 	const struct pod *spec; /* or NULL */

@@ -30,11 +30,26 @@ static const struct {
 	[KNOB_THREADS] = { CTRL_CPU, "tasks", "cgroup.threads" },
 	[KNOB_PROCESSES] = { CTRL_CPU, "cgroup.procs", "cgroup.procs" },
 	[KNOB_KILL] = { CTRL_CPU, NULL, "cgroup.kill" },
+	[KNOB_MEMORY_LOW] = { CTRL_MEMORY, NULL, "memory.low" },
+	[KNOB_MEMORY_SOFT_LIMIT] = { CTRL_MEMORY, "memory.soft_limit_in_bytes", NULL },
+	[KNOB_PIDS_MAX] = { CTRL_PIDS, "pids.max", "pids.max" },
+	[KNOB_PIDS_CURRENT] = { CTRL_PIDS, "pids.current", "pids.current" },
+	[KNOB_IO_WEIGHT] = { CTRL_IO, NULL, "io.weight" },
+	[KNOB_IO_BFQ_WEIGHT] = { CTRL_IO, "blkio.bfq.weight", "io.bfq.weight" },
+	[KNOB_IO_PRIO_CLASS] = { CTRL_IO, "blkio.prio.class", "io.prio.class" },
+	[KNOB_IO_MAX] = { CTRL_IO, NULL, "io.max" },
+	[KNOB_IO_READ_BPS] = { CTRL_IO, "blkio.throttle.read_bps_device", NULL },
+	[KNOB_IO_WRITE_BPS] = { CTRL_IO, "blkio.throttle.write_bps_device", NULL },
+	[KNOB_IO_READ_IOPS] = { CTRL_IO, "blkio.throttle.read_iops_device", NULL },
+	[KNOB_IO_WRITE_IOPS] = { CTRL_IO, "blkio.throttle.write_iops_device", NULL },
+	[KNOB_IO_COST_QOS] = { CTRL_IO, NULL, "io.cost.qos" },
+	[KNOB_IO_COST_MODEL] = { CTRL_IO, NULL, "io.cost.model" },
 };
 
 static const char *const v1_directories[CTRL_COUNT] = {
-	[CTRL_CPU] = "cpu",       [CTRL_CPUACCT] = "cpuacct",  [CTRL_CPUSET] = "cpuset",
-	[CTRL_MEMORY] = "memory", [CTRL_PRESSURE] = "unified",
+	[CTRL_CPU] = "cpu",       [CTRL_CPUACCT] = "cpuacct",       [CTRL_CPUSET] = "cpuset",
+	[CTRL_MEMORY] = "memory", [CTRL_PRESSURE] = "unified",      [CTRL_IO] = "blkio",
+	[CTRL_PIDS] = "pids",     [CTRL_PERF_EVENT] = "perf_event",
 };
 
 enum {

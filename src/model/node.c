@@ -5,6 +5,7 @@
 
 #define RESERVATION "node.koordinator.sh/reservation"
 #define SYSTEM_QOS "node.koordinator.sh/system-qos-resource"
+#define NORMALIZATION_MAX 5.0 /* koord-manager writes none higher */
 
 /* What a node has rounds down. NODE_ABSENT if it is missing or no quantity. */
 static int64_t amount_in(struct jv list, const char *name)
@@ -64,6 +65,7 @@ static int read_system_qos(struct node *node, struct jv_parser *parser, struct e
 	struct jv exclusive = jv_get(object, "cpusetExclusive");
 	if (cpuset_parse(jv_cstr(list), jv_str(list).len, &cpus, err) < 0)
 		return err_wrap(err, "cpuset");
+	node->system_cpus = keep_text(list);
 	if (!jv_present(exclusive) || jv_true(exclusive))
 		node->exclusive_system_cpus = keep_text(list);
 	return 0;
@@ -73,7 +75,11 @@ static void read_annotations(struct node *node, struct jv annotations)
 {
 	AUTO_JV_PARSER struct jv_parser *parser = jv_parser_new();
 	struct err err;
+	double ratio = 1;
 
+	str_to_double(jv_str(jv_get(annotations, "node.koordinator.sh/cpu-normalization-ratio")), &ratio);
+	node->cpu_normalization = ratio > 1 && ratio <= NORMALIZATION_MAX ? ratio : 1;
+	node->network_bandwidth = MAX(amount_in(annotations, "node.koordinator.sh/network-bandwidth"), 0);
 	node->reservation_text = keep_text(jv_get(annotations, RESERVATION));
 	node->system_qos_text = keep_text(jv_get(annotations, SYSTEM_QOS));
 	if (node->reservation_text && read_reservation(node, parser, &err) < 0) {
@@ -160,6 +166,7 @@ void node_free(struct node *node)
 	if (!node)
 		return;
 	free(node->reserved_cpus);
+	free(node->system_cpus);
 	free(node->exclusive_system_cpus);
 	free(node->problem);
 	free(node->reservation_text);

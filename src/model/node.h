@@ -21,8 +21,11 @@ struct node {
 	int64_t reservation[AMOUNTS]; /* from node.koordinator.sh/reservation */
 	bool reservation_unknown;     /* that annotation is malformed */
 	char *reserved_cpus;          /* its reservedCPUs, or NULL */
-	char *exclusive_system_cpus;  /* from node.koordinator.sh/system-qos-resource, or NULL */
-	char *problem;                /* why one of those annotations could not be read, or NULL */
+	char *system_cpus;            /* from node.koordinator.sh/system-qos-resource, or NULL */
+	char *exclusive_system_cpus;  /* the same, unless they are shared */
+	double cpu_normalization;  /* node.koordinator.sh/cpu-normalization-ratio; 1 unless that is above 1 */
+	int64_t network_bandwidth; /* node.koordinator.sh/network-bandwidth, or 0 */
+	char *problem;             /* why one of those annotations could not be read, or NULL */
 
 	char *reservation_text, *system_qos_text; /* the two annotations as they are, or NULL */
 	bool numa_reservation;                    /* label node.koordinator.sh/enable-numa-reservation */

@@ -15,6 +15,21 @@ const char *const native_resource_names[AMOUNTS] = { "cpu", "memory" };
 const char *const batch_resource_names[AMOUNTS] = { BATCH_CPU_NAME, BATCH_MEMORY_NAME };
 const char *const mid_resource_names[AMOUNTS] = { MID_CPU_NAME, MID_MEMORY_NAME };
 
+const char *const pod_wish_keys[POD_WISHES] = {
+	[WISH_DEVICE_ALLOCATED] = "scheduling.koordinator.sh/device-allocated",
+	[WISH_RESOURCE_SPEC] = "scheduling.koordinator.sh/resource-spec",
+	[WISH_CPU_BURST] = "koordinator.sh/cpuBurst",
+	[WISH_CPU_QOS] = "koordinator.sh/cpuQOS",
+	[WISH_MEMORY_QOS] = "koordinator.sh/memoryQOS",
+	[WISH_BLKIO_QOS] = "koordinator.sh/blkioQOS",
+	[WISH_NETWORK_QOS] = "koordinator.sh/networkQOS",
+	[WISH_OOM_SCORE] = "koordinator.sh/oom-score-adj",
+	[WISH_OOM_SCORE_SPEC] = "koordinator.sh/oom-score-adj-spec",
+	[WISH_RESCTRL] = "node.koordinator.sh/resctrl",
+	[WISH_CORE_SCHED_GROUP] = "koordinator.sh/core-sched-group-id",
+	[WISH_CORE_SCHED_POLICY] = "koordinator.sh/core-sched-policy",
+};
+
 static const char *const qos_names[] = {
 	[KOORD_QOS_NONE] = "", [KOORD_QOS_LSE] = "LSE", [KOORD_QOS_LSR] = "LSR",
 	[KOORD_QOS_LS] = "LS", [KOORD_QOS_BE] = "BE",   [KOORD_QOS_SYSTEM] = "SYSTEM",
@@ -142,6 +157,13 @@ int pod_parse(struct jv object, struct pod **out, struct err *err)
 	read_annotations(pod, jv_get(metadata, "annotations"));
 	read_status(pod, jv_get(object, "status"));
 	classify(pod, labels);
+	for (enum pod_wish wish = 0; wish < POD_WISHES; wish++)
+		pod->wishes[wish] = keep_annotation(
+			wish < WISH_CORE_SCHED_GROUP ? jv_get(metadata, "annotations") : labels,
+			pod_wish_keys[wish]);
+	pod_devices_parse(object, &pod->devices);
+	pod_network_parse(object, &pod->network);
+	pod_storage_parse(object, &pod->storage);
 	if (pod_demand_parse(object, pod, &problem) < 0)
 		pod->problem = xstrdup(problem.text);
 
@@ -164,6 +186,11 @@ void pod_free(struct pod *pod)
 	free(pod->name);
 	free(pod->eviction_policy);
 	free(pod->resource_status);
+	for (enum pod_wish wish = 0; wish < POD_WISHES; wish++)
+		free(pod->wishes[wish]);
+	pod_devices_clear(&pod->devices);
+	pod_network_clear(&pod->network);
+	pod_storage_clear(&pod->storage);
 	free(pod->oom_kills.at);
 	free(pod->unit_slip);
 	free(pod->problem);

@@ -5,6 +5,9 @@
 #include "base/jv.h"
 #include "base/mem.h"
 #include "model/amount.h"
+#include "model/pod_devices.h"
+#include "model/pod_network.h"
+#include "model/pod_storage.h"
 
 #define BATCH_CPU_NAME "kubernetes.io/batch-cpu"
 #define BATCH_MEMORY_NAME "kubernetes.io/batch-memory"
@@ -83,6 +86,25 @@ struct oom_kill {
 	int64_t unix_s;             /* 0 if unknown */
 };
 
+/* Annotations and labels that a control reads for itself. */
+enum pod_wish {
+	WISH_DEVICE_ALLOCATED,
+	WISH_RESOURCE_SPEC,
+	WISH_CPU_BURST,
+	WISH_CPU_QOS,
+	WISH_MEMORY_QOS,
+	WISH_BLKIO_QOS,
+	WISH_NETWORK_QOS,
+	WISH_OOM_SCORE,
+	WISH_OOM_SCORE_SPEC,
+	WISH_RESCTRL,
+	WISH_CORE_SCHED_GROUP, /* this one and those after it are labels */
+	WISH_CORE_SCHED_POLICY,
+	POD_WISHES,
+};
+
+extern const char *const pod_wish_keys[POD_WISHES];
+
 struct pod {
 	char uid[POD_UID_SIZE];
 	char cgroup_uid[POD_UID_SIZE]; /* differs for the mirror of a static pod */
@@ -107,8 +129,12 @@ struct pod {
 
 	bool eviction_enabled;
 	int64_t eviction_priority;
-	char *eviction_policy; /* the annotation's text, or NULL */
-	char *resource_status; /* the text of scheduling.koordinator.sh/resource-status, or NULL */
+	char *eviction_policy;    /* the annotation's text, or NULL */
+	char *resource_status;    /* the text of scheduling.koordinator.sh/resource-status, or NULL */
+	char *wishes[POD_WISHES]; /* the text of each, or NULL; its author may have written any of them */
+	struct pod_devices devices;
+	struct pod_network network;
+	struct pod_storage storage;
 
 	struct demand demand;
 	int64_t mid_request[AMOUNTS];

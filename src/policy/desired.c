@@ -13,14 +13,14 @@ static struct desired limited_to(int64_t ours, int64_t kubelets, const char *rea
 		                 ours };
 }
 
-static int64_t batch_limit(const struct batch_settings *settings, const struct demand *demand,
+static int64_t batch_limit(const struct control_settings *settings, const struct demand *demand,
                            enum amount amount)
 {
 	return settings->batch_limits ? demand->batch_limit[amount] : NO_LIMIT;
 }
 
-static int64_t batch_memory_limit(const struct batch_settings *settings, const struct batch_pod *pod,
-                                  const struct batch_cgroup *cgroup)
+static int64_t batch_memory_limit(const struct control_settings *settings, const struct pod_facts *pod,
+                                  const struct cgroup_facts *cgroup)
 {
 	int64_t bytes = batch_limit(settings, cgroup->demand, AMOUNT_MEMORY);
 
@@ -29,16 +29,16 @@ static int64_t batch_memory_limit(const struct batch_settings *settings, const s
 	return bytes;
 }
 
-bool needs_memory_cap(const struct batch_settings *settings, const struct batch_pod *pod,
-                      const struct batch_cgroup *cgroup)
+bool needs_memory_cap(const struct control_settings *settings, const struct pod_facts *pod,
+                      const struct cgroup_facts *cgroup)
 {
 	return settings->cap_pct && pod->spec && cgroup->demand && cgroup->role != ROLE_CHILD &&
 	       MIN(batch_memory_limit(settings, pod, cgroup), cgroup->demand->limit[AMOUNT_MEMORY]) ==
 	               NO_LIMIT;
 }
 
-struct desired desired_memory_limit(const struct batch_settings *settings, const struct batch_pod *pod,
-                                    const struct batch_cgroup *cgroup)
+struct desired desired_memory_limit(const struct control_settings *settings, const struct pod_facts *pod,
+                                    const struct cgroup_facts *cgroup)
 {
 	/* Without the spec, what an earlier agent set stays. */
 	if (!pod->spec || !cgroup->demand)
@@ -53,15 +53,15 @@ struct desired desired_memory_limit(const struct batch_settings *settings, const
  * The kubelet writes a new pod's weight and reads it back. If it differs, or cpu.idle makes the kernel refuse
  * it, the pod fails to start. It also writes the weight of any pod but a BestEffort one on a resize.
  */
-static bool may_set_pod_priority(const struct batch_settings *settings, const struct batch_pod *pod,
-                                 const struct batch_cgroup *cgroup)
+static bool may_set_pod_priority(const struct control_settings *settings, const struct pod_facts *pod,
+                                 const struct cgroup_facts *cgroup)
 {
 	return cgroup->role == ROLE_POD && pod->qos == QOS_BEST_EFFORT &&
 	       (pod->set_up || (!settings->cpu_idle && !settings->batch_limits));
 }
 
-struct desired desired_cpu_idle(const struct batch_settings *settings, const struct batch_pod *pod,
-                                const struct batch_cgroup *cgroup)
+struct desired desired_cpu_idle(const struct control_settings *settings, const struct pod_facts *pod,
+                                const struct cgroup_facts *cgroup)
 {
 	if (!may_set_pod_priority(settings, pod, cgroup))
 		return LEAVE;
@@ -70,8 +70,8 @@ struct desired desired_cpu_idle(const struct batch_settings *settings, const str
 	return desired_exactly(settings->cpu_idle, "the isolation in force");
 }
 
-struct desired desired_cpu_weight(const struct batch_settings *settings, const struct batch_pod *pod,
-                                  const struct batch_cgroup *cgroup)
+struct desired desired_cpu_weight(const struct control_settings *settings, const struct pod_facts *pod,
+                                  const struct cgroup_facts *cgroup)
 {
 	int64_t least = cpu_weight_for(pod->cgroup_v2, 0);
 	const struct demand *demand = cgroup->demand;
@@ -96,7 +96,7 @@ struct pod_quota {
 	const char *reason;
 };
 
-static struct pod_quota pod_quota(const struct batch_settings *settings, const struct batch_pod *pod)
+static struct pod_quota pod_quota(const struct control_settings *settings, const struct pod_facts *pod)
 {
 	int64_t limit_mcpu = settings->batch_limits ? pod->limit_mcpu : NO_LIMIT;
 	struct pod_quota quota = {
@@ -117,8 +117,8 @@ static struct pod_quota pod_quota(const struct batch_settings *settings, const s
 	return quota;
 }
 
-struct desired desired_cpu_quota(const struct batch_settings *settings, const struct batch_pod *pod,
-                                 const struct batch_cgroup *cgroup)
+struct desired desired_cpu_quota(const struct control_settings *settings, const struct pod_facts *pod,
+                                 const struct cgroup_facts *cgroup)
 {
 	const struct demand *demand = cgroup->demand;
 	struct pod_quota quota = pod_quota(settings, pod);
@@ -144,8 +144,8 @@ struct desired desired_cpu_quota(const struct batch_settings *settings, const st
 	                  bound_mcpu < own_mcpu ? quota.reason : "its batch-cpu limit");
 }
 
-struct desired desired_thread_class(const struct batch_settings *settings, const struct batch_pod *pod,
-                                    const struct batch_cgroup *cgroup)
+struct desired desired_thread_class(const struct control_settings *settings, const struct pod_facts *pod,
+                                    const struct cgroup_facts *cgroup)
 {
 	/* A class is set for a cgroup and all below it. */
 	if (cgroup->role == ROLE_CHILD || (settings->threads == THREAD_NORMAL && pod->threads_released))
@@ -159,8 +159,8 @@ struct desired desired_thread_class(const struct batch_settings *settings, const
 	return desired_exactly(settings->threads, "the isolation in force");
 }
 
-struct desired desired_oom_score(const struct batch_settings *settings, const struct batch_pod *pod,
-                                 const struct batch_cgroup *cgroup)
+struct desired desired_oom_score(const struct control_settings *settings, const struct pod_facts *pod,
+                                 const struct cgroup_facts *cgroup)
 {
 	(void)pod;
 	if (cgroup->role == ROLE_POD)

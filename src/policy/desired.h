@@ -6,21 +6,23 @@
 
 #include "model/pod.h"
 #include "model/scheduling.h"
+#include "policy/disk_settings.h"
 #include "policy/memory.h"
 
-/* What holds for every batch pod on the node. BATCH_SETTINGS_OFF asks for the kubelet's own values. */
-struct batch_settings {
+/* What holds for every batch pod on the node. CONTROL_SETTINGS_OFF asks for the kubelet's own values. */
+struct control_settings {
 	bool cpu_idle;
 	enum thread_class threads;
 	bool batch_limits;    /* quota, weight and memory limit come from the batch resources */
 	bool oom_first;       /* the kernel's OOM killer takes batch containers first */
 	int64_t cap_pct;      /* for pods with no memory limit; see memory_cap_bytes */
 	int64_t ceiling_mcpu; /* the quota on the best-effort cgroup, or NO_LIMIT */
+	struct disk_settings disk;
 };
 
-#define BATCH_SETTINGS_OFF ((struct batch_settings){ .ceiling_mcpu = NO_LIMIT })
+#define CONTROL_SETTINGS_OFF ((struct control_settings){ .ceiling_mcpu = NO_LIMIT })
 
-struct batch_pod {
+struct pod_facts {
 	const struct pod
 		*spec; /* NULL while the API server has not named it, or its resources are unreadable */
 	enum kube_qos qos;
@@ -42,7 +44,7 @@ enum cgroup_role {
 	               */
 };
 
-struct batch_cgroup {
+struct cgroup_facts {
 	enum cgroup_role role;
 	const struct demand *demand; /* NULL for the sandbox, and for what is not known yet */
 	bool started; /* a container that the pod's status names: the runtime is done with it */
@@ -61,8 +63,8 @@ static inline struct desired desired_exactly(int64_t value, const char *reason)
 	return (struct desired){ reason, value, value };
 }
 
-typedef struct desired control_rule(const struct batch_settings *settings, const struct batch_pod *pod,
-                                    const struct batch_cgroup *cgroup);
+typedef struct desired control_rule(const struct control_settings *settings, const struct pod_facts *pod,
+                                    const struct cgroup_facts *cgroup);
 
 control_rule desired_memory_limit; /* bytes */
 control_rule desired_cpu_idle;     /* 0 or 1 */
@@ -72,5 +74,5 @@ control_rule desired_thread_class; /* an enum thread_class */
 control_rule desired_oom_score;    /* OOM_FIRST, or UNSET for the score that the runtime gave */
 
 /* Whether nothing but our cap bounds this cgroup's memory. */
-bool needs_memory_cap(const struct batch_settings *settings, const struct batch_pod *pod,
-                      const struct batch_cgroup *cgroup);
+bool needs_memory_cap(const struct control_settings *settings, const struct pod_facts *pod,
+                      const struct cgroup_facts *cgroup);

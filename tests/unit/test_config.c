@@ -54,7 +54,7 @@ static void every_kind_of_value_is_read(void **state)
 	assert_int_equal(config.gleaner.gpu_ignored_xids.xids[1], 94);
 	for (int feature = 0; feature < FEATURE_COUNT; feature++)
 		assert_int_equal(config.gleaner.features[feature],
-		                 feature != FEATURE_BE_CPU_EVICT && feature != FEATURE_PSI_COLLECTOR);
+		                 feature != FEATURE_BE_CPU_EVICT && feature < FEATURE_PSI_COLLECTOR);
 }
 
 static void files_as_people_write_them(void **state)

@@ -111,6 +111,11 @@ static void check_block(const struct config_key *keys, json_t *block)
 		case KEY_NODE_CONFIGS:
 			assert_non_null(json_object_get(schema, "items"));
 			break;
+		case KEY_TEXT:
+		case KEY_QUANTITY:
+		case KEY_BANDWIDTH:
+		case KEY_LIST:
+			break;
 		case KEY_IGNORED:
 			assert_json_is(schema, "{}");
 		}

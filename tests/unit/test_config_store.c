@@ -193,12 +193,13 @@ static void what_is_not_acted_on_is_named(void **state)
 	            " \"systemStrategy\": {\"totalNetworkBandwidth\": \"0\"}, \"hostApplications\": []}");
 	assert_shows("ignored", "[]");
 	set_nodeslo("{\"cpuBurstStrategy\": {\"policy\": \"auto\"}, \"resourceQOSStrategy\": {\"beClass\":"
-	            " {\"cpuQOS\": {\"enable\": false}, \"memoryQOS\": {\"enable\": true}}},"
+	            " {\"cpuQOS\": {\"enable\": false, \"groupIdentity\": -1},"
+	            " \"memoryQOS\": {\"enable\": true, \"wmarkRatio\": 95, \"priority\": 0}}},"
 	            " \"resourceUsedThresholdWithBE\": {\"future\": 1, \"cpuEvictThresholdPercent\": 80}}");
 	config_note_ignored(store, "feature gate CPUBurst");
 	config_note_ignored(store, "feature gate CPUBurst");
 	assert_shows("ignored",
-	             "[\"NodeSLO: cpuBurstStrategy\",\"NodeSLO: resourceQOSStrategy.beClass.memoryQOS\","
+	             "[\"NodeSLO: resourceQOSStrategy.beClass.memoryQOS.wmarkRatio\","
 	             "\"NodeSLO: resourceUsedThresholdWithBE.future\",\"NodeSLO: resourceUsedThresholdWithBE."
 	             "cpuEvictThresholdPercent without evictEnabledPriorityThreshold\",\"feature gate "
 	             "CPUBurst\"]");

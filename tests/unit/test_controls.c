@@ -18,7 +18,7 @@ static struct {
 	struct cgroupfs fs;
 	struct procfs proc;
 	struct kernel_features kernel;
-	struct batch_settings settings;
+	struct control_settings settings;
 	struct fake_pod pod;
 	struct pod_state state;
 	struct sync_request request;
@@ -35,7 +35,7 @@ static int set_up(bool v2)
 	assert_int_equal(cgroupfs_open(mount, &rig.fs, &err), 0);
 	assert_int_equal(procfs_open("/proc", &rig.proc, &err), 0);
 	rig.kernel = (struct kernel_features){ .cpu_idle = true, .cpu_quota = true, .memory_limit = true };
-	rig.settings = (struct batch_settings){ .batch_limits = true, .ceiling_mcpu = NO_LIMIT };
+	rig.settings = (struct control_settings){ .batch_limits = true, .ceiling_mcpu = NO_LIMIT };
 	rig.pod = (struct fake_pod){ ASKS_BATCH("500", "64Mi"), .qos = QOS_BEST_EFFORT };
 	fake_pod_make(&rig.pod, NULL);
 	rig.request = (struct sync_request){ &rig.fs,
@@ -83,7 +83,7 @@ static struct sync_result sync_now(void)
 
 static void undo(void)
 {
-	rig.settings = BATCH_SETTINGS_OFF;
+	rig.settings = CONTROL_SETTINGS_OFF;
 	sync_now();
 }
 

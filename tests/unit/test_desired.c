@@ -20,16 +20,16 @@
 static const struct pod spec = { .demand = { { 0 }, { NO_LIMIT, NO_LIMIT }, { 500, 64 }, { 500, 64 } } };
 static const struct demand with_native = { { 100, 8 }, { 200, 32 }, { 500, 64 }, { 500, 64 } };
 
-static const struct batch_cgroup own = { ROLE_POD, &spec.demand }, unnamed = { ROLE_POD };
-static const struct batch_cgroup container = { ROLE_CHILD, &spec.demand, true }, sandbox = { ROLE_CHILD };
-static const struct batch_cgroup starting = { ROLE_CHILD, &spec.demand },
+static const struct cgroup_facts own = { ROLE_POD, &spec.demand }, unnamed = { ROLE_POD };
+static const struct cgroup_facts container = { ROLE_CHILD, &spec.demand, true }, sandbox = { ROLE_CHILD };
+static const struct cgroup_facts starting = { ROLE_CHILD, &spec.demand },
 				 native = { ROLE_CHILD, &with_native, true };
-static const struct batch_cgroup outside = { ROLE_OUTSIDE, &spec.demand, true };
+static const struct cgroup_facts outside = { ROLE_OUTSIDE, &spec.demand, true };
 
 struct rule_case {
-	struct batch_settings settings;
-	struct batch_pod pod;
-	const struct batch_cgroup *cgroup;
+	struct control_settings settings;
+	struct pod_facts pod;
+	const struct cgroup_facts *cgroup;
 	int64_t least;
 };
 

@@ -57,16 +57,18 @@ static void the_charts_command_line(void **state)
 	            is_on(FEATURE_BE_CPU_SUPPRESS));
 	assert_false(is_on(FEATURE_CPU_EVICT) || is_on(FEATURE_MEMORY_EVICT) || koordlet.huge_pages);
 	assert_false(options.config.colocation.enable || options.config.threshold.enable);
-	assert_ignored(
-		"flag -runtime-hooks-host-endpoint, flag -v, feature gate CPUBurst, feature gate RdtResctrl, "
-		"feature gate GroupIdentity, feature gate CPUSetAllocator, feature gate CgroupReconcile");
+	assert_ignored("flag -runtime-hooks-host-endpoint, flag -v, feature gate GroupIdentity");
+	assert_true(is_on(FEATURE_CGROUP_RECONCILE) && is_on(FEATURE_CPUSET_ALLOCATOR) && is_on(FEATURE_NRI));
+	assert_string_equal(options.nri_socket, "/host-var-run/nri/nri.sock");
+	assert_string_equal(options.resctrl, "/host-sys-fs/resctrl");
 }
 
-static void every_feature_but_one_is_a_gate(void **state)
+static void every_feature_but_two_is_a_gate(void **state)
 {
 	assert_int_equal(parse(true, "-feature-gates=AllBeta=false"), 0);
 	for (enum feature feature = 0; feature < FEATURE_COUNT; feature++)
-		assert_int_equal(is_on(feature), feature == FEATURE_NODE_METRIC_REPORT);
+		assert_int_equal(is_on(feature),
+		                 feature == FEATURE_NODE_METRIC_REPORT || feature == FEATURE_NRI);
 	assert_ignored("");
 }
 
@@ -118,7 +120,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_charts_command_line),
-		cmocka_unit_test(every_feature_but_one_is_a_gate),
+		cmocka_unit_test(every_feature_but_two_is_a_gate),
 		cmocka_unit_test(a_named_gate_wins_over_its_stage_in_any_order),
 		cmocka_unit_test(values_follow_or_are_joined_but_a_switch_takes_none),
 		cmocka_unit_test(mistakes_are_named),

@@ -47,6 +47,7 @@ struct config_store {
 	char *pool;
 	bool has_nodeslo, nodeslo_good; /* the second: from_nodeslo holds something */
 	struct threshold_settings from_nodeslo;
+	struct qos_settings nodeslo_qos; /* the last good value of each block */
 	json_t *ignored[SOURCES];
 	struct err errors[SOURCES]; /* code 0: none */
 
@@ -137,6 +138,8 @@ static void settle_layers(struct config_store *store)
 	else
 		set_pool(store, config_file_for_node(&store->file, &store->labels, &next));
 	next.has_nodeslo = store->has_nodeslo;
+	if (store->has_nodeslo)
+		next.qos = store->nodeslo_qos;
 	if (store->nodeslo_good) {
 		next.threshold = store->from_nodeslo;
 	} else if (store->has_nodeslo) {
@@ -265,14 +268,19 @@ void config_set_nodeslo(struct config_store *store, const json_t *spec)
 	json_auto_t *ignored = json_array();
 	struct err err = { 0 };
 
+	if (!store->has_nodeslo)
+		store->nodeslo_qos = qos_defaults();
 	store->has_nodeslo = spec != NULL;
-	if (spec && config_read_nodeslo(spec, &store->from_nodeslo, ignored, &err) < 0) {
-		set_error(store, SOURCE_NODESLO, &err);
-	} else {
+	int qos = spec ? config_read_nodeslo_qos(spec, &store->nodeslo_qos, ignored, &err) : 0;
+	int thresholds = spec ? config_read_nodeslo(spec, &store->from_nodeslo, ignored, &err) : 0;
+	if (thresholds == 0) {
 		store->nodeslo_good = spec != NULL;
-		store->errors[SOURCE_NODESLO] = (struct err){ 0 };
 		set_ignored(store, SOURCE_NODESLO, ignored);
 	}
+	if (qos < 0 || thresholds < 0)
+		set_error(store, SOURCE_NODESLO, &err);
+	else
+		store->errors[SOURCE_NODESLO] = (struct err){ 0 };
 	settle_layers(store);
 }
 

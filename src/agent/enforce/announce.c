@@ -9,14 +9,14 @@ enum {
 };
 
 /* What holds a cgroup: our limit, or the kubelet's where that is lower. */
-static int64_t lower_limit(const struct batch_settings *settings, const struct demand *demand,
+static int64_t lower_limit(const struct control_settings *settings, const struct demand *demand,
                            enum amount amount)
 {
 	return MIN(settings->batch_limits ? demand->batch_limit[amount] : NO_LIMIT, demand->limit[amount]);
 }
 
 /* The most that the pod can use: its own cgroup's limit, or what its containers' limits add up to. */
-static int64_t limit_in_force(const struct batch_settings *settings, const struct pod *pod,
+static int64_t limit_in_force(const struct control_settings *settings, const struct pod *pod,
                               enum amount amount)
 {
 	int64_t together = 0, most = 0;
@@ -33,7 +33,7 @@ static int64_t limit_in_force(const struct batch_settings *settings, const struc
 	return MIN(lower_limit(settings, &pod->demand, amount), most ?: NO_LIMIT);
 }
 
-static void add_limit(struct buf *terms, const struct batch_settings *settings, const struct pod *pod,
+static void add_limit(struct buf *terms, const struct control_settings *settings, const struct pod *pod,
                       enum amount amount)
 {
 	int64_t limit = limit_in_force(settings, pod, amount);
@@ -47,7 +47,7 @@ static void add_limit(struct buf *terms, const struct batch_settings *settings, 
 }
 
 void announce_limited(const struct context *context, const struct node_pod *pod,
-                      const struct batch_settings *settings, struct isolation isolation, bool first_time)
+                      const struct control_settings *settings, struct isolation isolation, bool first_time)
 {
 	AUTO_BUF struct buf text = BUF(TERMS_MAX_BYTES);
 	char label[POD_LABEL_SIZE];

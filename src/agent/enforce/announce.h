@@ -7,7 +7,7 @@
 
 /* Its limits are in force. Only a pod that no agent has limited before gets an Event. */
 void announce_limited(const struct context *context, const struct node_pod *pod,
-                      const struct batch_settings *settings, struct isolation isolation, bool first_time);
+                      const struct control_settings *settings, struct isolation isolation, bool first_time);
 
 /* They are not, and `why` says so. */
 void announce_failure(const struct context *context, const struct node_pod *pod, const char *why);

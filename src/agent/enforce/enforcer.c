@@ -52,7 +52,7 @@ struct enforcer {
 	struct cgroup_watcher *watcher;
 	struct pod_records pods; /* of struct enforced_pod */
 	struct event *due, *retry;
-	struct batch_settings settings;
+	struct control_settings settings;
 	struct isolation isolation;
 	bool acting;
 	unsigned ticks, pods_seen;
@@ -273,14 +273,15 @@ static void update_settings(struct enforcer *enforcer)
 	const struct config *config = context->config;
 	struct isolation isolation = isolator_isolation(enforcer->isolator);
 	bool guard_memory = config->threshold.enable && config->gleaner.features[FEATURE_BE_MEMORY_EVICT];
-	const struct batch_settings *old = &enforcer->settings;
-	struct batch_settings settings = {
+	const struct control_settings *old = &enforcer->settings;
+	struct control_settings settings = {
 		.cpu_idle = isolation.cpu_idle,
 		.threads = isolation.threads,
 		.batch_limits = config->gleaner.features[FEATURE_BATCH_RESOURCE],
 		.oom_first = guard_memory,
 		.cap_pct = guard_memory ? config->gleaner.memory_cap_pct : 0,
 		.ceiling_mcpu = old->ceiling_mcpu,
+		.disk = config->gleaner.disk,
 	};
 	bool same_isolation = strcmp(isolation_name(isolation), isolation_name(enforcer->isolation)) == 0;
 
@@ -288,7 +289,8 @@ static void update_settings(struct enforcer *enforcer)
 		journal_add(context->journal, LEVEL_INFO, "limits", "isolation of batch pods: %s",
 		            isolation_name(isolation));
 	if (!same_isolation || settings.batch_limits != old->batch_limits ||
-	    settings.oom_first != old->oom_first || settings.cap_pct != old->cap_pct)
+	    settings.oom_first != old->oom_first || settings.cap_pct != old->cap_pct ||
+	    memcmp((char *)&settings.disk, (char *)&old->disk, sizeof(old->disk)) != 0)
 		require_of_all(enforcer, NEED_ALL);
 	if (enforcer->acting != context->writer->acting)
 		start_afresh(enforcer);
@@ -437,6 +439,34 @@ void enforcer_set_ceiling(struct enforcer *enforcer, int64_t ceiling_mcpu)
 	}
 }
 
+void enforcer_sync_now(struct enforcer *enforcer, const struct node_pod *pod, const char *id,
+                       const char *name)
+{
+	struct enforced_pod *enforced = pod_record_find(&enforcer->pods, pod);
+
+	if (!enforced)
+		return;
+	if (id) {
+		follow_children(enforced, pod);
+		pod_state_name_container(&enforced->state, id, name);
+	}
+	sync_pod(enforced, NEED_ALL);
+}
+
+struct container_plan enforcer_plan(struct enforcer *enforcer, const struct node_pod *pod,
+                                    const struct container *container)
+{
+	struct container_plan plan = { UNSET, UNSET, UNSET, UNSET, UNSET, UNSET, UNSET };
+
+	enforcer_sync_now(enforcer, pod, NULL, NULL);
+	if (pod->batch && enforcer->settings.batch_limits) {
+		plan.memory_limit_bytes = MIN(container->demand.batch_limit[AMOUNT_MEMORY],
+		                              container->demand.limit[AMOUNT_MEMORY]);
+		plan.cpu_request_mcpu = container->demand.batch_request[AMOUNT_CPU];
+	}
+	return plan;
+}
+
 struct pod_enforcement enforcer_pod(const struct enforcer *enforcer, const struct node_pod *pod)
 {
 	const struct enforced_pod *enforced = pod_record_find(&enforcer->pods, pod);
@@ -474,7 +504,7 @@ int enforcer_new(const struct context *context, struct enforcer **out, struct er
 	enforcer->isolator =
 		isolator_new(context, (struct isolator_hooks){ on_isolation_change, on_escape, enforcer });
 	enforcer->pods = POD_RECORDS(struct enforced_pod, clear_pod);
-	enforcer->settings = BATCH_SETTINGS_OFF;
+	enforcer->settings = CONTROL_SETTINGS_OFF;
 	enforcer->due = evtimer_new(context->base, on_due, enforcer);
 	enforcer->retry = evtimer_new(context->base, on_due, enforcer);
 	*out = TAKE(enforcer);

@@ -29,7 +29,7 @@ struct memory_cap_input cap_input_for(const struct context *context, int64_t cap
 	};
 }
 
-struct sync_request sync_request_for(const struct context *context, const struct batch_settings *settings,
+struct sync_request sync_request_for(const struct context *context, const struct control_settings *settings,
                                      const struct node_pod *pod)
 {
 	return (struct sync_request){

@@ -5,7 +5,7 @@
 #include "enforce/pod_sync.h"
 
 /* With no share of the CPU budget, and for the values in files alone. */
-struct sync_request sync_request_for(const struct context *context, const struct batch_settings *settings,
+struct sync_request sync_request_for(const struct context *context, const struct control_settings *settings,
                                      const struct node_pod *pod);
 
 /* For memory_cap_bytes, from the scope that leaves the pod the least to grow by. */

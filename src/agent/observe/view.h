@@ -7,6 +7,7 @@
 #include "host/kubepods.h"
 #include "model/node.h"
 #include "model/topology.h"
+#include "policy/qos_settings.h"
 
 /* The one-second sample. Amounts are millicores and bytes, and UNSET where they are not known. */
 struct node_sample {
@@ -48,6 +49,15 @@ struct cpu_reach {
 	int64_t quota_mcpu;       /* the lowest quota on a cgroup above all pods, or NO_LIMIT */
 };
 
+/* An entry of hostApplications. Its usage is also part of the sample's `system`. */
+struct host_app {
+	struct host_app_spec spec;
+	char path[CGROUP_PATH_SIZE]; /* of its cgroup; "" if the settings name none */
+	int64_t used[AMOUNTS];       /* UNSET where there is no sample */
+	int64_t with_cache_bytes;
+	int64_t cpu_ns, cpu_at_ns;
+};
+
 struct node_view {
 	/* The host. */
 	struct procfs proc;
@@ -62,6 +72,7 @@ struct node_view {
 	struct node_sample sample;
 	struct memory_scopes memory; /* read more often than the sample when memory is short */
 	struct cpu_reach reach;
+	VEC(struct host_app) host_apps;
 
 	/* The cluster. */
 	struct node *node; /* NULL while it is unknown or deleted; replaced on each change */

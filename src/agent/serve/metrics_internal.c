@@ -1,6 +1,7 @@
 /* koordlet's internal series, and our own. A value that is not known has no sample. */
 #include "agent/serve/metrics.h"
 
+#include "agent/serve/controls.h"
 #include "agent/serve/readiness.h"
 #include "base/prom.h"
 #include "savings/series.h"
@@ -239,6 +240,7 @@ void metrics_internal(const struct parts *parts, struct buf *out)
 	write_health(parts, &family);
 	write_collections(parts, &family);
 	write_node_labels(parts, &family);
+	controls_metrics(parts, out);
 	evictor_metrics(parts->evictor, out);
 	ledger_metrics(parts->ledger, out);
 	reports_metrics(parts->reports, out, false);

@@ -7,6 +7,9 @@
 #include "agent/evict/evictor.h"
 #include "agent/koordinator/reports.h"
 #include "agent/ledger/ledger.h"
+#include "agent/node_controls.h"
+#include "agent/nri/nri.h"
+#include "agent/predict/predictor.h"
 
 struct parts {
 	const struct context *context;
@@ -24,4 +27,6 @@ struct parts {
 	const struct evictor *evictor;
 	const struct reports *reports;
 	const struct ledger *ledger;
+	const struct node_controls *node_controls;
+	const struct nri *nri;
 };

@@ -1,5 +1,6 @@
 #include "agent/serve/status.h"
 
+#include "agent/serve/controls.h"
 #include "agent/serve/readiness.h"
 #include "base/clock.h"
 #include "base/json_text.h"
@@ -185,6 +186,7 @@ json_t *status_json(const struct parts *parts)
 	json_object_set_new(status, "budget", budget_json(parts->budget));
 	json_object_set_new(status, "eviction", evictor_json(parts->evictor));
 	json_object_set_new(status, "reports", reports_status(parts->reports));
+	json_object_set_new(status, "controls", controls_status(parts));
 	json_object_set_new(status, "batchPods", batch_pods_json(parts));
 	json_object_set_new(status, "decisions", decisions_json(parts->context->journal));
 	return status;

@@ -7,6 +7,7 @@
 #include "agent/budget/suppressor.h"
 #include "agent/enforce/request.h"
 #include "agent/evict/call.h"
+#include "agent/node_controls.h"
 #include "agent/offer/patch.h"
 #include "agent/setup.h"
 #include "base/clock.h"
@@ -81,7 +82,7 @@ static int read_cluster(const struct setup *setup, struct err *err)
 static void release_pod(struct reset *reset, const struct node_pod *pod)
 {
 	struct cgroup cg = pod_cgroup(reset->context->view, pod);
-	struct batch_settings settings = BATCH_SETTINGS_OFF;
+	struct control_settings settings = CONTROL_SETTINGS_OFF;
 	struct sync_request request = sync_request_for(reset->context, &settings, pod);
 	struct pod_state state = { 0 };
 	char label[POD_LABEL_SIZE];
@@ -102,6 +103,11 @@ static void release_pod(struct reset *reset, const struct node_pod *pod)
 	    pod->spec ? "limits and isolation" : "isolation", would_be(reset));
 }
 
+static void say_undone(void *ctx, const char *control)
+{
+	say(ctx, "%s: %sundone", control, would_be(ctx));
+}
+
 static void release_cgroups(struct reset *reset)
 {
 	const struct node_view *view = reset->context->view;
@@ -114,6 +120,8 @@ static void release_cgroups(struct reset *reset)
 	MAP_EACH (pod, &view->pods.by_uid)
 		if (pod_runs_batch(pod))
 			release_pod(reset, pod);
+	if (node_controls_undo(reset->context, say_undone, reset, &err) < 0)
+		fail(reset, &err);
 }
 
 struct answer {

@@ -1,0 +1,5 @@
+#pragma once
+
+#include "agent/node_control.h"
+
+extern const struct node_control disk_io_control;

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "agent/enforce/enforcer.h"
+#include "agent/node_control.h"
+
+struct nri;
+struct observer;
+
+struct nri *nri_new(const struct context *context, struct enforcer *enforcer, struct observer *observer);
+void nri_free(struct nri *nri);
+void nri_tick(struct nri *nri);
+struct control_report nri_report(const struct nri *nri);
+json_t *nri_details(const struct nri *nri);
+void nri_metrics(const struct nri *nri, struct buf *out);
+void nri_pod_changed(struct nri *nri, const struct node_pod *pod);

@@ -1,0 +1,5 @@
+#pragma once
+
+#include "policy/desired.h"
+
+control_rule desired_io_priority;
