@@ -1,31 +1,8 @@
 #include "fuzz.h"
 
+#include <dlfcn.h>
 #include <ftw.h>
 #include <sys/stat.h>
-
-static const struct {
-	const char *name;
-	void (*run)(struct str input);
-} targets[] = {
-	{ "quantity", fuzz_quantity },
-	{ "review", fuzz_review },
-	{ "cpu-list", fuzz_cpu_list },
-	{ "json-split", fuzz_json_split },
-	{ "yaml", fuzz_yaml },
-	{ "kubeconfig", fuzz_kubeconfig },
-	{ "agent-config", fuzz_agent_config },
-	{ "kernel-files", fuzz_kernel_files },
-	{ "adoption", fuzz_adoption },
-	{ "savings", fuzz_savings },
-	{ "topology", fuzz_topology },
-	{ "objects", fuzz_objects },
-	{ "list-and-watch", fuzz_list_and_watch },
-	{ "fit", fuzz_fit },
-	{ "grpc", fuzz_grpc },
-	{ "question", fuzz_question },
-	{ "yaml-patch", fuzz_yaml_patch },
-	{ "convert", fuzz_convert },
-};
 
 static char directory[256];
 
@@ -33,9 +10,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static void (*run)(struct str input);
 
-	for (size_t i = 0; !run && i < ARRAY_LEN(targets); i++)
-		if (str_is(str_of(getenv("GLEANER_FUZZ_TARGET")), targets[i].name))
-			run = targets[i].run;
+	if (!run) {
+		char name[64];
+
+		snprintf(name, sizeof(name), "fuzz_%s", getenv("GLEANER_FUZZ_TARGET") ?: "");
+		for (char *dash; (dash = strchr(name, '-'));)
+			*dash = '_';
+		run = (void (*)(struct str))dlsym(RTLD_DEFAULT, name);
+	}
 	REQUIRE(run);
 	run((struct str){ (const char *)data, size });
 	return 0;

@@ -6,6 +6,11 @@
 #include "base/mem.h"
 #include "base/str.h"
 
+/* Defines the target whose corpus is corpus/NAME, with dashes for underscores. It is found by its symbol. */
+#define FUZZ_TARGET(name)                                                                                    \
+	void fuzz_##name(struct str input);                                                                  \
+	void fuzz_##name(struct str input)
+
 /* For what must hold on any input, beyond not crashing. */
 #define REQUIRE(condition) ((condition) ? (void)0 : fuzz_fail(__FILE__, __LINE__, #condition))
 void fuzz_fail(const char *file, int line, const char *condition) __attribute__((noreturn));
