@@ -273,26 +273,43 @@ static void on_pause_over(evutil_socket_t fd, short what, void *ctx)
 	event_add(server->listener, NULL);
 }
 
-int grpc_server_start(struct event_base *base, const char *address, const struct tls_files *tls,
-                      struct grpc_service *service, struct grpc_server **out, struct err *err)
+struct grpc_server *grpc_server_on(struct event_base *base, int listener, struct grpc_service *service)
 {
-	AUTO_FREE struct grpc_server *server = xcalloc(1, sizeof(*server));
+	struct grpc_server *server = xcalloc(1, sizeof(*server));
 
-	if (tls && tls_server_new(tls, TLS_GRPC, &server->tls, err) < 0)
-		return -err->code;
-	server->fd = listen_open(address, server->address, err);
-	if (server->fd < 0) {
-		tls_server_free(server->tls);
-		return server->fd;
-	}
+	server->fd = listener;
 	server->base = base;
 	server->service = service;
 	TAILQ_INIT(&server->connections);
 	server->listener = event_new(base, server->fd, EV_READ | EV_PERSIST, on_connection, server);
 	server->pause = evtimer_new(base, on_pause_over, server);
 	event_add(server->listener, NULL);
-	*out = TAKE(server);
+	return server;
+}
+
+int grpc_server_start(struct event_base *base, const char *address, const struct tls_files *tls,
+                      struct grpc_service *service, struct grpc_server **out, struct err *err)
+{
+	struct tls_server *secured = NULL;
+	char bound[LISTEN_ADDRESS_SIZE];
+
+	if (tls && tls_server_new(tls, TLS_GRPC, &secured, err) < 0)
+		return -err->code;
+	int listener = listen_open(address, bound, err);
+	if (listener < 0) {
+		tls_server_free(secured);
+		return listener;
+	}
+	*out = grpc_server_on(base, listener, service);
+	(*out)->tls = secured;
+	memcpy((*out)->address, bound, sizeof(bound));
 	return 0;
+}
+
+void grpc_server_wake(struct grpc_server *server)
+{
+	for (struct connection *c = TAILQ_FIRST(&server->connections); c; c = TAILQ_NEXT(c, link))
+		event_active(c->timer, EV_TIMEOUT, 0);
 }
 
 const char *grpc_server_address(const struct grpc_server *server)

@@ -9,7 +9,6 @@
 #include "base/mem.h"
 
 enum {
-	PREFIX_BYTES = 5, /* before each message: a compression flag and a length */
 	SERVE_SLICE_NS = 2 * NS_PER_MS,
 };
 
@@ -29,6 +28,7 @@ struct call {
 	char path[128]; /* only for a message */
 	struct buf request, reply;
 	size_t reply_sent;
+	void *pending;
 };
 
 struct grpc_session {
@@ -136,18 +136,26 @@ static ssize_t read_reply(nghttp2_session *h2, int32_t stream, uint8_t *to, size
 static void answer(struct grpc_session *session, struct call *call)
 {
 	struct grpc_request request = {
-		.message = { call->request.at + PREFIX_BYTES, call->request.len - PREFIX_BYTES },
+		.message = { call->request.at + GRPC_PREFIX_BYTES, call->request.len - GRPC_PREFIX_BYTES },
 		.deadline_ns = call->deadline_ns,
+		.pending = &call->pending,
 	};
 	struct err err;
 
-	buf_add(&call->reply, (char[PREFIX_BYTES]){ 0 }, PREFIX_BYTES);
+	buf_add(&call->reply, (char[GRPC_PREFIX_BYTES]){ 0 }, GRPC_PREFIX_BYTES);
 	int r = call->method->handle(session->service->ctx, &request, &call->reply, &err);
-	if (r < 0) {
-		fail(session, call, status_of(-r), "%s", err.text);
+	if (r == -EINPROGRESS) {
+		buf_clear(&call->reply);
 		return;
 	}
-	uint32_t len = htonl(call->reply.len - PREFIX_BYTES);
+	if (r != 0) {
+		enum grpc_status status =
+			r > 0 && r < GRPC_STATUS_COUNT ? (enum grpc_status)r : status_of(-r);
+
+		fail(session, call, status, "%s", err.text);
+		return;
+	}
+	uint32_t len = htonl(call->reply.len - GRPC_PREFIX_BYTES);
 	memcpy(call->reply.at + 1, &len, sizeof(len));
 
 	nghttp2_nv headers[] = { header(":status", "200"), header("content-type", "application/grpc") };
@@ -166,13 +174,17 @@ int64_t grpc_session_serve(struct grpc_session *session)
 		if (now_ns >= call->deadline_ns) {
 			fail(session, call, GRPC_DEADLINE_EXCEEDED,
 			     "the deadline passed before the request %s",
-			     call->state == CALL_WAITING ? "had its turn" : "was whole");
+			     call->pending                 ? "was answered"
+			     : call->state == CALL_WAITING ? "had its turn"
+			                                   : "was whole");
 		} else if (call->state == CALL_RECEIVING) {
 			next_ns = MIN(next_ns, call->deadline_ns);
 		} else if (now_ns >= until_ns) {
 			return now_ns;
 		} else {
 			answer(session, call);
+			if (call->state == CALL_WAITING)
+				next_ns = MIN(next_ns, call->deadline_ns);
 			now_ns = clock_mono_ns();
 		}
 	}
@@ -209,7 +221,7 @@ static int on_begin_headers(nghttp2_session *h2, const nghttp2_frame *frame, voi
 	call->stream = frame->hd.stream_id;
 	call->started_ns = clock_mono_ns();
 	call->deadline_ns = call->started_ns + GRPC_MAX_CALL_NS;
-	call->request = call->reply = BUF(PREFIX_BYTES + GRPC_MAX_MESSAGE_BYTES);
+	call->request = call->reply = BUF(GRPC_PREFIX_BYTES + GRPC_MAX_MESSAGE_BYTES);
 	TAILQ_INSERT_TAIL(&session->calls, call, link);
 	nghttp2_session_set_stream_user_data(h2, call->stream, call);
 	return 0;
@@ -285,7 +297,7 @@ static void check_frame(struct grpc_session *session, struct call *call)
 	else if (len > GRPC_MAX_MESSAGE_BYTES)
 		fail(session, call, GRPC_RESOURCE_EXHAUSTED, "a message of %zu bytes is over the limit of %d",
 		     len, GRPC_MAX_MESSAGE_BYTES);
-	else if (call->request.overflowed || call->request.len - PREFIX_BYTES > len)
+	else if (call->request.overflowed || call->request.len - GRPC_PREFIX_BYTES > len)
 		fail(session, call, GRPC_INVALID_ARGUMENT,
 		     "malformed frame: more follows a message of %zu bytes", len);
 }
@@ -305,18 +317,18 @@ static int on_data(nghttp2_session *h2, uint8_t flags, int32_t stream, const uin
 	}
 	if (buf_add(&call->request, data, len))
 		session->service->buffered_bytes += len;
-	if (call->request.len >= PREFIX_BYTES)
+	if (call->request.len >= GRPC_PREFIX_BYTES)
 		check_frame(session, call);
 	return 0;
 }
 
 static void end_request(struct grpc_session *session, struct call *call)
 {
-	if (call->request.len < PREFIX_BYTES)
+	if (call->request.len < GRPC_PREFIX_BYTES)
 		fail(session, call, GRPC_INVALID_ARGUMENT, "malformed frame: the call holds no message");
-	else if (call->request.len - PREFIX_BYTES < announced_bytes(call))
+	else if (call->request.len - GRPC_PREFIX_BYTES < announced_bytes(call))
 		fail(session, call, GRPC_INVALID_ARGUMENT, "malformed frame: it ends after %zu of %zu bytes",
-		     call->request.len - PREFIX_BYTES, announced_bytes(call));
+		     call->request.len - GRPC_PREFIX_BYTES, announced_bytes(call));
 	else
 		call->state = CALL_WAITING;
 }
@@ -350,6 +362,8 @@ static void call_free(struct grpc_session *session, struct call *call)
 {
 	drop_request(session, call);
 	buf_free(&call->reply);
+	if (call->pending)
+		session->service->release(call->pending);
 	free(call);
 }
 

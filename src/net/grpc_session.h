@@ -5,6 +5,7 @@
 #include "base/err.h"
 #include "base/timestamp.h"
 
+#define GRPC_PREFIX_BYTES 5 /* before each message: a compression flag and a length */
 #define GRPC_MAX_MESSAGE_BYTES (4 << 20)
 #define GRPC_MAX_BUFFERED_BYTES (64 << 20) /* of requests, over all connections */
 #define GRPC_MAX_STREAMS 128               /* on one connection */
@@ -28,12 +29,15 @@ const char *grpc_status_name(enum grpc_status status);
 struct grpc_request {
 	struct str message;
 	int64_t deadline_ns; /* on the monotonic clock */
+	void **pending;      /* the handler's own, for as long as the call lasts; it starts as NULL */
 };
 
 struct grpc_method {
 	const char *path;
 	/* The errno of a failure picks the status: EINVAL, ETIMEDOUT, ENOENT, E2BIG, ENOTSUP and EAGAIN, in
-	 * the order of enum grpc_status; any other is GRPC_INTERNAL. */
+	 * the order of enum grpc_status; any other is GRPC_INTERNAL. A positive result is itself
+	 * the status. After -EINPROGRESS, with nothing in `reply`, it is asked again at each
+	 * grpc_session_serve. */
 	int (*handle)(void *ctx, const struct grpc_request *request, struct buf *reply, struct err *err);
 };
 
@@ -43,6 +47,8 @@ struct grpc_service {
 	/* Hears of every answer to a known method, with the time since its headers came. May be NULL. */
 	void (*on_answer)(void *ctx, size_t method, enum grpc_status status, int64_t elapsed_ns);
 	void *ctx;
+	/* Takes back what a handler left in `pending`, when the call is over. NULL if none does. */
+	void (*release)(void *pending);
 	size_t buffered_bytes; /* kept by the sessions */
 };
 

@@ -5,6 +5,9 @@
 #include <netinet/tcp.h>
 #include <stdio.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
 
 #include "base/file.h"
 
@@ -83,4 +86,29 @@ int listen_open(const char *address, char bound[LISTEN_ADDRESS_SIZE], struct err
 		return fd;
 	int rc = name_socket(fd, bound, err);
 	return rc < 0 ? rc : fd_take(&fd);
+}
+
+static bool is_abandoned(const struct sockaddr_un *address)
+{
+	AUTO_FD int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	struct stat info;
+
+	return fd >= 0 && lstat(address->sun_path, &info) == 0 && S_ISSOCK(info.st_mode) &&
+	       connect(fd, (const struct sockaddr *)address, sizeof(*address)) < 0 && errno == ECONNREFUSED;
+}
+
+int listen_unix(const char *path, struct err *err)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+
+	if (!str_copy(address.sun_path, sizeof(address.sun_path), str_of(path)))
+		return err_set(err, ENAMETOOLONG, "listen on %s: the path is too long for a socket", path);
+	if (is_abandoned(&address))
+		unlink(path);
+	/* The file takes the socket's mode. */
+	AUTO_FD int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	if (fd < 0 || fchmod(fd, 0600) < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
+	    listen(fd, SOMAXCONN) < 0)
+		return err_sys(err, "listen on %s", path);
+	return fd_take(&fd);
 }
