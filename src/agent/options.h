@@ -18,6 +18,7 @@ struct agent_options {
 	const char *nri_socket;
 	const char *resctrl; /* where it is mounted; NULL: fs/resctrl under `sysfs` */
 	const char *xpu_dir, *hami_dir, *pod_resources_dir; /* NULL: koordlet's defaults */
+	bool xpu_only; /* the Device has the accelerators of xpu_dir, and never NVML's */
 };
 
 /* With the node's name from NODE_NAME. */

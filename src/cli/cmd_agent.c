@@ -19,6 +19,11 @@ int cmd_agent(int argc, char **argv)
 		AGENT_HOST_FLAGS(&options),
 		{ "nri-socket", 0, "PATH", "The runtime's NRI socket (default /var/run/nri/nri.sock)",
 		  .text = &options.nri_socket },
+		{ "xpu-device-infos-dir", 0, "DIR", "Files that describe accelerators (default: as koordlet)",
+		  .text = &options.xpu_dir },
+		{ "pod-resources-proxy-path", 0, "DIR",
+		  "For PodResourcesProxy's socket (default: as koordlet)",
+		  .text = &options.pod_resources_dir },
 		{ 0 },
 	};
 	const struct usage usage = {

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/mem.h"
+#include "host/pci.h"
 
 #define NVIDIA_VENDOR "0x10de"
 #define DISPLAY_CLASS "0x03"
@@ -46,20 +47,5 @@ void gpu_pci_list(const char *sysfs, struct gpu_bus *out)
 
 void gpu_pci_locate(const char *sysfs, struct gpu_card *card)
 {
-	AUTO_FREE char *link = xasprintf("%s/bus/pci/devices/%s", sysfs, card->bus_id);
-	AUTO_FREE char *numa_node = xasprintf("%s/numa_node", link);
-	char target[PATH_MAX];
-	struct err ignored;
-	int64_t node;
-
-	/* The link reads ../../../devices/pci0000:3a/0000:3a:00.0/0000:3b:00.0. */
-	ssize_t len = readlink(link, target, sizeof(target));
-	struct str rest = { target, (size_t)MAX(len, 0) }, part;
-	while (!card->pci_root[0] && str_next(&rest, '/', &part))
-		if (str_starts(part, "pci") && memchr(part.at, ':', part.len))
-			str_copy(card->pci_root, sizeof(card->pci_root), part);
-
-	/* -1 is what a machine with a single node says. */
-	if (file_read_int(AT_FDCWD, numa_node, &node, &ignored) >= 0 && node <= INT_MAX)
-		card->numa_node = (int)MAX(node, 0);
+	pci_locate(sysfs, card->bus_id, card->pci_root, &card->numa_node);
 }

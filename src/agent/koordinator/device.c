@@ -6,9 +6,6 @@
 #include "base/timestamp.h"
 #include "model/quantity.h"
 
-#define LABEL_VENDOR "node.koordinator.sh/gpu-vendor"
-#define LABEL_MODEL "node.koordinator.sh/gpu-model"
-#define LABEL_DRIVER "node.koordinator.sh/gpu-driver-version"
 #define LABEL_MAX_LEN 63
 
 const struct report_kind device_kind = { "Device", "scheduling.koordinator.sh/v1alpha1", "devices" };
@@ -148,20 +145,41 @@ static json_t *describe_gpu(const json_t *entries, const struct gpu *gpu, int64_
 	set_resources(entry, card);
 	if (card->pci_root[0] && card->numa_node != GPU_UNKNOWN)
 		json_object_set_new(entry, "topology",
-		                    json_pack("{sisissss}", "socketID", -1, "nodeID", card->numa_node,
-		                              "pcieID", card->pci_root, "busID", card->bus_id));
+		                    device_topology(card->numa_node, card->pci_root, card->bus_id));
 	set_condition(entry, &health, unix_s);
 	return entry;
 }
 
-static void append_others(json_t *to, const json_t *entries, bool after_gpus)
+/* Appends the entries whose type sorts before `type` (-1), is it (0), or sorts after it (1). */
+static void append_sorting(json_t *to, const json_t *device, const char *type, int order)
 {
 	json_t *entry;
 	size_t i;
 
-	json_array_foreach (entries, i, entry)
-		if (!is_gpu(entry) && (strcmp(report_text(entry, "type"), "gpu") > 0) == after_gpus)
+	json_array_foreach (entries_of(device), i, entry)
+		if (COMPARE(strcmp(report_text(entry, "type"), type), 0) == order)
 			json_array_append(to, entry);
+}
+
+json_t *device_entries(const json_t *device, const char *type)
+{
+	json_t *entries = json_array();
+
+	append_sorting(entries, device, type, 0);
+	return entries;
+}
+
+void device_set_entries(json_t *device, const char *type, json_t *entries)
+{
+	json_t *spec = report_member_object(device, "spec"), *all = json_array();
+
+	append_sorting(all, device, type, -1);
+	json_array_extend(all, entries);
+	append_sorting(all, device, type, 1);
+	json_decref(entries);
+	json_object_set_new(spec, "devices", all);
+	if (json_array_size(all) == 0)
+		json_object_del(spec, "devices");
 }
 
 void device_describe(json_t *device, const struct gpu_set *set, int64_t unix_s)
@@ -169,17 +187,66 @@ void device_describe(json_t *device, const struct gpu_set *set, int64_t unix_s)
 	if (set->n_gpus == 0 && lists_other_vendor(device))
 		return;
 
-	json_t *spec = report_member_object(device, "spec");
 	json_t *entries = json_array();
-	append_others(entries, entries_of(device), false);
 	for (size_t i = 0; i < set->n_gpus; i++)
 		json_array_append_new(entries, describe_gpu(entries_of(device), &set->gpus[i], unix_s));
-	append_others(entries, entries_of(device), true);
-
-	json_object_set_new(spec, "devices", entries);
-	if (json_array_size(entries) == 0)
-		json_object_del(spec, "devices");
+	device_set_entries(device, "gpu", entries);
 	set_labels(device, set);
+}
+
+/* A condition keeps its time for as long as it keeps its status. */
+static void date_condition(json_t *entry, const json_t *before, int64_t unix_s)
+{
+	const json_t *old_entry = report_find(before, "id", report_text(entry, "id"));
+	const json_t *old = report_find(json_object_get(old_entry, "conditions"), "type", "Healthy");
+	json_t *condition = json_array_get(json_object_get(entry, "conditions"), 0);
+	const char *since = report_text(old, "lastTransitionTime");
+	char now[TIMESTAMP_SIZE];
+
+	if (!since[0] || strcmp(report_text(old, "status"), report_text(condition, "status")) != 0)
+		since = timestamp_format(unix_s, now);
+	if (condition)
+		json_object_set_new(condition, "lastTransitionTime", json_string(since));
+}
+
+static void set_described_metadata(json_t *device, const struct described_devices *described)
+{
+	static const char *const keys[] = { LABEL_VENDOR, LABEL_MODEL, LABEL_DRIVER, LABEL_PARTITION_POLICY };
+	json_t *metadata = report_member_object(device, "metadata");
+	json_t *labels = report_member_object(metadata, "labels");
+	json_t *annotations = report_member_object(metadata, "annotations");
+
+	for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
+		json_object_del(labels, keys[i]);
+		set_label(labels, keys[i], str_of(report_text(described->labels, keys[i])));
+	}
+	json_object_del(annotations, ANNOTATION_PARTITIONS);
+	if (json_object_size(described->partitions)) {
+		AUTO_FREE char *text = json_dumps(described->partitions, JSON_COMPACT);
+		json_object_set_new(annotations, ANNOTATION_PARTITIONS, json_string(text));
+	}
+	/* The API server keeps no empty map, so one would always look like a change. */
+	if (json_object_size(labels) == 0)
+		json_object_del(metadata, "labels");
+	if (json_object_size(annotations) == 0)
+		json_object_del(metadata, "annotations");
+}
+
+void device_drop_described_metadata(json_t *device)
+{
+	set_described_metadata(device, &(struct described_devices){ 0 });
+}
+
+void device_describe_files(json_t *device, const struct described_devices *described, int64_t unix_s)
+{
+	json_auto_t *before = device_entries(device, "gpu");
+	json_t *entries = json_deep_copy(described->entries) ?: json_array(), *entry;
+	size_t i;
+
+	json_array_foreach (entries, i, entry)
+		date_condition(entry, before, unix_s);
+	device_set_entries(device, "gpu", entries);
+	set_described_metadata(device, described);
 }
 
 static int small_int(const json_t *parent, const char *key)

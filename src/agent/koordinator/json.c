@@ -1,6 +1,5 @@
 #include "agent/koordinator/json.h"
 
-#include <stdbool.h>
 #include <string.h>
 
 #include "base/json_text.h"
@@ -35,6 +34,11 @@ json_t *report_find(const json_t *array, const char *key, const char *value)
 		if (strcmp(report_text(json_array_get(array, i), key), value) == 0)
 			return json_array_get(array, i);
 	return NULL;
+}
+
+bool report_same(const json_t *a, const json_t *b)
+{
+	return a == b || json_equal(a, b);
 }
 
 void report_set_owner(json_t *metadata, const char *node_name, const char *node_uid)

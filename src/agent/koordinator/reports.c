@@ -1,8 +1,12 @@
 #include "agent/koordinator/reports.h"
 
+#include <stdio.h>
+
 #include "agent/config/store.h"
 #include "agent/context.h"
 #include "agent/koordinator/device.h"
+#include "agent/koordinator/device_rdma.h"
+#include "agent/koordinator/device_watch.h"
 #include "agent/koordinator/gpu_view.h"
 #include "agent/koordinator/gpu_watch.h"
 #include "agent/koordinator/topology.h"
@@ -37,6 +41,7 @@ struct reports {
 	int64_t memory_due_ns;
 	struct gpu_watch gpus;
 	bool gpus_remembered;
+	struct device_watch devices;
 	struct usage_history history;
 };
 
@@ -130,6 +135,7 @@ void reports_free(struct reports *reports)
 		report_object_free(reports->objects[report]);
 	kubelet_query_free(reports->kubelet);
 	gpu_watch_clear(&reports->gpus, NS_PER_S);
+	device_watch_clear(&reports->devices);
 	usage_history_clear(&reports->history);
 	free(reports);
 }
@@ -192,6 +198,47 @@ static void report_topology(struct reports *reports)
 	report_object_submit(object, draft);
 }
 
+/* Files that describe accelerators come before NVML. */
+static bool goes_by_files(const struct reports *reports)
+{
+	return reports->devices.described.entries || reports->context->options->xpu_only;
+}
+
+static void describe_accelerators(const struct reports *reports, json_t *draft)
+{
+	const struct device_watch *devices = &reports->devices;
+	int64_t unix_s = clock_wall_ns() / NS_PER_S;
+
+	if (reports->gpus.listed && !goes_by_files(reports)) {
+		if (devices->had_described)
+			device_drop_described_metadata(draft);
+		device_describe(draft, &reports->gpus.set, unix_s);
+	} else if (goes_by_files(reports) || devices->had_described) {
+		device_describe_files(draft, &devices->described, unix_s);
+	}
+}
+
+static void describe_devices(const struct reports *reports, json_t *draft)
+{
+	const struct device_watch *devices = &reports->devices;
+
+	describe_accelerators(reports, draft);
+	if (devices->rdma.known &&
+	    (devices->had_cards || reports->context->config->gleaner.features[FEATURE_RDMA_DEVICES]))
+		device_describe_rdma(draft, devices->cards);
+}
+
+/* An empty Device would say that the node has nothing. */
+static bool knows_devices(const struct reports *reports)
+{
+	const struct device_watch *devices = &reports->devices;
+
+	if (goes_by_files(reports))
+		return devices->files.known;
+	return reports->gpus.listed || devices->had_described ||
+	       (devices->had_cards && reports->gpus.set.state != GPU_DRIVER_STARTING);
+}
+
 static void report_devices(struct reports *reports)
 {
 	struct report_object *object = reports->objects[REPORT_DEVICE];
@@ -202,15 +249,19 @@ static void report_devices(struct reports *reports)
 		return;
 	}
 	gpu_watch_tick(&reports->gpus, reports->context);
+	device_watch_tick(&reports->devices, reports->context);
+	if (!reports->devices.looked)
+		return;
 	if (!reports->gpus_remembered && report_object_presence(object) >= REPORT_MISSING) {
-		gpu_watch_remember(&reports->gpus, reports->context, report_object_current(object));
+		if (!goes_by_files(reports))
+			gpu_watch_remember(&reports->gpus, reports->context, report_object_current(object));
 		reports->gpus_remembered = true;
 	}
-	json_t *draft =
-		reports->gpus.listed ? draft_if_due(reports, REPORT_DEVICE, reports->gpus.generation) : NULL;
+	uint64_t inputs = reports->gpus.generation + reports->devices.generation;
+	json_t *draft = knows_devices(reports) ? draft_if_due(reports, REPORT_DEVICE, inputs) : NULL;
 	if (!draft)
 		return;
-	device_describe(draft, &reports->gpus.set, clock_wall_ns() / NS_PER_S);
+	describe_devices(reports, draft);
 	report_object_submit(object, draft);
 }
 
@@ -250,9 +301,21 @@ void reports_tick(struct reports *reports)
 	report_usage(reports);
 }
 
+static void write_pool_members(const char *node, const char *name, const struct cpuset *pool, struct buf *out)
+{
+	prom_family(out, name, PROM_GAUGE, "1 for each CPU in the pool.");
+	CPUSET_EACH (cpu, pool) {
+		char id[12];
+
+		snprintf(id, sizeof(id), "%d", cpu);
+		prom_int(out, name, PROM_LABELS("node", node, "cpu", id), 1);
+	}
+}
+
 static void write_pools(const struct reports *reports, struct buf *out)
 {
-	const char *const *labels = PROM_LABELS("node", reports->context->options->node_name);
+	const char *node = reports->context->options->node_name;
+	const char *const *labels = PROM_LABELS("node", node);
 	struct cpu_pools pools;
 
 	if (!topology_pools(reports->context, kubelet_query_answer(reports->kubelet).config, &pools))
@@ -262,6 +325,10 @@ static void write_pools(const struct reports *reports, struct buf *out)
 	prom_family(out, "koordlet_cpuset_be_share_pool_cpu_cores", PROM_GAUGE,
 	            "CPUs that no pod holds to the exclusion of batch work.");
 	prom_int(out, "koordlet_cpuset_be_share_pool_cpu_cores", labels, cpuset_count(&pools.batch));
+	if (!reports->context->config->gleaner.features[FEATURE_PER_CPU_METRIC])
+		return;
+	write_pool_members(node, "koordlet_cpuset_share_pool_info", &pools.shared, out);
+	write_pool_members(node, "koordlet_cpuset_be_share_pool_info", &pools.batch, out);
 }
 
 void reports_metrics(const struct reports *reports, struct buf *out, bool external)
@@ -292,12 +359,15 @@ json_t *reports_status(const struct reports *reports)
 	const struct kubelet_cpus *cpus = &reports->context->view->kubelet_cpus;
 	struct kubelet_answer kubelet = kubelet_query_answer(reports->kubelet);
 	AUTO_FREE char *pinned = cpus->known ? cpuset_format(&cpus->pinned) : NULL;
+	const struct device_watch *devices = &reports->devices;
 	json_t *objects = json_array();
 
 	for (enum report report = 0; report < REPORTS; report++) {
 		struct report_state state = reports->objects[report]
 		                                    ? report_object_state(reports->objects[report])
 		                                    : (struct report_state){ "off", "" };
+		if (report == REPORT_DEVICE && reports->objects[report] && !state.error[0])
+			state.error = devices->files.error[0] ? devices->files.error : devices->rdma.error;
 		json_array_append_new(objects,
 		                      json_pack("{sssssIso}", "kind", table[report].kind->kind, "state",
 		                                state.name, "writes", (json_int_t)state.writes, "error",

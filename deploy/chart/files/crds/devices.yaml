@@ -18,7 +18,7 @@ spec:
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
       schema:
         openAPIV3Schema:
-          description: The GPUs of the node of the same name.
+          description: The GPUs, other accelerators and RDMA cards of the node of the same name.
           type: object
           properties:
             spec:
@@ -32,8 +32,8 @@ spec:
                     required: [health]
                     properties:
                       type: {type: string}
-                      id: {type: string, description: The card's UUID.}
-                      minor: {type: integer, description: The N of /dev/nvidiaN.}
+                      id: {type: string, description: A GPU's UUID or an RDMA card's PCI address.}
+                      minor: {type: integer, description: The N of /dev/nvidiaN or of mlx5_N.}
                       health: {type: boolean, description: Whether work may be placed on it.}
                       resources:
                         type: object
