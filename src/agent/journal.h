@@ -1,4 +1,4 @@
-/* The agent's latest decisions, for `status`. */
+/* The agent's latest decisions, for `status`, and on request a longer tail of them for the audit log. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,7 +8,8 @@
 #include "base/log.h"
 
 enum {
-	JOURNAL_ENTRIES = 64
+	JOURNAL_ENTRIES = 64,
+	AUDIT_ENTRIES = 1024,
 };
 
 struct decision {
@@ -18,9 +19,18 @@ struct decision {
 	char text[320];
 };
 
+struct audit_entry {
+	int64_t unix_s;
+	const char *topic;
+	enum log_level level;
+	char *text;
+	char *namespace, *pod; /* NULL if it is about the node */
+};
+
 struct journal {
 	struct decision entries[JOURNAL_ENTRIES];
-	size_t count; /* ever made */
+	size_t count;              /* ever made */
+	struct audit_entry *audit; /* AUDIT_ENTRIES of them, or NULL */
 };
 
 /* Logs a decision, with its reason and numbers, and keeps it. */
@@ -28,6 +38,14 @@ void journal_add(struct journal *journal, enum log_level level, const char *topi
 	__attribute__((format(printf, 4, 5)));
 /* 0 is the newest. NULL past the oldest that is kept. */
 const struct decision *journal_at(const struct journal *journal, size_t age);
+
+/* Says that the newest decision is about this pod. */
+void journal_name_pod(struct journal *journal, const char *namespace, const char *name);
+
+/* Starts the longer tail with what the journal still has, or frees it. */
+void journal_keep_audit(struct journal *journal, bool keep);
+/* By its number, which starts at 0. NULL if that one is not kept. */
+const struct audit_entry *journal_audit_entry(const struct journal *journal, size_t number);
 
 /* Remembers a lasting trouble, so that it is logged once and not every second. All zeros is no trouble. */
 struct complaint {

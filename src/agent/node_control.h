@@ -38,4 +38,5 @@ struct node_control {
 	void (*clear)(void *state);
 	void (*metrics)(const void *state, const struct context *context, struct buf *out);
 	json_t *(*details)(const void *state); /* for `status -o json`; a new reference */
+	bool external;                         /* its series are among koordlet's external ones */
 };

@@ -118,9 +118,9 @@ bool node_controls_line(const struct node_controls *controls, size_t row, bool w
 	return true;
 }
 
-void node_controls_metrics(const struct node_controls *controls, struct buf *out)
+void node_controls_metrics(const struct node_controls *controls, struct buf *out, bool external)
 {
 	for (size_t row = 0; row < ARRAY_LEN(rows); row++)
-		if (rows[row]->metrics)
+		if (rows[row]->metrics && rows[row]->external == external)
 			rows[row]->metrics(controls->of[row].state, controls->context, out);
 }

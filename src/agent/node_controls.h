@@ -27,5 +27,5 @@ struct control_line {
 /* False past the last row. */
 bool node_controls_line(const struct node_controls *controls, size_t row, bool with_details,
                         struct control_line *out);
-/* The series that rows have of their own. */
-void node_controls_metrics(const struct node_controls *controls, struct buf *out);
+/* The series that rows have of their own: the external ones, or the internal. */
+void node_controls_metrics(const struct node_controls *controls, struct buf *out, bool external);

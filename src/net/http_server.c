@@ -49,6 +49,11 @@ const char *http_query(const struct http_request *request, const char *name)
 	return evhttp_find_header(request->query, name);
 }
 
+void http_add_header(struct http_response *response, const char *name, const char *value)
+{
+	evhttp_add_header(response->headers, name, value);
+}
+
 static void on_close(struct evhttp_connection *http, void *arg)
 {
 	struct connection *connection = arg;
@@ -212,7 +217,9 @@ static void serve(const struct http_server *server, const struct http_route *rou
 	}
 	struct http_request request = { .path = route->path,
 		                        .body_len = evbuffer_get_length(body),
-		                        .query = &query };
+		                        .query = &query,
+		                        .accept = evhttp_find_header(evhttp_request_get_input_headers(raw),
+		                                                     "Accept") };
 	evbuffer_add(body, "", 1);
 	request.body = (const char *)evbuffer_pullup(body, -1);
 	route->handle(server->options.ctx, &request, response);
@@ -257,8 +264,8 @@ static void free_sent(const void *data, size_t len, void *arg)
 static void on_request(struct evhttp_request *raw, void *arg)
 {
 	struct http_server *server = arg;
-	struct http_response response = { HTTP_OK, PLAIN_TEXT, BUF(MAX_RESPONSE_BYTES) };
 	struct evkeyvalq *headers = evhttp_request_get_output_headers(raw);
+	struct http_response response = { HTTP_OK, PLAIN_TEXT, BUF(MAX_RESPONSE_BYTES), headers };
 	struct bufferevent *socket = evhttp_connection_get_bufferevent(evhttp_request_get_connection(raw));
 
 	make_room(server, evhttp_request_get_connection(raw));

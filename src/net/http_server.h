@@ -19,6 +19,7 @@ struct http_request {
 	const char *body; /* NUL-terminated */
 	size_t body_len;
 	const struct evkeyvalq *query;
+	const char *accept; /* the header, or NULL */
 };
 
 /* Decoded; NULL if absent. */
@@ -28,7 +29,10 @@ struct http_response {
 	int status;               /* starts as 200 */
 	const char *content_type; /* starts as plain text */
 	struct buf body;          /* append to it; overflowing it answers 500 */
+	struct evkeyvalq *headers;
 };
+
+void http_add_header(struct http_response *response, const char *name, const char *value);
 
 struct http_route {
 	const char *method; /* "GET" (which serves HEAD too) or "POST" */

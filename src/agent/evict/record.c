@@ -64,6 +64,7 @@ void evict_record_add(struct evict_record *record, const struct context *context
 	}
 	journal_add(context->journal, outcome->result == RESULT_DRY_RUN ? LEVEL_INFO : LEVEL_WARN, "evict",
 	            "%s", whole);
+	journal_name_pod(context->journal, pod->namespace, pod->name);
 	if (results[outcome->result].event && pod->namespace)
 		events_post(context->events, pod,
 		            &(struct pod_event){ results[outcome->result].event, "koordlet-qosManager", true,

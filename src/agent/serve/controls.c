@@ -53,7 +53,7 @@ void controls_metrics(const struct parts *parts, struct buf *out)
 		prom_int(out, "gleaner_control_writes_total",
 		         PROM_LABELS("node", node, "control", line->name), line->report.writes);
 	free(lines.at);
-	node_controls_metrics(parts->node_controls, out);
+	node_controls_metrics(parts->node_controls, out, false);
 	nri_metrics(parts->nri, out);
 	predictor_metrics(parts->context->predictor, out);
 }

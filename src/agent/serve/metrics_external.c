@@ -159,5 +159,6 @@ void metrics_external(const struct parts *parts, struct buf *out)
 	if (parts->view->kernel.cgroup_pressure &&
 	    parts->context->config->gleaner.features[FEATURE_PSI_COLLECTOR])
 		write_container_pressure(parts, out);
+	node_controls_metrics(parts->node_controls, out, true);
 	reports_metrics(parts->reports, out, true);
 }

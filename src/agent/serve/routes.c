@@ -1,5 +1,6 @@
 #include "agent/serve/routes.h"
 
+#include "agent/collect/audit.h"
 #include "agent/serve/metrics.h"
 #include "agent/serve/parts.h"
 #include "agent/serve/readiness.h"
@@ -49,12 +50,23 @@ static void serve_status(void *ctx, const struct http_request *request, struct h
 	buf_printf(&response->body, "%s\n", text ?: "{}");
 }
 
+static void serve_events(void *ctx, const struct http_request *request, struct http_response *response)
+{
+	const struct parts *parts = ctx;
+
+	audit_serve(parts->context, parts->started_unix_s, request, response);
+}
+
 int routes_start(const struct parts *parts, struct http_server **out, struct err *err)
 {
 	static const struct http_route routes[] = {
-		{ "GET", "/metrics", serve_metrics },          { "GET", "/external-metrics", serve_metrics },
-		{ "GET", "/internal-metrics", serve_metrics }, { "GET", "/healthz", serve_health },
-		{ "GET", "/readyz", serve_readiness },         { "GET", "/status", serve_status },
+		{ "GET", "/metrics", serve_metrics },
+		{ "GET", "/external-metrics", serve_metrics },
+		{ "GET", "/internal-metrics", serve_metrics },
+		{ "GET", "/healthz", serve_health },
+		{ "GET", "/readyz", serve_readiness },
+		{ "GET", "/status", serve_status },
+		{ "GET", "/events", serve_events },
 	};
 	struct http_server_options options = { parts->context->options->listen, routes, ARRAY_LEN(routes),
 		                               (void *)parts };
