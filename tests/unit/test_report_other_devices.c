@@ -207,6 +207,7 @@ static void a_bad_file_is_named_with_its_cause(void **state)
 	static const char *const cases[][2] = {
 		{ "[{'minor':'0'", "/b: " },
 		{ "", "/b: " },
+		{ "[{'minor':'9'}]", "the same uuid and minor" },
 		{ "{}", "/b: expected a list of devices" },
 		{ "[{'minor':'0'},{'minor':1}]", "/b: device 2: minor must be a number in a string" },
 		{ "[{'minor':'4294967296'}]", "minor must be" },

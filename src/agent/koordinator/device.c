@@ -197,7 +197,7 @@ void device_describe(json_t *device, const struct gpu_set *set, int64_t unix_s)
 /* A condition keeps its time for as long as it keeps its status. */
 static void date_condition(json_t *entry, const json_t *before, int64_t unix_s)
 {
-	const json_t *old_entry = report_find(before, "id", report_text(entry, "id"));
+	const json_t *old_entry = described_device_in(before, entry);
 	const json_t *old = report_find(json_object_get(old_entry, "conditions"), "type", "Healthy");
 	json_t *condition = json_array_get(json_object_get(entry, "conditions"), 0);
 	const char *since = report_text(old, "lastTransitionTime");

@@ -151,6 +151,18 @@ static json_t *labels_of(struct jv device)
 	                 jv_present(jv_path(device, "topology.p2pLinks")) ? policy : NULL);
 }
 
+json_t *described_device_in(const json_t *entries, const json_t *entry)
+{
+	json_t *each;
+	size_t i;
+
+	json_array_foreach (entries, i, each)
+		if (strcmp(report_text(each, "id"), report_text(entry, "id")) == 0 &&
+		    json_equal(json_object_get(each, "minor"), json_object_get(entry, "minor")))
+			return each;
+	return NULL;
+}
+
 static void insert_by_minor(json_t *entries, json_t *entry, int64_t minor)
 {
 	size_t at = json_array_size(entries);
@@ -175,7 +187,10 @@ static int read_device(struct jv device, struct described_devices *devices, stru
 
 	json_t *entry =
 		json_pack("{ssss*si}", "type", "gpu", "id", uuid.len ? uuid.at : NULL, "minor", (int)minor);
+	bool repeated = described_device_in(devices->entries, entry);
 	insert_by_minor(devices->entries, entry, minor);
+	if (repeated)
+		return err_set(err, EEXIST, "another has the same uuid and minor");
 	read_status(jv_get(device, "status"), entry);
 	if (read_resources(jv_get(device, "resources"), entry, err) < 0 ||
 	    read_topology(jv_get(device, "topology"), entry, err) < 0)

@@ -19,5 +19,8 @@ int device_file_parse(struct str text, struct described_devices *devices, struct
 /* All the files of a directory, or an error. A directory that is missing has none. */
 int device_files_read(const char *directory, struct described_devices *out, struct err *err);
 
+/* The entry with the `id` and `minor` of this one, or NULL. Borrowed. */
+json_t *described_device_in(const json_t *entries, const json_t *entry);
+
 bool described_devices_equal(const struct described_devices *a, const struct described_devices *b);
 void described_devices_clear(struct described_devices *devices);
