@@ -1,5 +1,6 @@
 #include "policy/offer.h"
 
+#include <math.h>
 #include <stddef.h>
 
 #include "policy/arith.h"
@@ -21,25 +22,27 @@ void offer_charge(struct offer_input *in, const struct offer_pod *pod)
 	in->pods_max = add_saturating(in->pods_max, most);
 }
 
-static int64_t share_of(int64_t capacity, int64_t pct)
+int64_t offer_share(int64_t amount, int64_t pct)
 {
-	return amount_from_double((double)capacity * ((double)pct / 100));
+	return amount_from_double((double)amount * ((double)pct / 100));
 }
 
 static int64_t left_under(int64_t limit, int64_t reclaim_pct, int64_t services)
 {
-	return limit ? MAX(share_of(limit, reclaim_pct) - services, 0) : NO_LIMIT;
+	return limit ? MAX(offer_share(limit, reclaim_pct) - services, 0) : NO_LIMIT;
 }
 
-struct offer_terms offer_compute(const struct colocation_settings *settings, const struct offer_input *in)
+static struct offer_terms compute_terms(const struct colocation_settings *settings,
+                                        const struct offer_input *in)
 {
 	int64_t cap_pct = settings->cap_pct[in->resource];
 	struct offer_terms terms = {
 		.policy = settings->policy[in->resource],
 		.capacity = in->capacity,
-		.margin = share_of(in->capacity, 100 - settings->reclaim_pct[in->resource]),
+		.cpu_ratio = in->cpu_ratio,
+		.margin = offer_share(in->capacity, 100 - settings->reclaim_pct[in->resource]),
 		.reserved = MAX(in->capacity - in->allocatable, in->reservation),
-		.cap = cap_pct == UNSET ? UNSET : share_of(in->capacity, cap_pct),
+		.cap = cap_pct == UNSET ? UNSET : offer_share(in->capacity, cap_pct),
 	};
 
 	if (terms.policy == OFFER_BY_REQUEST && in->resource == AMOUNT_CPU)
@@ -61,6 +64,19 @@ struct offer_terms offer_compute(const struct colocation_settings *settings, con
 	                      left_under(in->best_effort_limit, reclaim_pct, in->best_effort_used));
 	terms.ceiling = ceiling == NO_LIMIT ? UNSET : ceiling;
 	terms.offer = MIN(terms.offer, ceiling);
+	if (in->cpu_ratio > 1)
+		terms.offer = amount_from_double(ceil((double)terms.offer * in->cpu_ratio));
+	return terms;
+}
+
+struct offer_terms offer_compute(const struct colocation_settings *settings, const struct offer_input *in)
+{
+	struct offer_terms terms = compute_terms(settings, in);
+	struct offer_input later = *in;
+
+	later.pods_used = add_saturating(in->pods_used, in->expected_rise);
+	later.pods_max = MAX(in->pods_max, later.pods_used);
+	terms.kept_back = terms.offer - compute_terms(settings, &later).offer;
 	return terms;
 }
 
@@ -104,10 +120,10 @@ static const char *reason_to_write(const struct colocation_settings *settings,
 	if (state->on_node != state->written)
 		return "someone else changed it";
 	if (state->on_node < state->held)
-		return "batch pods hold more than the Node shows";
+		return "pods hold more than the Node shows";
 	/* Any slack left on the Node would admit pods for which there is no room. */
 	if (state->level <= state->held)
-		return "no room for more batch pods";
+		return "no room for more pods";
 	double change = (double)amount - (double)state->on_node;
 	if (MAX(change, -change) > (double)state->on_node * settings->diff_threshold)
 		return change > 0 ? "rose past resourceDiffThreshold" : "fell past resourceDiffThreshold";

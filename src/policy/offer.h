@@ -12,10 +12,12 @@
 
 struct offer_input {
 	enum amount resource;
-	int64_t capacity;    /* the Node's, less what batch pods cannot use at all */
-	int64_t allocatable; /* likewise */
-	int64_t reservation; /* from the Node's reservation annotation, else 0 */
-	int64_t system_used; /* the node's usage that is in no pod's sample */
+	int64_t capacity;      /* the Node's, less what batch pods cannot use at all */
+	int64_t allocatable;   /* likewise */
+	int64_t reservation;   /* from the Node's reservation annotation, else 0 */
+	int64_t system_used;   /* the node's usage that is in no pod's sample */
+	int64_t expected_rise; /* how much more the services are predicted to use soon */
+	double cpu_ratio;      /* of CPU normalisation; it counts if it is above 1 */
 	/* The limits of cgroups above batch pods; 0 where there is none. */
 	int64_t pods_limit;        /* above all pods */
 	int64_t best_effort_limit; /* above the BestEffort ones */
@@ -37,7 +39,10 @@ struct offer_pod {
 
 void offer_charge(struct offer_input *in, const struct offer_pod *pod);
 
-/* offer = min(max(capacity - margin - system - services, 0), cap, ceiling) */
+/* A percentage of an amount, rounded as Koordinator does. */
+int64_t offer_share(int64_t amount, int64_t pct);
+
+/* offer = min(max(capacity - margin - system - services, 0), cap, ceiling) * cpu_ratio */
 struct offer_terms {
 	enum offer_policy policy; /* the one applied: CPU takes `request` as `usage` */
 	int64_t capacity;
@@ -46,9 +51,12 @@ struct offer_terms {
 	int64_t system;   /* system usage or `reserved`, whichever is more */
 	int64_t services;
 	int64_t cap; /* or UNSET */
+	double cpu_ratio;
 	int64_t offer;
-	int64_t ceiling; /* the reclaim threshold's share of a cgroup's limit, less the services in it; or
-	                    UNSET */
+	int64_t kept_back; /* the part of it that the expected rise would take: not published, and no reason
+	                      to evict */
+	int64_t ceiling;   /* the reclaim threshold's share of a cgroup's limit, less the services in it; or
+	                      UNSET */
 };
 
 struct offer_terms offer_compute(const struct colocation_settings *settings, const struct offer_input *in);
@@ -63,9 +71,9 @@ struct offer_trend {
 };
 
 /*
- * Takes this second's terms.offer and returns the steady offer. Memory falls at once and CPU
- * within OFFER_CPU_SAMPLES seconds; both take metricAggregateDurationSeconds to rise again.
- * Zero the trend when the settings change, and the new offer applies at once.
+ * Takes this second's offer, less what is kept back, and returns the steady offer. Memory falls at once and
+ * CPU within OFFER_CPU_SAMPLES seconds; both take metricAggregateDurationSeconds to rise again. Zero the
+ * trend when the settings change, and the new offer applies at once.
  */
 int64_t offer_follow(struct offer_trend *trend, const struct colocation_settings *settings,
                      enum amount resource, int64_t offer);

@@ -19,6 +19,7 @@ struct colocation_settings colocation_defaults(void)
 		.degrade_minutes = 15,
 		.update_time_s = 300,
 		.diff_threshold = 0.1,
+		.mid = { .cap_pct = { 100, 100 } },
 	};
 }
 

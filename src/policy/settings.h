@@ -26,6 +26,16 @@ extern const char *const offer_policy_names[];
 extern const char *const suppress_policy_names[];
 extern const char *const cpu_evict_policy_names[];
 
+#define MID_MODE_SIZE 32
+
+/* The mid keys of the `colocation` block. */
+struct mid_settings {
+	char mode[MID_MODE_SIZE];    /* midReclaimMode: as in koord-manager, all but "static" mean the same */
+	int64_t cap_pct[AMOUNTS];    /* mid{CPU,Memory}ThresholdPercent */
+	int64_t static_pct[AMOUNTS]; /* midStatic{CPU,Memory}ReservedPercent */
+	int64_t unallocated_pct;     /* midUnallocatedPercent */
+};
+
 /* The `colocation` block. */
 struct colocation_settings {
 	bool enable;
@@ -37,6 +47,7 @@ struct colocation_settings {
 	int64_t degrade_minutes;           /* degradeTimeMinutes */
 	int64_t update_time_s;             /* updateTimeThresholdSeconds */
 	double diff_threshold;             /* resourceDiffThreshold */
+	struct mid_settings mid;
 };
 
 /* Eviction starts at upper_pct and goes on down to lower_pct. Either may be UNSET. */
