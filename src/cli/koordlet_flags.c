@@ -1,5 +1,7 @@
 #include "cli/koordlet_flags.h"
 
+#include "base/timestamp.h"
+
 // clang-format off
 /* Every gate, those that are on by default (Beta) first. The ones in feature_names do something. */
 static const char *const gates[] = {
@@ -28,10 +30,7 @@ static const char *const idle_flags[] = {
 	"kubelet-preferred-address-type", "kubelet-read-only-port", "kubelet-sync-interval", "kubelet-sync-timeout",
 	"log_backtrace_at", "log_dir", "log_file", "log_file_max_size", "memory-evict-interval-seconds",
 	"metric-expire-seconds", "metric-gc-interval-seconds", "node-topology-sync-interval",
-	"pouch-endpoint", "pprof-addr", "prediction-cold-start-duration",
-	"prediction-cpu-histogram-decay-halflife", "prediction-memory-histogram-decay-halflife",
-	"prediction-model-checkpoint-interval", "prediction-model-checkpoint-max-per-step",
-	"prediction-model-expiration-duration", "prediction-safety-margin-percent", "prediction-training-interval",
+	"pouch-endpoint", "pprof-addr", "prediction-model-checkpoint-max-per-step", "prediction-model-expiration-duration",
 	"psi-collector-interval", "qos-extension-plugins", "reconcile-interval-seconds", "report-interval",
 	"resctrl-collector-interval", "resource-force-update-seconds", "run-root-dir", "runtime-hooks-addr",
 	"runtime-hooks-config-path", "runtime-hooks-disable-stages", "runtime-hooks-failure-policy",
@@ -61,7 +60,8 @@ enum gate_state {
 struct go_flag {
 	const char *name;
 	const char **text;
-	int64_t *seconds;
+	int64_t *seconds, *percent;
+	int64_t *duration_s, *period_s; /* written like 1m30s; a period is at least a second */
 	bool *on;
 	enum gate_state *gates;
 };
@@ -131,6 +131,19 @@ static void apply_gates(const enum gate_state *states, struct own_settings *sett
 	}
 }
 
+static int set_duration(const struct go_flag *flag, const char *value, struct err *err)
+{
+	int64_t ns = 0;
+
+	if (!duration_parse(str_of(value), &ns))
+		return err_set(err, EINVAL, "\"%s\" is not a duration, such as 90s or 24h", value);
+	if (flag->period_s)
+		*flag->period_s = MAX(ns / NS_PER_S, 1);
+	else
+		*flag->duration_s = ns / NS_PER_S;
+	return 0;
+}
+
 static int set_flag(const struct go_flag *flag, const char *value, struct err *err)
 {
 	if (flag->text)
@@ -138,6 +151,11 @@ static int set_flag(const struct go_flag *flag, const char *value, struct err *e
 	if (flag->seconds &&
 	    (!str_to_int(str_of(value), flag->seconds) || *flag->seconds < 0 || *flag->seconds > 86400))
 		return err_set(err, EINVAL, "\"%s\" is not a number of seconds from 0 to 86400", value);
+	if (flag->percent &&
+	    (!str_to_int(str_of(value), flag->percent) || *flag->percent < 0 || *flag->percent > 1000))
+		return err_set(err, EINVAL, "\"%s\" is not a percentage from 0 to 1000", value);
+	if (flag->duration_s || flag->period_s)
+		return set_duration(flag, value, err);
 	if (flag->gates)
 		return parse_gates(str_of(value), flag->gates, err);
 	return flag->on ? parse_bool(str_of(value), flag->on, err) : 0;
@@ -208,6 +226,14 @@ int koordlet_flags_parse(int argc, char **argv, bool in_container, struct agent_
 		{ "enable-nri-runtime-hook", .on = &settings->features[FEATURE_NRI] },
 		{ "disable-unset-cpu-quota", .on = &settings->keep_pinned_quota },
 		{ "prediction-checkpoint-filepath", .text = &options->state_dir },
+		{ "prediction-cold-start-duration", .duration_s = &settings->prediction.cold_start_s },
+		{ "prediction-safety-margin-percent", .percent = &settings->prediction.margin_pct },
+		{ "prediction-cpu-histogram-decay-halflife",
+		  .period_s = &settings->prediction.half_life_s[AMOUNT_CPU] },
+		{ "prediction-memory-histogram-decay-halflife",
+		  .period_s = &settings->prediction.half_life_s[AMOUNT_MEMORY] },
+		{ "prediction-training-interval", .period_s = &settings->prediction.training_s },
+		{ "prediction-model-checkpoint-interval", .period_s = &settings->prediction.checkpoint_s },
 		{ "xpu-device-infos-dir", .text = &options->xpu_dir },
 		{ "hami-core-library-directory-path", .text = &options->hami_dir },
 		{ "pod-resources-proxy-path", .text = &options->pod_resources_dir },

@@ -4,6 +4,7 @@
 #include "model/quantity.h"
 
 #define RESERVATION "node.koordinator.sh/reservation"
+#define RAW_ALLOCATABLE "node.koordinator.sh/raw-allocatable"
 #define SYSTEM_QOS "node.koordinator.sh/system-qos-resource"
 #define NORMALIZATION_MAX 5.0 /* koord-manager writes none higher */
 
@@ -90,18 +91,37 @@ static void read_annotations(struct node *node, struct jv annotations)
 		node->problem = xasprintf("annotation %s: %s", SYSTEM_QOS, err.text);
 }
 
-static void read_batch_manager(struct node *node, struct jv managed_fields)
+static void read_manager(char manager[MANAGER_SIZE], struct jv managed_fields, const char *cpu_key,
+                         const char *memory_key)
 {
 	struct jv entry;
 
 	JV_EACH (entry, managed_fields) {
 		struct jv keys = jv_path(entry, "fieldsV1.f:status.f:capacity");
-		bool owns = jv_present(jv_get(keys, "f:" BATCH_CPU_NAME)) ||
-		            jv_present(jv_get(keys, "f:" BATCH_MEMORY_NAME));
+		bool owns = jv_present(jv_get(keys, cpu_key)) || jv_present(jv_get(keys, memory_key));
 
-		if (owns && (!node->batch_manager[0] || strcmp(node->batch_manager, FIELD_MANAGER) == 0))
-			str_copy(node->batch_manager, sizeof(node->batch_manager),
-			         jv_str(jv_get(entry, "manager")));
+		if (owns && (!manager[0] || strcmp(manager, FIELD_MANAGER) == 0))
+			str_copy(manager, MANAGER_SIZE, jv_str(jv_get(entry, "manager")));
+	}
+}
+
+/* As in koordlet, an annotation that cannot be read counts as none. */
+static void read_raw_allocatable(struct node *node, struct jv annotation)
+{
+	memcpy(node->raw_allocatable, node->allocatable, sizeof(node->allocatable));
+	if (!jv_present(annotation))
+		return;
+	AUTO_JV_PARSER struct jv_parser *parser = jv_parser_new();
+	struct jv list;
+	struct err err;
+
+	if (jv_parse(parser, jv_str(annotation), &list, &err) < 0)
+		return;
+	for (int i = 0; i < AMOUNTS; i++) {
+		int64_t raw = amount_in(list, native_resource_names[i]);
+
+		if (raw != NODE_ABSENT)
+			node->raw_allocatable[i] = raw;
 	}
 }
 
@@ -129,6 +149,7 @@ static void read_status(struct node *node, struct jv status)
 		node->allocatable[i] = MAX(amount_in(allocatable, native_resource_names[i]), 0);
 		node->batch_capacity[i] = amount_in(capacity, batch_resource_names[i]);
 		node->batch_allocatable[i] = amount_in(allocatable, batch_resource_names[i]);
+		node->mid_capacity[i] = amount_in(capacity, mid_resource_names[i]);
 		node->mid_allocatable[i] = amount_in(allocatable, mid_resource_names[i]);
 	}
 	node->kubelet_port = port > 0 && port <= UINT16_MAX ? (int)port : 0;
@@ -154,8 +175,12 @@ int node_parse(struct jv object, struct node **out, struct err *err)
 	}
 	node->numa_reservation = str_is(jv_str(numa), "true");
 	read_annotations(node, jv_get(metadata, "annotations"));
-	read_batch_manager(node, jv_get(metadata, "managedFields"));
+	read_manager(node->batch_manager, jv_get(metadata, "managedFields"), "f:" BATCH_CPU_NAME,
+	             "f:" BATCH_MEMORY_NAME);
+	read_manager(node->mid_manager, jv_get(metadata, "managedFields"), "f:" MID_CPU_NAME,
+	             "f:" MID_MEMORY_NAME);
 	read_status(node, jv_get(object, "status"));
+	read_raw_allocatable(node, jv_get(jv_get(metadata, "annotations"), RAW_ALLOCATABLE));
 	node->hugepages_bytes = hugepages_in(jv_path(object, "status.capacity"));
 	*out = node;
 	return 0;

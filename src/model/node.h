@@ -5,6 +5,7 @@
 #include "model/selector.h"
 
 #define NODE_ABSENT (-1)
+#define MANAGER_SIZE 64
 
 struct node {
 	char uid[POD_UID_SIZE];
@@ -12,11 +13,13 @@ struct node {
 	int kubelet_port;     /* or 0 */
 
 	int64_t capacity[AMOUNTS], allocatable[AMOUNTS];
+	int64_t raw_allocatable[AMOUNTS]; /* before Koordinator has amplified it */
 	int64_t hugepages_bytes; /* of all sizes: in the memory capacity, and not in its allocatable */
 	/* NODE_ABSENT where the key is missing. */
-	int64_t batch_capacity[AMOUNTS], batch_allocatable[AMOUNTS], mid_allocatable[AMOUNTS];
-	char batch_manager[64]; /* a field manager of the batch capacity, another than ours if there is one;
-	                           or "" */
+	int64_t batch_capacity[AMOUNTS], batch_allocatable[AMOUNTS];
+	int64_t mid_capacity[AMOUNTS], mid_allocatable[AMOUNTS];
+	/* A field manager of each pair in the capacity, another than ours if there is one; or "". */
+	char batch_manager[MANAGER_SIZE], mid_manager[MANAGER_SIZE];
 
 	int64_t reservation[AMOUNTS]; /* from node.koordinator.sh/reservation */
 	bool reservation_unknown;     /* that annotation is malformed */

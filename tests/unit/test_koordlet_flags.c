@@ -63,6 +63,28 @@ static void the_charts_command_line(void **state)
 	assert_string_equal(options.resctrl, "/host-sys-fs/resctrl");
 }
 
+static void the_prediction_flags(void **state)
+{
+	const struct prediction_settings *prediction = &options.config.gleaner.prediction;
+
+	assert_int_equal(
+		parse(true, "-prediction-cold-start-duration=0", "-prediction-safety-margin-percent=25",
+	              "-prediction-cpu-histogram-decay-halflife=1h30m", "-prediction-training-interval=500ms",
+	              "-prediction-memory-histogram-decay-halflife=48h",
+	              "-prediction-model-checkpoint-interval=1m", "-feature-gates=AllBeta=false"),
+		0);
+	assert_ignored("");
+	assert_string_equal(options.state_dir, "/prediction-checkpoints");
+	assert_int_equal(prediction->cold_start_s, 0);
+	assert_int_equal(prediction->margin_pct, 25);
+	assert_int_equal(prediction->half_life_s[AMOUNT_CPU], 5400);
+	assert_int_equal(prediction->half_life_s[AMOUNT_MEMORY], 172800);
+	assert_int_equal(prediction->training_s, 1);
+	assert_int_equal(prediction->checkpoint_s, 60);
+	assert_int_equal(parse(true, "-prediction-training-interval=60"), -EINVAL);
+	assert_int_equal(parse(true, "-prediction-safety-margin-percent=-1"), -EINVAL);
+}
+
 static void every_feature_but_two_is_a_gate(void **state)
 {
 	assert_int_equal(parse(true, "-feature-gates=AllBeta=false"), 0);
@@ -120,6 +142,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_charts_command_line),
+		cmocka_unit_test(the_prediction_flags),
 		cmocka_unit_test(every_feature_but_two_is_a_gate),
 		cmocka_unit_test(a_named_gate_wins_over_its_stage_in_any_order),
 		cmocka_unit_test(values_follow_or_are_joined_but_a_switch_takes_none),

@@ -2,6 +2,7 @@
 
 #include "agent/context.h"
 #include "agent/koordinator/device.h"
+#include "agent/predict/predictor.h"
 #include "base/prom.h"
 #include "base/timestamp.h"
 #include "model/quantity.h"
@@ -239,6 +240,47 @@ static void append_pods(struct buf *out, struct source from, const struct contex
 	free((void *)pods.at);
 }
 
+static void append_apps(struct buf *out, struct source from, const struct context *context)
+{
+	json_t *list = json_array();
+
+	VEC_EACH (track, &from.history->apps) {
+		const struct host_app *app = usage_app_named(context, track->name);
+		json_t *usage = app ? describe_mean(from, &track->mean, NULL) : NULL;
+
+		if (usage)
+			json_array_append_new(
+				list,
+				json_pack("{sssoss*ss*}", "name", track->name, "usage", usage, "priority",
+			                  app->spec.class ? koord_class_name(app->spec.class) : NULL, "qos",
+			                  app->spec.qos ? koord_qos_name(app->spec.qos) : NULL));
+	}
+	if (json_array_size(list))
+		append_json(out, ",\"hostApplicationMetric\":", json_incref(list));
+	json_decref(list);
+}
+
+static void append_forecast(struct buf *out, const char *before, int64_t mcpu, int64_t bytes)
+{
+	json_t *metric = json_object();
+
+	set_resources(report_member_object(metric, "resource"), (struct load){ mcpu, bytes });
+	append_json(out, before, metric);
+}
+
+static void append_prediction(struct buf *out, const struct predictor *predictor)
+{
+	struct prod_forecast cpu, memory;
+
+	if (!predictor_forecast(predictor, AMOUNT_CPU, &cpu) ||
+	    !predictor_forecast(predictor, AMOUNT_MEMORY, &memory))
+		return;
+	append_forecast(out, ",\"prodReclaimableMetric\":", cpu.reclaimable[ESTIMATE_CAUTIOUS],
+	                memory.reclaimable[ESTIMATE_CAUTIOUS]);
+	append_forecast(out, ",\"prodPeakMetric\":", cpu.peak[ESTIMATE_CAUTIOUS],
+	                memory.peak[ESTIMATE_CAUTIOUS]);
+}
+
 bool usage_describe(struct buf *out, const struct usage_history *history, const struct context *context,
                     const struct gpu_set *gpus, int64_t unix_s)
 {
@@ -250,6 +292,8 @@ bool usage_describe(struct buf *out, const struct usage_history *history, const 
 		return false;
 	buf_printf(out, "{\"updateTime\":\"%s\"", timestamp_format(unix_s, now));
 	append_json(out, ",\"nodeMetric\":", node);
+	append_apps(out, from, context);
+	append_prediction(out, context->predictor);
 	buf_puts(out, ",\"podsMetric\":[");
 	append_pods(out, from, context);
 	return buf_puts(out, "]}");

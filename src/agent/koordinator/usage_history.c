@@ -81,6 +81,7 @@ void usage_history_clear(struct usage_history *history)
 	MAP_EACH (pod, &history->pods)
 		pod_track_free(pod);
 	map_free(&history->pods);
+	free(history->apps.at);
 	free(history->numa);
 	*history = (struct usage_history){ .policy = history->policy };
 }
@@ -116,6 +117,59 @@ static void add_pods(struct usage_history *history, const struct context *contex
 			history->policy.with_page_cache ? pod->with_cache_bytes : pod->used[AMOUNT_MEMORY];
 		mean_add(&track->mean, history, (struct load){ pod->used[AMOUNT_CPU], bytes });
 	}
+}
+
+const struct host_app *usage_app_named(const struct context *context, const char *name)
+{
+	VEC_EACH (app, &context->view->host_apps)
+		if (strcmp(app->spec.name, name) == 0)
+			return app;
+	return NULL;
+}
+
+static int compare_apps(const void *a, const void *b)
+{
+	return strcmp(((const struct app_track *)a)->name, ((const struct app_track *)b)->name);
+}
+
+static void follow_apps(struct usage_history *history, const struct context *context)
+{
+	size_t kept = 0;
+
+	VEC_EACH (track, &history->apps)
+		if (usage_app_named(context, track->name))
+			history->apps.at[kept++] = *track;
+	history->apps.len = kept;
+	VEC_EACH (app, &context->view->host_apps) {
+		bool tracked = false;
+
+		VEC_EACH (track, &history->apps)
+			tracked |= strcmp(track->name, app->spec.name) == 0;
+		if (tracked)
+			continue;
+		memcpy(VEC_PUSH(&history->apps)->name, app->spec.name, HOST_APP_NAME_SIZE);
+		sort_array(history->apps.at, history->apps.len, sizeof(*history->apps.at), compare_apps);
+	}
+}
+
+/* Returns the system's usage without theirs: koord-manager adds back those that it counts. */
+static struct load add_apps(struct usage_history *history, const struct context *context, struct load system)
+{
+	follow_apps(history, context);
+	VEC_EACH (track, &history->apps) {
+		const struct host_app *app = usage_app_named(context, track->name);
+		struct load load = { app->used[AMOUNT_CPU], app->used[AMOUNT_MEMORY] };
+
+		if (load.compute < 0 || load.bytes < 0)
+			continue;
+		if (system.compute >= 0 && system.bytes >= 0)
+			system = (struct load){ MAX(system.compute - load.compute, 0),
+				                MAX(system.bytes - load.bytes, 0) };
+		if (history->policy.with_page_cache)
+			load.bytes = app->with_cache_bytes;
+		mean_add(&track->mean, history, load);
+	}
+	return system;
 }
 
 static void add_gpu(gpu_track_list *tracks, const struct usage_history *history, uint32_t period_s,
@@ -211,7 +265,8 @@ void usage_history_add(struct usage_history *history, const struct context *cont
 	history->now_s = (uint32_t)(sample->at_ns / NS_PER_S);
 	track_add(&history->node, history, 1, (struct load){ sample->used[AMOUNT_CPU], bytes });
 	track_add(&history->system, history, 1,
-	          (struct load){ sample->system[AMOUNT_CPU], sample->system[AMOUNT_MEMORY] });
+	          add_apps(history, context,
+	                   (struct load){ sample->system[AMOUNT_CPU], sample->system[AMOUNT_MEMORY] }));
 	add_pods(history, context);
 	add_gpus(history, gpus);
 	add_numa(history, context);

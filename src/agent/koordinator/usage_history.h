@@ -7,8 +7,10 @@
 #include "host/numa_usage.h"
 #include "model/gpu.h"
 #include "model/window.h"
+#include "policy/qos_settings.h"
 
 struct context;
+struct host_app;
 
 #define USAGE_MAX_WINDOWS 8
 #define USAGE_MAX_SPAN_S 86400
@@ -40,6 +42,11 @@ struct pod_track {
 	gpu_track_list gpus;
 };
 
+struct app_track {
+	char name[HOST_APP_NAME_SIZE];
+	struct window_mean mean;
+};
+
 struct numa_track {
 	struct window_mean node, system;
 	int64_t busy_ticks;
@@ -53,6 +60,7 @@ struct usage_history {
 	gpu_track_list gpus;
 	struct map pods; /* of struct pod_track */
 	uint64_t pods_generation;
+	VEC(struct app_track) apps; /* host applications, in the order of their names */
 
 	struct numa_track *numa; /* as context->view->topology.nodes */
 	size_t n_numa;
@@ -66,6 +74,9 @@ void usage_history_set_policy(struct usage_history *history, const struct usage_
 /* Adds the agent's newest sample, but for what is unknown in it. */
 void usage_history_add(struct usage_history *history, const struct context *context,
                        const struct gpu_set *gpus);
+
+/* The first host application of that name, or NULL. */
+const struct host_app *usage_app_named(const struct context *context, const char *name);
 
 /* Forgets every sample, and keeps the policy. */
 void usage_history_clear(struct usage_history *history);

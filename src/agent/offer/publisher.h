@@ -1,4 +1,4 @@
-/* Keeps the batch resources on the Node equal to the offer, and never below what pods hold. */
+/* Computes the batch and mid offers, and keeps them on the Node. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,12 +1,7 @@
 /* Undoes what agents have done to a node, from what they left there. */
 #pragma once
 
-#include "agent/options.h"
-
-struct reset_options {
-	bool evict;
-	void (*say)(const char *line); /* each thing that was done, or left */
-};
+#include "agent/undo/reset_run.h"
 
 /* Returns 0 when nothing is left, and 1 when the offer had to stay for batch pods that still hold it. */
 int agent_reset(const struct agent_options *options, const struct reset_options *reset, struct err *err);
