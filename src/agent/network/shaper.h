@@ -1,3 +1,5 @@
+/* The control that gives batch pods what services leave of the node's link. docs/network.md has the design.
+ */
 #pragma once
 
 #include "agent/node_control.h"
