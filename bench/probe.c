@@ -5,6 +5,8 @@
  *   probe cpu   THREADS SECONDS PER_SECOND WORK_US   a request is that much CPU time
  *   probe cache THREADS SECONDS PER_SECOND LOADS     that many dependent loads, scattered over 4 MiB
  *   probe redis THREADS SECONDS PER_SECOND PORT      a GET of one of key:0 to key:9999, each 1,024 bytes
+ *
+ * Redis is at the IPv4 address in PROBE_HOST, or else on the loopback.
  */
 #include <arpa/inet.h>
 #include <math.h>
@@ -86,7 +88,10 @@ static bool prepare_redis(struct worker *worker)
 	struct sockaddr_in server = { AF_INET,
 		                      htons((uint16_t)worker->argument),
 		                      { htonl(INADDR_LOOPBACK) } };
+	const char *host = getenv("PROBE_HOST");
 
+	if (host && inet_pton(AF_INET, host, &server.sin_addr) != 1)
+		return false;
 	worker->socket = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
 	return connect(worker->socket, (struct sockaddr *)&server, sizeof(server)) == 0 &&
 	       setsockopt(worker->socket, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int)) == 0 &&
