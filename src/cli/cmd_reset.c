@@ -24,7 +24,7 @@ int cmd_reset(int argc, char **argv)
 		240 * NS_PER_S; /* under Helm's five minutes, so that our account is the one shown */
 	const struct flag flags[] = {
 		AGENT_CLUSTER_FLAGS(&options),
-		{ "evict", 0, NULL, "Evict the pods that hold batch resources", .on = &reset.evict },
+		{ "evict", 0, NULL, "Evict the pods that hold the offer, batch or mid", .on = &reset.evict },
 		{ "dry-run", 0, NULL, "Say what would be undone", .on = &options.dry_run },
 		AGENT_HOST_FLAGS(&options),
 		{ "daemonset", 0, "NAME",

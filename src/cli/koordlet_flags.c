@@ -44,9 +44,9 @@ static const char *const idle_flags[] = {
 };
 static const char *const idle_switches[] = {
 	"add_dir_header", "alsologtostderr",
-	"enable-pagecache-collector", "enable-pod-taskids", "enable-pprof", "enable-resctrl-collector",
+	"enable-pagecache-collector", "enable-pod-taskids", "enable-pprof",
 	"kubelet-insecure-tls", "legacy_stderr_threshold_behavior", "one_output", "skip_headers", "skip_log_headers",
-	"tsdb-enable-prometheus-metric", "xpu-enforce-collect-from-device-infos",
+	"tsdb-enable-prometheus-metric",
 };
 // clang-format on
 
@@ -126,7 +126,8 @@ static void apply_gates(const enum gate_state *states, struct own_settings *sett
 			settings->features[feature] = on;
 		else if (str_is(name, "HugePageReport"))
 			koordlet->huge_pages = on;
-		else if (on && !str_is(name, "NodeMetricPromMetrics")) /* those series are always there */
+		/* The first one's series are always there, and the second is how koordlet counts cycles. */
+		else if (on && !str_is(name, "NodeMetricPromMetrics") && !str_is(name, "Libpfm4"))
 			*VEC_PUSH(&koordlet->ignored) = xasprintf("feature gate %s", gates[gate]);
 	}
 }
@@ -211,7 +212,7 @@ int koordlet_flags_parse(int argc, char **argv, bool in_container, struct agent_
 {
 	struct own_settings *settings = &options->config.gleaner;
 	enum gate_state states[ARRAY_LEN(gates)] = { 0 };
-	bool only_evict_by_api = true, log_to_stderr = true;
+	bool only_evict_by_api = true, log_to_stderr = true, unused;
 	const char *sys_fs = in_container ? "/host-sys-fs" : "/sys/fs";
 	const char *var_run = in_container ? "/host-var-run" : "/var/run", *nri_socket = "nri/nri.sock";
 	const struct go_flag flags[] = {
@@ -244,6 +245,8 @@ int koordlet_flags_parse(int argc, char **argv, bool in_container, struct agent_
 		{ "enable-node-metric-report", .on = &settings->features[FEATURE_NODE_METRIC_REPORT] },
 		{ "disable-query-kubelet-config", .on = &koordlet->kubelet_ignored },
 		{ "only-evict-by-api", .on = &only_evict_by_api },
+		{ "xpu-enforce-collect-from-device-infos", .on = &options->xpu_only },
+		{ "enable-resctrl-collector", .on = &unused }, /* the gate alone decides */
 		{ "logtostderr", .on = &log_to_stderr },
 		{ "config", .text = &options->config_path },
 		{ "kubelet-cgroup-root", .text = &options->kubelet_cgroup_root },

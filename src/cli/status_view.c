@@ -12,6 +12,7 @@
 #define MAX_PODS 10
 #define MAX_DECISIONS 8
 #define OFFER_TERMS "OFFER\tCAPACITY\t- MARGIN\t- SYSTEM\t- SERVICES\t= FREE\tCAP\tSTEADY\tHELD\t"
+#define MID_TERMS "MID OFFER\tRECLAIMABLE\tUNUSED\tUNALLOCATED\tSTATIC\tCAP\tSTEADY\tHELD\t"
 #define BUDGET_TERMS "CPU BUDGET\tALLOWED\t- SERVICES\t- SYSTEM\t= FIXED\tFLOOR\t"
 
 static const char *const resource_keys[AMOUNTS] = { "cpu", "memory" };
@@ -152,11 +153,37 @@ static void draw_offer(const json_t *offer, bool dry_run)
 		table_end_row(&table);
 	}
 	print_section(&table);
+	json_int_t kept_back =
+		json_integer_value(json_object_get(json_object_get(offer, "memory"), "keptBack"));
+	if (kept_back > 0)
+		output_line("Keeping back %s that services are predicted to need",
+		            AMOUNT_TEXT(AMOUNT_MEMORY, kept_back));
 	if (*text_at(offer, "withheld"))
 		output_line("Not publishing: %s", text_at(offer, "withheld"));
 	else if (*text_at(offer, "closed"))
 		output_line("%s no more than pods hold: %s", dry_run ? "Would offer" : "Offering",
 		            text_at(offer, "closed"));
+}
+
+static void draw_mid_offer(const json_t *offer, bool dry_run)
+{
+	static const char *const columns[] = { "reclaimable", "unused", "unallocated", "static",
+		                               "cap",         "steady", "held",        "published" };
+	AUTO_TABLE struct table table = { 0 };
+
+	if (!json_is_object(offer))
+		return;
+	table_header(&table, dry_run ? MID_TERMS "WOULD PUBLISH" : MID_TERMS "PUBLISHED");
+	for (enum amount resource = 0; resource < AMOUNTS; resource++) {
+		table_cell(&table, "%s", resource_keys[resource]);
+		for (size_t i = 0; i < ARRAY_LEN(columns); i++)
+			amount_cell(&table, resource, json_object_get(offer, resource_keys[resource]),
+			            columns[i]);
+		table_end_row(&table);
+	}
+	print_section(&table);
+	if (*text_at(offer, "withheld"))
+		output_line("Not publishing: %s", text_at(offer, "withheld"));
 }
 
 static void draw_budget(const json_t *budget, bool acting)
@@ -310,6 +337,7 @@ void status_draw(const json_t *status)
 	draw_bar("CPU", AMOUNT_CPU, json_object_get(usage, "cpu"));
 	draw_bar("Memory", AMOUNT_MEMORY, json_object_get(usage, "memory"));
 	draw_offer(json_object_get(status, "offer"), is_dry_run(status));
+	draw_mid_offer(json_object_get(status, "midOffer"), is_dry_run(status));
 	draw_budget(json_object_get(status, "budget"), acting);
 	draw_rules(json_object_get(status, "eviction"), acting);
 	draw_pods(json_object_get(status, "batchPods"));

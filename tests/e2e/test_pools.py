@@ -58,11 +58,11 @@ def test_a_dry_runs_status_claims_nothing(sim_node):
 
 
 def test_check_config_warns_of_eviction_loops_once_each():
-    done = check("colocation: {memoryReclaimThresholdPercent: 80, midCPUThresholdPercent: 1}\nnodeConfigs:\n"
+    done = check("colocation: {memoryReclaimThresholdPercent: 80, extensions: {}}\nnodeConfigs:\n"
                  "- {name: same, nodeSelector: {}}\n"
                  "- {name: worse, nodeSelector: {}, colocation: {memoryReclaimThresholdPercent: 90}}\n")
     ignored, of_cluster, of_pool = done.stderr.splitlines()
-    assert "midCPUThresholdPercent" in ignored and "below memoryReclaimThresholdPercent (80)" in of_cluster
+    assert "extensions" in ignored and "below memoryReclaimThresholdPercent (80)" in of_cluster
     assert "in pool worse" in of_pool and "(90)" in of_pool and done.stdout == "/dev/stdin is valid\n"
     assert "it is empty" in check("# nothing\n").stderr
 

@@ -15,7 +15,7 @@ from labkit import GLEANER, gleaner, wait_until
 def test_shows_the_node_its_terms_and_its_decisions(api_lab, keep_node):
     node = keep_node(PressedNode(api_lab))
     pod = node.add_holder("etl", 40, mcpu=300)
-    agent = node.start_agent({"colocation": {"midCPUThresholdPercent": 10}})
+    agent = node.start_agent({"colocation": {"metricAggregatePolicy": {}}})
     wait_seen(agent, pod)
     node.use(70)
     wait_event(pod, "evictPodSuccess")
@@ -29,7 +29,7 @@ def test_shows_the_node_its_terms_and_its_decisions(api_lab, keep_node):
     text = run()
     for expected in (f"Node {node.name}: standalone", "idle 300", f"BEMemoryEvict evicted {node.namespace}/etl",
                      "config.yaml:2: unknown key colocation.enabel: did you mean enable?",
-                     "Ignored: config file: colocation.midCPUThresholdPercent"):
+                     "Ignored: config file: colocation.metricAggregatePolicy"):
         assert expected in text
     assert "\x1b" not in text
     assert next(line for line in text.splitlines() if line.startswith("Memory")).count("·") == 18  # 30% of the bar

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "agent/predict/predictor.h"
 #include "agent/serve/parts.h"
 #include "base/prom.h"
 
@@ -152,6 +153,7 @@ static void write_container_pressure(const struct parts *parts, struct buf *out)
 void metrics_external(const struct parts *parts, struct buf *out)
 {
 	write_allocatable(parts, out);
+	predictor_external_metrics(parts->context->predictor, out);
 	write_containers(parts, false, out);
 	write_containers(parts, true, out);
 	if (parts->view->kernel.cgroup_pressure)

@@ -1,6 +1,7 @@
 /* koordlet's internal series, and our own. A value that is not known has no sample. */
 #include "agent/serve/metrics.h"
 
+#include "agent/offer/mid_report.h"
 #include "agent/serve/controls.h"
 #include "agent/serve/readiness.h"
 #include "base/prom.h"
@@ -235,6 +236,7 @@ void metrics_internal(const struct parts *parts, struct buf *out)
 	         1);
 	write_usage(parts, &family);
 	write_offer(parts, &family);
+	mid_offer_metrics(parts->offer, parts->context, out);
 	write_budget(parts, &family);
 	write_isolation(parts, &family);
 	write_health(parts, &family);

@@ -1,5 +1,6 @@
 #include "agent/serve/status.h"
 
+#include "agent/offer/mid_report.h"
 #include "agent/serve/controls.h"
 #include "agent/serve/readiness.h"
 #include "base/clock.h"
@@ -38,13 +39,14 @@ static json_t *offer_json(const struct resource_offer *offer)
 
 	if (!offer->known)
 		return json_null();
-	return json_pack("{s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "policy",
+	return json_pack("{s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "policy",
 	                 offer_policy_names[terms->policy], "capacity", amount(terms->capacity), "margin",
 	                 amount(terms->margin), "reserved", amount(terms->reserved), "system",
 	                 amount(terms->system), "services", amount(terms->services), "cap",
 	                 amount(terms->cap), "computed", amount(terms->offer), "steady", amount(offer->level),
 	                 "held", amount(offer->held), "published", amount(offer->published), "unusable",
-	                 amount(offer->unusable), "ceiling", amount(terms->ceiling));
+	                 amount(offer->unusable), "ceiling", amount(terms->ceiling), "keptBack",
+	                 amount(terms->kept_back));
 }
 
 static json_t *budget_json(const struct budget_view *budget)
@@ -181,6 +183,7 @@ json_t *status_json(const struct parts *parts)
 	                              offer_json(&parts->offer->of[AMOUNT_MEMORY]), "withheld",
 	                              optional_text(parts->offer->withheld), "closed",
 	                              optional_text(parts->offer->closed)));
+	json_object_set_new(status, "midOffer", mid_offer_json(parts->offer));
 	json_object_set_new(status, "memory", memory_json(&parts->view->memory));
 	json_object_set_new(status, "warnings", evictor_warnings(parts->evictor));
 	json_object_set_new(status, "budget", budget_json(parts->budget));
