@@ -8,10 +8,16 @@ from pathlib import Path
 import pytest
 
 from labkit import Lab, RealNode, SimulatedNode
+from labkit.koordinator import OPTIONS as KOORDINATOR_OPTIONS
 from labkit.tools import IN_GUEST, SANITIZER_EXIT
 
 # A BPF program acts on the whole machine, so only a guest's tests may load one.
 os.environ["GLEANER_NO_BPF"] = "" if IN_GUEST else "1"
+
+
+def pytest_addoption(parser):
+    for option, (variable, meaning) in KOORDINATOR_OPTIONS.items():
+        parser.addoption(option, metavar="DIR", help=f"for tests/koordinator: {meaning} (default: ${variable})")
 
 
 @pytest.hookimpl(tryfirst=True)

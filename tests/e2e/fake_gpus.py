@@ -25,6 +25,20 @@ class FakeGpus:
         draft.write_text(json.dumps(self.machine))
         draft.replace(self.path)
 
+    def pci_bus(self):
+        """A directory that can stand in for /sys/bus/pci, where koordlet looks for the cards."""
+        bus = self.path.parent / "pci"
+        for card in self.cards:
+            address = f"0000:{card['bus']:02x}:00.0"
+            device = self.path.parent / "devices/pci0000:3a" / address
+            device.mkdir(parents=True)
+            for name, value in (("vendor", "0x10de"), ("class", "0x030200"), ("numa_node", "0")):
+                (device / name).write_text(f"{value}\n")
+            for listing in ("devices", "drivers/nvidia"):
+                (bus / listing).mkdir(parents=True, exist_ok=True)
+                (bus / listing / address).symlink_to(device)
+        return bus
+
     def fault(self, card, code):
         self.machine["xids"].append({"card": card, "code": code})
         self.save()

@@ -23,6 +23,9 @@
 NVML_REQUIRED_CALLS(PROTOTYPE)
 NVML_OPTIONAL_CALLS(PROTOTYPE)
 const char *nvmlErrorString(unsigned result);
+/* Only koordlet calls these two. */
+unsigned nvmlDeviceGetHandleByPciBusId_v2(const char *bus_id, struct nv_device **out);
+unsigned nvmlDeviceGetIndex(struct nv_device *device, unsigned *index);
 
 #define CARDS 128
 #define HANDLES_PER_CARD 9 /* its own, then its instances' */
@@ -44,6 +47,19 @@ static bool started;
 static __attribute__((destructor)) void forget(void)
 {
 	json_decref(machine);
+}
+
+/* An unchanged machine stays where it is, since koordlet reads it from several threads. */
+static void reload(void)
+{
+	json_t *fresh = json_load_file(getenv("FAKE_NVML") ?: "", 0, NULL);
+
+	if (json_equal(fresh, machine)) {
+		json_decref(fresh);
+		return;
+	}
+	forget();
+	machine = fresh;
 }
 
 static unsigned long long number(const json_t *object, const char *key)
@@ -78,8 +94,7 @@ static json_t *subject(const struct nv_device *device)
 static unsigned enter(const char *call, const struct nv_device *device)
 {
 	for (;; usleep(5000)) {
-		forget();
-		machine = json_load_file(getenv("FAKE_NVML") ?: "", 0, NULL);
+		reload();
 		if (strcmp(json_string_value(json_object_get(machine, "hang")) ?: "", call) != 0)
 			break;
 	}
@@ -137,6 +152,26 @@ unsigned nvmlDeviceGetHandleByIndex_v2(unsigned index, struct nv_device **out)
 
 	ENTER(device);
 	*out = device;
+	return NV_OK;
+}
+
+unsigned nvmlDeviceGetHandleByPciBusId_v2(const char *bus_id, struct nv_device **out)
+{
+	ENTER(NULL);
+	unsigned long bus = strtoul(strchr(bus_id, ':') + 1, NULL, 16);
+	json_t *card;
+	size_t i;
+
+	json_array_foreach (json_object_get(machine, "cards"), i, card)
+		if (number(card, "bus") == bus)
+			return nvmlDeviceGetHandleByIndex_v2((unsigned)i, out);
+	return NV_NOT_FOUND;
+}
+
+unsigned nvmlDeviceGetIndex(struct nv_device *device, unsigned *index)
+{
+	ENTER(device);
+	*index = (unsigned)(device - handles) / HANDLES_PER_CARD;
 	return NV_OK;
 }
 
