@@ -33,9 +33,9 @@ def _stolen_s() -> float:
     return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
 
 
-def probe(kind: str, seconds: float, per_second: int, argument: Arg, **options: Any) -> Latency:
-    """Runs bench/probe.c with a thread for each CPU; takes Popen's options."""
-    argv: list[Arg] = [PROBE, kind, CPUS, str(seconds), per_second, argument]
+def probe(kind: str, seconds: float, per_second: int, argument: Arg, threads: int = CPUS, **options: Any) -> Latency:
+    """Runs bench/probe.c, by default with a thread for each CPU; takes Popen's options."""
+    argv: list[Arg] = [PROBE, kind, threads, str(seconds), per_second, argument]
     before_s = _stolen_s()
     p50_us, p99_us, p999_us = map(float, run(argv, **options).stdout.split())
     return Latency(p50_us, p99_us, p999_us, 100 * (_stolen_s() - before_s) / seconds / CPUS)
