@@ -11,7 +11,7 @@ import sys
 import time
 from pathlib import Path
 
-from labkit import BATCH_CPU, BATCH_MEMORY, SLEEP, SPIN, Json, batch_pod, container, plain_pod, wait_until
+from labkit import BATCH_CPU, BATCH_MEMORY, SLEEP, SPIN, Json, RealNode, batch_pod, container, plain_pod, wait_until
 from labkit.koordinator import OPTIONS, KoordletSlot, classed, configure, find_release, koordinator_lab
 from labkit.measure import CPUS, cpu_seconds, machine, print_table, spread
 
@@ -54,6 +54,7 @@ def measure_footprint(slot: KoordletSlot, which: str, scrapes: int) -> dict[str,
 
 
 def footprint(slot: KoordletSlot, args: argparse.Namespace) -> None:
+    assert isinstance(slot.node, RealNode)
     for pod in [slot.node.create_pod(pod_of_three(number)) for number in range(args.pods)]:
         pod.wait_running()
     configure(slot.lab, {"metricAggregateDurationSeconds": 300}, SUPPRESS | EVICT, MEMORY_QOS, {"policy": "auto"})
@@ -61,7 +62,8 @@ def footprint(slot: KoordletSlot, args: argparse.Namespace) -> None:
     theirs, ours = (measure_footprint(slot, which, args.scrapes) for which in AGENTS)
     print(f"{args.pods} pods of 3 containers. Means over {args.scrapes * SCRAPE_EVERY_S} s.\n")
     print_table(["", "koordlet", "Gleaner", "Ratio"],
-                [[name, f"{theirs[name]:.2f}", f"{ours[name]:.2f}", f"{theirs[name] / ours[name]:.1f}"] for name in ours])
+                [[name, f"{theirs[name]:.2f}", f"{figure:.2f}", f"{theirs[name] / figure:.1f}"]
+                 for name, figure in ours.items()])
 
 
 def surge(slot: KoordletSlot, service_pid: int, pause_s: float) -> list[float]:

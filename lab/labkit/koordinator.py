@@ -124,7 +124,7 @@ def control_plane(lab: Lab, release: Release) -> Iterator[None]:
     with (_running(lab, release.programs / "koord-manager", manager, WEBHOOK_HOST=NODE_ADDRESS,
                    WEBHOOK_CERT_DIR=str(lab.dir / "koord-manager")),
           _running(lab, release.programs / "koord-scheduler", ["--config", config_path, "--secure-port=0"])):
-        wait_until(lambda: lab.request("POST", "/api/v1/namespaces/default/pods?dryRun=All", trial),
+        wait_until(lambda: bool(lab.request("POST", "/api/v1/namespaces/default/pods?dryRun=All", trial)),
                    "koord-manager's webhook", 120, 0.5)
         yield
 
