@@ -5,14 +5,14 @@
 #include "agent/collect/collectors.h"
 #include "agent/disk/disk_io.h"
 #include "agent/network/shaper.h"
+#include "agent/qos/controls.h"
 #include "base/clock.h"
 
 #define WAKE_NS (20 * NS_PER_MS)
 
 static const struct node_control *const rows[] = {
-	&disk_io_control,
-	&network_control,
-	NODE_COLLECTORS,
+	&class_memory_control, &resctrl_control, &system_strategy_control, &host_apps_control,
+	&disk_io_control,      &network_control, NODE_COLLECTORS,
 };
 
 struct node_controls {

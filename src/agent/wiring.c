@@ -1,5 +1,6 @@
 #include "agent/wiring.h"
 
+#include "agent/observe/host_apps.h"
 #include "base/clock.h"
 
 /* The first to start acts; a second stands by, and takes over when the first has gone. */
@@ -29,6 +30,8 @@ static void observe(struct agent *agent)
 	journal_complain(agent->context->journal, &agent->topology, "agent", r < 0 ? err.text : NULL);
 	claim_node(agent);
 	observer_sample(agent->setup->observer, clock_mono_ns());
+	host_apps_sample(&observer_state(agent->setup->observer)->view,
+	                 &agent->context->config->qos.host_apps);
 }
 
 static void on_pod_change(void *ctx, const struct node_pod *pod)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "base/buf.h"
 #include "base/timestamp.h"
 #include "cli/gpu_table.h"
 #include "cli/table.h"
@@ -327,6 +328,38 @@ static void draw_decisions(const json_t *status)
 	print_section(&table);
 }
 
+/* Those that are off share one line. */
+static void draw_controls(const json_t *controls)
+{
+	AUTO_TABLE struct table table = { 0 };
+	AUTO_BUF struct buf off = BUF(1024);
+
+	if (!json_array_size(controls))
+		return;
+	table_header(&table, "CONTROL\tSTATE\tDETAIL");
+	for (size_t i = 0; i < json_array_size(controls); i++) {
+		const json_t *control = json_array_get(controls, i);
+		const char *state = text_at(control, "state");
+
+		if (strcmp(state, "off") == 0) {
+			buf_printf(&off, "%s%s", off.len ? ", " : "", text_at(control, "name"));
+			continue;
+		}
+		table_cell(&table, "%s", text_at(control, "name"));
+		table_colour(&table, strcmp(state, "failing") == 0 ? COLOUR_YELLOW : COLOUR_NONE);
+		table_cell(&table, "%s", strcmp(state, "inForce") == 0 ? "in force" : state);
+		table_cell(&table, "%s", text_at(control, "text"));
+		table_end_row(&table);
+	}
+	if (off.len) {
+		table_cell(&table, "others");
+		table_cell(&table, "off");
+		table_cell(&table, "%s", buf_cstr(&off));
+		table_end_row(&table);
+	}
+	print_section(&table);
+}
+
 void status_draw(const json_t *status)
 {
 	const json_t *usage = json_object_get(status, "usage");
@@ -341,6 +374,7 @@ void status_draw(const json_t *status)
 	draw_budget(json_object_get(status, "budget"), acting);
 	draw_rules(json_object_get(status, "eviction"), acting);
 	draw_pods(json_object_get(status, "batchPods"));
+	draw_controls(json_object_get(status, "controls"));
 	draw_reports(json_object_get(status, "reports"));
 	draw_decisions(status);
 }

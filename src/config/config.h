@@ -90,6 +90,7 @@ struct own_settings {
 	int64_t batch_pids_pct;  /* of the node's process ids, for all batch pods together; 0 is off */
 	bool protect_page_cache; /* batch pods' page cache is reclaimed before services' */
 	bool trust_annotations;  /* without a NodeSLO too; see config_trusts_annotations */
+	int64_t min_oom_score;   /* the lowest that a service may ask for, if that is below the kubelet's */
 	bool keep_pinned_quota;  /* a pod that the scheduler has pinned keeps its CPU quota */
 	struct disk_settings disk;
 	struct network_settings network;

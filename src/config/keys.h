@@ -40,9 +40,9 @@ struct config_key {
 /* The top level of the file, and its colocation block. */
 extern const struct config_key config_keys[], config_colocation_keys[];
 /* Blocks within it, each for a struct of its own. */
-extern const struct config_key config_resource_qos_keys[], config_blkio_keys[], config_network_qos_keys[],
-	config_burst_keys[], config_system_keys[], config_host_app_keys[], config_disk_keys[],
-	config_network_keys[], config_prediction_keys[];
+extern const struct config_key config_resource_qos_keys[], config_memory_qos_keys[], config_blkio_keys[],
+	config_network_qos_keys[], config_burst_keys[], config_system_keys[], config_host_app_keys[],
+	config_disk_keys[], config_network_keys[], config_prediction_keys[];
 
 struct config_reader {
 	struct config config;

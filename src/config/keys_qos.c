@@ -6,14 +6,14 @@
 #define CPU(member) offsetof(struct cpu_qos, member)
 static const struct config_key cpu_keys[] = {
 	{ "enable", KEY_BOOL, CPU(enable) },
-	{ "schedIdle", KEY_INT, CPU(sched_idle), 0, 1 },
+	{ "schedIdle", KEY_IGNORED },
 	{ "coreExpeller", KEY_BOOL, CPU(core_expeller) },
 	{ "groupIdentity", KEY_IGNORED },
 	{ NULL },
 };
 
 #define MEMORY(member) offsetof(struct memory_qos, member)
-static const struct config_key memory_keys[] = {
+const struct config_key config_memory_qos_keys[] = {
 	{ "enable", KEY_BOOL, MEMORY(enable) },
 	{ "minLimitPercent", KEY_PERCENT, MEMORY(min_pct), 0, 100 },
 	{ "lowLimitPercent", KEY_PERCENT, MEMORY(low_pct), 0, 100 },
@@ -88,7 +88,7 @@ const struct config_key config_network_qos_keys[] = {
 #define CLASS(member) offsetof(struct class_qos, member)
 static const struct config_key class_keys[] = {
 	{ "cpuQOS", KEY_BLOCK, CLASS(cpu), .keys = cpu_keys },
-	{ "memoryQOS", KEY_BLOCK, CLASS(memory), .keys = memory_keys },
+	{ "memoryQOS", KEY_BLOCK, CLASS(memory), .keys = config_memory_qos_keys },
 	{ "resctrlQOS", KEY_BLOCK, CLASS(resctrl), .keys = resctrl_keys },
 	{ "blkioQOS", KEY_BLOCK, CLASS(blkio), .keys = config_blkio_keys },
 	{ "networkQOS", KEY_BLOCK, CLASS(network), .keys = config_network_qos_keys },

@@ -1,7 +1,8 @@
-/* The controls: everything that Gleaner sets on a batch cgroup. docs/architecture.md says how to add one. */
+/* The controls: everything that Gleaner sets on a pod's cgroups. docs/architecture.md says how to add one. */
 #pragma once
 
 #include "enforce/memory_limit.h"
+#include "host/core_cookies.h"
 #include "host/kernel.h"
 #include "policy/desired.h"
 
@@ -14,6 +15,16 @@ enum control_id {
 	CONTROL_THREAD_CLASS,
 	CONTROL_OOM_SCORE,
 	CONTROL_IO_PRIORITY,
+	CONTROL_PIDS_LIMIT,
+	CONTROL_MEMORY_MIN,
+	CONTROL_MEMORY_LOW,
+	CONTROL_MEMORY_HIGH,
+	CONTROL_SERVICE_QUOTA,
+	CONTROL_CPU_BURST,
+	CONTROL_CPUSET,
+	CONTROL_SERVICE_OOM_SCORE,
+	CONTROL_CACHE_GROUP,
+	CONTROL_CORE_GROUP,
 	CONTROLS,
 };
 
@@ -21,6 +32,27 @@ enum control_id {
 struct control_value {
 	int64_t value;
 	int64_t period_us; /* of a quota */
+};
+
+/* What the controls that group processes across pods need. */
+struct process_groups {
+	char *resctrl; /* where it is mounted */
+	core_cookies cookies;
+};
+
+void process_groups_clear(struct process_groups *groups);
+
+enum control_scope {
+	FOR_BATCH,
+	FOR_SERVICES,
+	FOR_ALL,
+};
+
+/* What becomes of the value that the kubelet or the runtime had left in an optional control's file. */
+enum original {
+	ORIGINAL_REPLACED, /* until the undo */
+	ORIGINAL_CEILING,  /* likewise, but ours may not be above it */
+	ORIGINAL_SCALED,   /* the rule gives the undo too. Where there was no limit, none is set. */
 };
 
 struct control {
@@ -38,7 +70,31 @@ struct control {
 	enum knob knobs[2]; /* the files that hold it, if it has `read` */
 	bool nested;        /* on v1 no child's may exceed its parent's */
 	bool read_back;     /* the runtime writes it, and fails if it then reads another value */
+	const char *needs;  /* what a host lacks where it is not supported */
+	enum control_scope scope;
+
+	/* It is undone only on a pod that it has been set on. A note on the pod's cgroup remembers that. */
+	bool optional;
+	enum original original;
+	bool set_by_koordlet; /* under Koordinator, a value that is found there is not the kubelet's */
+
+	/* Instead of `read` and `write`, for text in knobs[0]: gives what to write, or NULL. That may block.
+	 */
+	int (*text_to_write)(struct cgroup cg, struct desired desired, char **out, struct err *err);
+	/* Instead of `write`, for a group that each process is in. Returns as that does. */
+	int (*assign)(struct cgroup cg, const struct procfs *proc, struct process_groups *groups,
+	              struct desired desired, struct err *err);
 };
+
+static inline bool control_is_in_file(const struct control *control)
+{
+	return control->read || control->text_to_write;
+}
+
+static inline bool control_is_supported(const struct control *control, const struct kernel_features *kernel)
+{
+	return !control->supported || control->supported(kernel);
+}
 
 extern const struct control controls[CONTROLS];
 

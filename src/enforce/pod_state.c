@@ -1,6 +1,7 @@
 #include "enforce/pod_state.h"
 
 #include "base/timestamp.h"
+#include "enforce/originals.h"
 #include "host/kubepods.h"
 
 enum {
@@ -79,6 +80,17 @@ void pod_state_list(struct pod_state *state, struct cgroup pod, const container_
 	state->cgroups = listed;
 }
 
+unsigned pod_state_held(struct pod_state *state, struct cgroup pod, bool after_koordlet)
+{
+	if (state->held_known)
+		return state->held;
+	state->held = held_note_read(pod) | (unsigned)after_koordlet << CONTROL_CPUSET;
+	state->held_known = true;
+	if (after_koordlet)
+		held_note_write(pod, state->held);
+	return state->held;
+}
+
 const struct container *cgroup_container(const struct cgroup_state *cgroup, const struct pod *spec)
 {
 	const struct container *by_status = spec ? pod_container_by_id(spec, cgroup->id) : NULL;
@@ -96,6 +108,7 @@ void pod_state_name_container(struct pod_state *state, const char *id, const cha
 		if (strcmp(cgroup->id, id) == 0) {
 			free(cgroup->container_name);
 			cgroup->container_name = xstrdup(name);
+			cgroup->created = true;
 		}
 	}
 }

@@ -1,9 +1,10 @@
-/* A batch pod's cgroups, and what the last sync found and left in each. */
+/* A pod's cgroups, and what the last sync found and left in each. */
 #pragma once
 
 #include "enforce/control.h"
 #include "host/batch_note.h"
 #include "host/container_cgroups.h"
+#include "policy/burst.h"
 
 /* For this long after a cgroup appears, what it lacks is expected at any moment. */
 #define SETTING_UP_NS (2 * NS_PER_S)
@@ -13,6 +14,7 @@ struct control_state {
 	int64_t desired;        /* in the rule's unit */
 	int64_t settled;        /* in the kernel's unit. Having to write it again is a repair. */
 	int64_t overwritten_ns; /* when another value was found in its place, or 0 */
+	int64_t original;       /* of an optional control, while the file has the settled value */
 	bool is_settled;
 	bool over_limit;
 };
@@ -23,7 +25,10 @@ struct cgroup_state {
 	char id[CONTAINER_ID_SIZE]; /* of its container, or "" */
 	char *container_name;       /* as its mounts say, until the pod's status does; or NULL */
 	int64_t seen_ns;
-	bool capped; /* its memory limit is our cap */
+	bool created; /* the runtime has said that it is done with it */
+	struct burst burst;
+	int64_t cpu_ns, throttled_ns, counted_ns; /* the counters that `burst` last went by, and when */
+	bool capped;                              /* its memory limit is our cap */
 	struct control_state controls[CONTROLS];
 };
 
@@ -36,6 +41,10 @@ struct pod_state {
 	int64_t unseen_cpu_ns;         /* its CPU counter when we last found no thread */
 	int unseen_runs;               /* how often that has advanced since we found one */
 	int64_t changing_syncs;        /* in a row that had to change a thread's class */
+	/* A bit for each control. */
+	unsigned held;           /* optional ones that have been set, and not undone */
+	unsigned wanted, failed; /* in its last sync */
+	bool held_known;
 };
 
 /* Brings state->cgroups up to date. A sync works on those alone. `outside` may be NULL. */
@@ -43,6 +52,9 @@ void pod_state_list(struct pod_state *state, struct cgroup pod, const container_
                     int64_t now_ns);
 struct cgroup_state *pod_state_find(const struct pod_state *state, const char *path);
 void pod_state_clear(struct pod_state *state);
+
+/* Reads the note once. Under Koordinator, a pod's containers may also have koordlet's cpusets to undo. */
+unsigned pod_state_held(struct pod_state *state, struct cgroup pod, bool after_koordlet);
 
 /* NULL for the pod's own cgroup, the sandbox, and a container that is not known yet. */
 const struct container *cgroup_container(const struct cgroup_state *cgroup, const struct pod *spec);

@@ -1,6 +1,7 @@
 #include "enforce/pod_sync.h"
 
 #include "base/timestamp.h"
+#include "enforce/originals.h"
 #include "host/cgroup_limits.h"
 
 #define READ_BACK_NS (250 * NS_PER_MS)
@@ -17,6 +18,8 @@ struct sync {
 	struct pod_facts pod;
 	struct cgroup_facts *facts; /* one for each of state->cgroups */
 	bool setting_up;
+	enum control_id control;                           /* the one being synced */
+	bool deferred;                                     /* one of its writes has been */
 	int threads_seen, threads_unseen, threads_changed; /* in how many cgroups */
 	struct sync_result result;
 };
@@ -31,19 +34,23 @@ static bool check(struct sync *sync, int r, const struct err *err)
 {
 	if (cgroup_gone(r))
 		sync->result.unfinished |= sync->setting_up;
-	else if (r < 0 && !sync->result.err.code)
+	if (r >= 0 || cgroup_gone(r))
+		return r >= 0;
+	sync->state->failed |= 1U << sync->control;
+	if (!sync->result.err.code)
 		sync->result.err = *err;
-	return r >= 0;
+	return false;
 }
 
 static void keep_note(struct sync *sync)
 {
+	const struct pod *spec = sync->request->spec;
 	struct pod_state *state = sync->state;
 
 	state->noted = state->noted || batch_note_read(cgroup_at(sync, 0), &state->note);
-	if (!sync->pod.spec)
+	if (!spec || spec->problem)
 		return;
-	const struct demand *demand = &sync->pod.spec->demand;
+	const struct demand *demand = &spec->demand;
 	struct batch_note note = { demand->batch_request[AMOUNT_CPU], demand->batch_limit[AMOUNT_CPU] };
 	/* A kernel without notes goes without. */
 	if (!state->noted || memcmp(&note, &state->note, sizeof(note)) != 0)
@@ -78,10 +85,16 @@ static struct cgroup_facts observe_cgroup(struct sync *sync, size_t index)
 
 	if (container) {
 		facts.demand = &container->demand;
-		facts.started = cgroup->id[0] && strcmp(container->id, cgroup->id) == 0;
+		facts.container = container;
+		facts.started = cgroup->created || (cgroup->id[0] && strcmp(container->id, cgroup->id) == 0);
+		facts.raised_mcpu = cgroup->burst.raised_mcpu;
 	} else if (spec && cgroup->role == ROLE_POD) {
 		facts.demand = &spec->demand;
+		VEC_EACH (each, &sync->state->cgroups)
+			facts.raised_mcpu = add_saturating(facts.raised_mcpu, each->burst.raised_mcpu);
 	}
+	if (sync->request->service)
+		return facts;
 	cgroup->capped = sync->request->kernel->memory_limit &&
 	                 needs_memory_cap(sync->request->settings, &sync->pod, &facts);
 	if (sync->request->skipped >> CONTROL_MEMORY_LIMIT & 1)
@@ -93,12 +106,9 @@ static struct cgroup_facts observe_cgroup(struct sync *sync, size_t index)
 	return facts;
 }
 
-static void observe(struct sync *sync)
+static struct pod_facts describe_pod(const struct sync_request *request, const struct pod_state *state)
 {
-	const struct sync_request *request = sync->request;
-	struct pod_state *state = sync->state;
-
-	sync->pod = (struct pod_facts){
+	return (struct pod_facts){
 		.spec = request->spec && !request->spec->problem ? request->spec : NULL,
 		.qos = request->qos,
 		.cgroup_v2 = request->fs->mode == CGROUP_V2,
@@ -106,10 +116,21 @@ static void observe(struct sync *sync)
 		.starved = request->starved,
 		.killed = request->killed,
 		.threads_released = state->threads_released,
+		.populated = state->cgroups.len > 1,
+		.grant = request->grant,
+		.limit_mcpu = state->noted ? state->note.limit_mcpu : NO_LIMIT,
 	};
-	keep_note(sync);
-	sync->pod.limit_mcpu = state->noted ? state->note.limit_mcpu : NO_LIMIT;
-	if (request->qos == QOS_BEST_EFFORT)
+}
+
+static void observe(struct sync *sync)
+{
+	const struct sync_request *request = sync->request;
+	struct pod_state *state = sync->state;
+
+	if (!request->service)
+		keep_note(sync);
+	sync->pod = describe_pod(request, state);
+	if (request->qos == QOS_BEST_EFFORT && !request->service)
 		sync->pod.set_up = state->set_up = state->set_up || kubelet_is_done(sync);
 	if (sync->pod.spec)
 		sync->result.unfinished |= pod_state_name_containers(state, request->fs, request->proc,
@@ -136,6 +157,7 @@ static void account(struct sync *sync, struct control_state *state, int64_t valu
 	if (state->over_limit || !check(sync, r, err) || r == 0)
 		return;
 	sync->result.writes++;
+	sync->result.writes_of[sync->control]++;
 	sync->result.repairs += state->is_settled && state->settled == value;
 	settle(state, value);
 }
@@ -149,6 +171,23 @@ static bool must_wait(struct sync *sync, struct control_state *state, int64_t ta
 	bool wait = sync->request->now_ns - state->overwritten_ns < READ_BACK_NS;
 	sync->result.unfinished |= wait;
 	return wait;
+}
+
+static void defer(struct sync *sync, const struct slow_write *write)
+{
+	sync->request->defer(sync->request->ctx, write);
+	sync->deferred = true;
+}
+
+static int64_t optional_target(const struct sync *sync, struct cgroup cg, struct control_state *state,
+                               struct desired desired, struct control_value current)
+{
+	const struct control *control = &controls[sync->control];
+	const struct grant *grant = sync->request->grant;
+
+	if (!state->is_settled || state->settled != current.value)
+		state->original = original_value(control, cg, current.value, grant && grant->after_koordlet);
+	return original_target(control, state->original, desired, current);
 }
 
 /* With `only_raise`, a lower value is left for a later call. Returns whether the cgroup has been dealt with.
@@ -165,51 +204,101 @@ static bool sync_file(struct sync *sync, enum control_id id, size_t index, struc
 
 	if (!check(sync, control->read(cg, &current, &err), &err))
 		return true;
-	int64_t target = control_target(control, desired, current);
+	int64_t target = control->optional ? optional_target(sync, cg, state, desired, current)
+	                                   : control_target(control, desired, current);
 	if (target < current.value && only_raise)
 		return false;
+	if (control->optional && target != current.value)
+		original_note_write(control, cg, state->original, target, current.value);
 	if (target == current.value)
 		settle(state, target);
 	else if (request->defer && control->may_block && control->may_block(cg, target))
-		request->defer(request->ctx, &(struct slow_write){ id, cg.path, target });
+		defer(sync, &(struct slow_write){ id, cg.path, target });
 	else if (!control->read_back || !must_wait(sync, state, target))
 		account(sync, state, target, control_write(control, cg, request->proc, target, &err), &err);
+	if (desired.undo && state->is_settled && state->settled == target)
+		original_note_remove(control, cg);
 	return true;
+}
+
+int slow_write_make(const struct slow_write *write, const struct cgroupfs *fs, const struct procfs *proc,
+                    struct err *err)
+{
+	const struct control *control = &controls[write->control];
+	struct cgroup cg = { fs, write->path };
+
+	if (!write->text)
+		return control_write(control, cg, proc, write->value, err);
+	return knob_write(cg, control->knobs[0], write->text, err) ?: !fs->read_only;
+}
+
+static void sync_text(struct sync *sync, enum control_id id, size_t index, struct desired desired)
+{
+	const struct sync_request *request = sync->request;
+	struct cgroup cg = cgroup_at(sync, index);
+	AUTO_FREE char *text = NULL;
+	struct err err;
+
+	if (!check(sync, controls[id].text_to_write(cg, desired, &text, &err), &err) || !text)
+		return;
+	struct slow_write write = { id, cg.path, (int64_t)str_hash(str_of(text)), text };
+	if (request->defer)
+		defer(sync, &write);
+	else
+		account(sync, &sync->state->cgroups.at[index].controls[id], write.value,
+		        slow_write_make(&write, cg.fs, request->proc, &err), &err);
 }
 
 static void sync_processes(struct sync *sync, enum control_id id, size_t index, struct desired desired)
 {
+	const struct sync_request *request = sync->request;
+	const struct control *control = &controls[id];
+	struct cgroup cg = cgroup_at(sync, index);
 	struct err err;
-	int r = control_write(&controls[id], cgroup_at(sync, index), sync->request->proc, desired.most, &err);
+	int r = 0;
 
+	if (!control->assign)
+		r = control_write(control, cg, request->proc, desired.most, &err);
+	else if (!cg.fs->read_only)
+		r = control->assign(cg, request->proc, request->groups, desired, &err);
 	if (id == CONTROL_THREAD_CLASS) {
 		sync->threads_unseen += r == -ESRCH;
 		sync->threads_seen += r >= 0;
 		sync->threads_changed += r > 0;
 	}
-	if (r != -ESRCH && check(sync, r, &err))
+	if (r != -ESRCH && check(sync, r, &err)) {
 		sync->result.writes += r;
+		sync->result.writes_of[id] += r;
+	}
+}
+
+static struct desired desired_at(const struct sync *sync, enum control_id id, size_t index)
+{
+	return controls[id].rule(sync->request->settings, &sync->pod, &sync->facts[index]);
 }
 
 static bool sync_cgroup(struct sync *sync, enum control_id id, size_t index, bool only_raise)
 {
 	struct control_state *state = &sync->state->cgroups.at[index].controls[id];
-	struct desired desired = controls[id].rule(sync->request->settings, &sync->pod, &sync->facts[index]);
+	struct desired desired = desired_at(sync, id, index);
 
 	if (!desired.reason) {
 		*state = (struct control_state){ 0 };
 		return true;
 	}
-	state->reason = desired.reason;
-	state->desired = desired.lift_if_above ? NO_LIMIT : desired.least;
+	state->reason = desired.undo ? NULL : desired.reason;
+	state->desired = desired.lift_if_above || desired.text ? NO_LIMIT : desired.least;
 	if (controls[id].read)
 		return sync_file(sync, id, index, desired, only_raise);
-	sync_processes(sync, id, index, desired);
+	if (controls[id].text_to_write)
+		sync_text(sync, id, index, desired);
+	else
+		sync_processes(sync, id, index, desired);
 	return true;
 }
 
 /* Where no child may exceed its parent, the parent is raised first and lowered last. */
-static void sync_control(struct sync *sync, enum control_id id)
+static void sync_cgroups(struct sync *sync, enum control_id id)
 {
 	bool parent_done = sync_cgroup(sync, id, 0, controls[id].nested);
 
@@ -217,6 +306,38 @@ static void sync_control(struct sync *sync, enum control_id id)
 		sync_cgroup(sync, id, i, false);
 	if (!parent_done)
 		sync_cgroup(sync, id, 0, false);
+}
+
+static void set_held(struct sync *sync, unsigned held)
+{
+	if (held != sync->state->held)
+		held_note_write(cgroup_at(sync, 0), held);
+	sync->state->held = held;
+}
+
+static void sync_control(struct sync *sync, enum control_id id)
+{
+	struct pod_state *state = sync->state;
+	bool wanted = false, undone = false;
+	unsigned bit = 1U << id;
+
+	for (size_t i = 0; i < state->cgroups.len; i++) {
+		struct desired desired = desired_at(sync, id, i);
+
+		wanted |= desired.reason && !desired.undo;
+		undone |= desired.undo;
+	}
+	state->wanted = wanted ? state->wanted | bit : state->wanted & ~bit;
+	state->failed &= ~bit;
+	if (controls[id].optional && wanted)
+		set_held(sync, state->held | bit);
+	if (controls[id].optional && !(state->held & bit))
+		return;
+	sync->control = id;
+	sync->deferred = false;
+	sync_cgroups(sync, id);
+	if (undone && !wanted && !sync->deferred && !(state->failed & bit))
+		set_held(sync, state->held & ~bit);
 }
 
 static void review_threads(struct sync *sync)
@@ -248,23 +369,34 @@ struct sync_result pod_sync(struct pod_state *state, const struct sync_request *
 	struct sync sync = { request, state, .facts = facts };
 
 	observe(&sync);
+	pod_state_held(state, cgroup_at(&sync, 0), false);
 	for (enum control_id id = 0; id < CONTROLS; id++) {
 		const struct control *control = &controls[id];
 
-		if (!(request->skipped >> id & 1) && (control->read || request->processes) &&
-		    (!control->supported || control->supported(request->kernel)))
+		if (control->scope != (request->service ? FOR_BATCH : FOR_SERVICES) &&
+		    !(request->skipped >> id & 1) && (control_is_in_file(control) || request->processes) &&
+		    control_is_supported(control, request->kernel))
 			sync_control(&sync, id);
 	}
-	if (request->processes)
+	if (request->processes && !request->service)
 		review_threads(&sync);
 	return sync.result;
+}
+
+struct desired pod_sync_foresee(const struct pod_state *state, const struct sync_request *request,
+                                enum control_id id, const struct container *container)
+{
+	struct pod_facts pod = describe_pod(request, state);
+	struct cgroup_facts facts = { ROLE_CHILD, &container->demand, true, request->cap, container };
+
+	return controls[id].rule(request->settings, &pod, &facts);
 }
 
 struct sync_result pod_sync_finish_write(struct pod_state *state, const struct slow_write *write, int result,
                                          const struct err *err)
 {
 	struct cgroup_state *cgroup = pod_state_find(state, write->path);
-	struct sync sync = { 0 };
+	struct sync sync = { .state = state, .control = write->control };
 
 	if (cgroup)
 		account(&sync, &cgroup->controls[write->control], write->value, result, err);

@@ -1,4 +1,4 @@
-/* One sync of a batch pod: asks each control's rule, compares with what is there, and writes what differs. */
+/* One sync of a pod: asks each control's rule, compares with what is there, and writes what differs. */
 #pragma once
 
 #include "enforce/pod_state.h"
@@ -8,7 +8,12 @@ struct slow_write {
 	enum control_id control;
 	const char *path;
 	int64_t value;
+	const char *text; /* in place of the value, or NULL */
 };
+
+/* Makes it, on any thread. Returns as a control's `write` does. */
+int slow_write_make(const struct slow_write *write, const struct cgroupfs *fs, const struct procfs *proc,
+                    struct err *err);
 
 struct sync_request {
 	const struct cgroupfs *fs;
@@ -31,14 +36,22 @@ struct sync_request {
 	 */
 	void (*defer)(void *ctx, const struct slow_write *write);
 	void *ctx;
+
+	bool service;                  /* it is not batch work */
+	const struct grant *grant;     /* NULL while it is not known */
+	struct process_groups *groups; /* needed with `grant` */
 };
 
 struct sync_result {
 	int writes, repairs;
+	int writes_of[CONTROLS];
 	bool unfinished; /* the runtime is still setting something up: sync again in a moment */
 	struct err err;  /* the first failure; its code is 0 if there was none */
 };
 
+/* What a rule wants of a container that does not exist yet. Call it after a sync. */
+struct desired pod_sync_foresee(const struct pod_state *state, const struct sync_request *request,
+                                enum control_id id, const struct container *container);
 /* Call pod_state_list first. */
 struct sync_result pod_sync(struct pod_state *state, const struct sync_request *request);
 /* Takes what control_write returned for a deferred write. */

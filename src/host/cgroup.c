@@ -31,7 +31,6 @@ static const struct {
 	[KNOB_PROCESSES] = { CTRL_CPU, "cgroup.procs", "cgroup.procs" },
 	[KNOB_KILL] = { CTRL_CPU, NULL, "cgroup.kill" },
 	[KNOB_MEMORY_LOW] = { CTRL_MEMORY, NULL, "memory.low" },
-	[KNOB_MEMORY_SOFT_LIMIT] = { CTRL_MEMORY, "memory.soft_limit_in_bytes", NULL },
 	[KNOB_PIDS_MAX] = { CTRL_PIDS, "pids.max", "pids.max" },
 	[KNOB_PIDS_CURRENT] = { CTRL_PIDS, "pids.current", "pids.current" },
 	[KNOB_IO_WEIGHT] = { CTRL_IO, NULL, "io.weight" },

@@ -22,10 +22,22 @@ static bool parse_limit(struct str word, int64_t *out)
 	return str_to_int(word, out) && *out >= 0;
 }
 
-static int write_limit(struct cgroup cg, enum knob knob, int64_t value, struct err *err)
+int knob_read_limit(struct cgroup cg, enum knob knob, int64_t *out, struct err *err)
+{
+	struct str text = { 0 };
+	char space[32];
+	int r = knob_peek(cg, knob, space, sizeof(space), &text, err);
+
+	if (r == 0 && !parse_limit(text, out))
+		return err_set(err, EINVAL, "%s has a malformed %s", cg.path, knob_file(cg.fs, knob));
+	return r;
+}
+
+int knob_write_limit(struct cgroup cg, enum knob knob, int64_t value, struct err *err)
 {
 	if (value == NO_LIMIT)
-		return knob_write(cg, knob, cg.fs->mode == CGROUP_V2 ? "max" : "-1", err);
+		return knob_write(cg, knob, cg.fs->mode == CGROUP_V2 || knob == KNOB_PIDS_MAX ? "max" : "-1",
+		                  err);
 	return knob_write_int(cg, knob, value, err);
 }
 
@@ -52,14 +64,14 @@ int cgroup_get_quota(struct cgroup cg, struct quota *out, struct err *err)
 
 int cgroup_set_quota(struct cgroup cg, int64_t quota_us, struct err *err)
 {
-	int r = write_limit(cg, KNOB_CPU_QUOTA, quota_us, err);
+	int r = knob_write_limit(cg, KNOB_CPU_QUOTA, quota_us, err);
 	int64_t burst_us = 0;
 
 	/* The kernel refuses a quota below the burst. */
 	if (r != -EINVAL || knob_read_int(cg, KNOB_CPU_BURST, &burst_us, NULL) < 0 || burst_us <= quota_us)
 		return r;
 	r = knob_write_int(cg, KNOB_CPU_BURST, quota_us, err);
-	return r < 0 ? r : write_limit(cg, KNOB_CPU_QUOTA, quota_us, err);
+	return r < 0 ? r : knob_write_limit(cg, KNOB_CPU_QUOTA, quota_us, err);
 }
 
 int64_t cgroup_weight_for(const struct cgroupfs *fs, int64_t request_mcpu)
@@ -74,22 +86,17 @@ int64_t memory_limit_rounded(int64_t bytes)
 
 int cgroup_get_memory_limit(struct cgroup cg, int64_t *bytes, struct err *err)
 {
-	struct str text = { 0 };
-	char space[32];
-	int64_t limit;
-	int r = knob_peek(cg, KNOB_MEMORY_LIMIT, space, sizeof(space), &text, err);
+	int64_t limit = 0;
+	int r = knob_read_limit(cg, KNOB_MEMORY_LIMIT, &limit, err);
 
-	if (r < 0)
-		return r;
-	if (!parse_limit(text, &limit))
-		return err_set(err, EINVAL, "%s has a malformed memory limit", cg.path);
-	*bytes = memory_limit_rounded(limit);
-	return 0;
+	if (r == 0)
+		*bytes = memory_limit_rounded(limit);
+	return r;
 }
 
 int cgroup_set_memory_limit(struct cgroup cg, int64_t bytes, struct err *err)
 {
-	return write_limit(cg, KNOB_MEMORY_LIMIT, memory_limit_rounded(bytes), err);
+	return knob_write_limit(cg, KNOB_MEMORY_LIMIT, memory_limit_rounded(bytes), err);
 }
 
 int64_t cgroup_memory_ceiling(struct cgroup cg)

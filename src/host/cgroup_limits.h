@@ -16,6 +16,10 @@ struct quota {
 	int64_t period_us;
 };
 
+/* For a file that holds a number or "max". */
+int knob_read_limit(struct cgroup cg, enum knob knob, int64_t *out, struct err *err);
+int knob_write_limit(struct cgroup cg, enum knob knob, int64_t value, struct err *err);
+
 /* The quota that gives `mcpu`, within what the kernel accepts. */
 int64_t quota_us_for(int64_t mcpu, int64_t period_us);
 int cgroup_get_quota(struct cgroup cg, struct quota *out, struct err *err);

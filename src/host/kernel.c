@@ -1,6 +1,7 @@
 #include "host/kernel.h"
 
 #include "host/cgroup_usage.h"
+#include "host/core_cookies.h"
 
 static bool has_knob(struct cgroup cg, enum knob knob)
 {
@@ -13,6 +14,7 @@ static void probe_cpu_files(struct cgroup cg, struct kernel_features *support)
 {
 	support->cpu_idle |= has_knob(cg, KNOB_CPU_IDLE);
 	support->cpu_quota |= has_knob(cg, KNOB_CPU_QUOTA);
+	support->cpu_burst |= has_knob(cg, KNOB_CPU_BURST);
 }
 
 static bool has_controller(const struct cgroupfs *fs, enum cgroup_ctrl ctrl, const char *name)
@@ -42,11 +44,14 @@ struct kernel_features kernel_probe(const struct cgroupfs *fs, const char *sampl
 		.idle_has_weight = fs->mode != CGROUP_V2 || kernel_has_slices(),
 		.memory_limit = has_controller(fs, CTRL_MEMORY, "memory"),
 		.cpuset = has_controller(fs, CTRL_CPUSET, "cpuset"),
+		.pids_limit = has_controller(fs, CTRL_PIDS, "pids"),
+		.core_scheduling = kernel_has_core_scheduling(),
 		.cgroup_pressure =
 			fs->mode != CGROUP_V1 && proc_pressure(proc, PRESSURE_CPU, &pressure, NULL) == 0,
 		.thread_stats = proc_thread_times(proc, 1, &run_ns, &wait_ns) == 0,
 	};
 
+	support.memory_protection = support.memory_limit && fs->mode == CGROUP_V2;
 	probe_cpu_files(sample ? (struct cgroup){ fs, sample } : root, &support);
 	/* The root of v2 has none of the cpu controller's files. */
 	AUTO_DIR DIR *children = sample ? NULL : cgroup_list(root, CTRL_CPU);

@@ -164,3 +164,11 @@ void cpuset_subtract(struct cpuset *set, const struct cpuset *other)
 	for (int word = 0; word < WORDS; word++)
 		set->words[word] &= ~other->words[word];
 }
+
+struct cpuset cpuset_of(const char *list)
+{
+	struct cpuset cpus;
+	struct err ignored;
+
+	return list && cpuset_parse(list, strlen(list), &cpus, &ignored) == 0 ? cpus : (struct cpuset){ 0 };
+}

@@ -18,6 +18,9 @@ struct cpuset {
 /* Reads a list such as "0-19,40-59". Blank text is the empty set; spaces and a newline are allowed. */
 int cpuset_parse(const char *text, size_t len, struct cpuset *out, struct err *err);
 
+/* For a list that has been checked before. Empty for NULL, and for text that is no list. */
+struct cpuset cpuset_of(const char *list);
+
 /* The shortest list, as the kernel and the kubelet write it; "" when empty. The caller frees it. */
 char *cpuset_format(const struct cpuset *set);
 

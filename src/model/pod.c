@@ -17,9 +17,7 @@ const char *const mid_resource_names[AMOUNTS] = { MID_CPU_NAME, MID_MEMORY_NAME 
 
 const char *const pod_wish_keys[POD_WISHES] = {
 	[WISH_DEVICE_ALLOCATED] = "scheduling.koordinator.sh/device-allocated",
-	[WISH_RESOURCE_SPEC] = "scheduling.koordinator.sh/resource-spec",
 	[WISH_CPU_BURST] = "koordinator.sh/cpuBurst",
-	[WISH_CPU_QOS] = "koordinator.sh/cpuQOS",
 	[WISH_MEMORY_QOS] = "koordinator.sh/memoryQOS",
 	[WISH_BLKIO_QOS] = "koordinator.sh/blkioQOS",
 	[WISH_NETWORK_QOS] = "koordinator.sh/networkQOS",
@@ -104,7 +102,6 @@ static void read_annotations(struct pod *pod, struct jv annotations)
 	str_to_int(jv_str(jv_get(annotations, "koordinator.sh/eviction-priority")), &priority);
 	pod->eviction_priority = priority >= INT32_MIN && priority <= INT32_MAX ? priority : 0;
 	pod->eviction_policy = keep_annotation(annotations, "koordinator.sh/eviction-policy");
-	pod->resource_status = keep_annotation(annotations, "scheduling.koordinator.sh/resource-status");
 }
 
 static void read_status(struct pod *pod, struct jv status)
@@ -169,6 +166,10 @@ int pod_parse(struct jv object, struct pod **out, struct err *err)
 
 	pod->critical = pod->mirror || pod->priority >= SYSTEM_CRITICAL_PRIORITY;
 	pod->batch = !pod->mirror && (pod->raw_qos == KOORD_QOS_BE || demand_is_batch(&pod->demand));
+	AUTO_FREE char *placement = keep_annotation(jv_get(metadata, "annotations"), RESOURCE_STATUS_KEY);
+	if (placement)
+		pod->cpus =
+			pod_cpus_parse(str_of(placement), pod->batch ? 0 : pod->demand.request[AMOUNT_CPU]);
 	if (pod->batch && batch_units_check_pod(object, slip))
 		pod->unit_slip = xstrdup(slip);
 	*out = pod;
@@ -185,7 +186,7 @@ void pod_free(struct pod *pod)
 	free(pod->namespace);
 	free(pod->name);
 	free(pod->eviction_policy);
-	free(pod->resource_status);
+	pod_cpus_clear(&pod->cpus);
 	for (enum pod_wish wish = 0; wish < POD_WISHES; wish++)
 		free(pod->wishes[wish]);
 	pod_devices_clear(&pod->devices);
@@ -203,14 +204,4 @@ const struct container *pod_container_by_id(const struct pod *pod, const char *i
 		if (id[0] && strcmp(container->id, id) == 0)
 			return container;
 	return NULL;
-}
-
-char *pod_scheduled_cpuset(const struct pod *pod)
-{
-	json_t *status = pod->resource_status ? json_loads(pod->resource_status, 0, NULL) : NULL;
-	struct str cpus = str_of(json_string_value(json_object_get(status, "cpuset")));
-	char *copy = cpus.len ? str_dup(cpus) : NULL;
-
-	json_decref(status);
-	return copy;
 }

@@ -5,6 +5,7 @@
 #include "base/jv.h"
 #include "base/mem.h"
 #include "model/amount.h"
+#include "model/pod_cpus.h"
 #include "model/pod_devices.h"
 #include "model/pod_network.h"
 #include "model/pod_storage.h"
@@ -89,9 +90,7 @@ struct oom_kill {
 /* Annotations and labels that a control reads for itself. */
 enum pod_wish {
 	WISH_DEVICE_ALLOCATED,
-	WISH_RESOURCE_SPEC,
 	WISH_CPU_BURST,
-	WISH_CPU_QOS,
 	WISH_MEMORY_QOS,
 	WISH_BLKIO_QOS,
 	WISH_NETWORK_QOS,
@@ -129,8 +128,8 @@ struct pod {
 
 	bool eviction_enabled;
 	int64_t eviction_priority;
-	char *eviction_policy;    /* the annotation's text, or NULL */
-	char *resource_status;    /* the text of scheduling.koordinator.sh/resource-status, or NULL */
+	char *eviction_policy; /* the annotation's text, or NULL */
+	struct pod_cpus cpus;
 	char *wishes[POD_WISHES]; /* the text of each, or NULL; its author may have written any of them */
 	struct pod_devices devices;
 	struct pod_network network;
@@ -150,6 +149,3 @@ void pod_free(struct pod *pod);
 
 /* NULL if the status names none with this ID, which may be empty. */
 const struct container *pod_container_by_id(const struct pod *pod, const char *id);
-
-/* The "cpuset" in resource_status, which the caller frees, or NULL. Trust it only under Koordinator. */
-char *pod_scheduled_cpuset(const struct pod *pod);

@@ -1,6 +1,5 @@
 #include "policy/desired.h"
 
-#define LEAVE ((struct desired){ 0 })
 #define EXITING "its killed processes are exiting"
 
 /*
@@ -16,7 +15,10 @@ static struct desired limited_to(int64_t ours, int64_t kubelets, const char *rea
 static int64_t batch_limit(const struct control_settings *settings, const struct demand *demand,
                            enum amount amount)
 {
-	return settings->batch_limits ? demand->batch_limit[amount] : NO_LIMIT;
+	if (!settings->batch_limits)
+		return NO_LIMIT;
+	return normalized_mcpu(demand->batch_limit[amount],
+	                       amount == AMOUNT_CPU ? settings->normalization : 1);
 }
 
 static int64_t batch_memory_limit(const struct control_settings *settings, const struct pod_facts *pod,
@@ -98,7 +100,8 @@ struct pod_quota {
 
 static struct pod_quota pod_quota(const struct control_settings *settings, const struct pod_facts *pod)
 {
-	int64_t limit_mcpu = settings->batch_limits ? pod->limit_mcpu : NO_LIMIT;
+	int64_t limit_mcpu =
+		settings->batch_limits ? normalized_mcpu(pod->limit_mcpu, settings->normalization) : NO_LIMIT;
 	struct pod_quota quota = {
 		MIN(limit_mcpu, pod->share_mcpu),
 		NO_LIMIT,

@@ -1,5 +1,5 @@
 /*
- * The desired state of a batch pod: one rule for each control, from plain facts about the pod and one of its
+ * The desired state of a pod: one rule for each control, from plain facts about the pod and one of its
  * cgroups. enforce/control.c pairs each rule with the code that reads and writes its value.
  */
 #pragma once
@@ -7,6 +7,7 @@
 #include "model/pod.h"
 #include "model/scheduling.h"
 #include "policy/disk_settings.h"
+#include "policy/grant.h"
 #include "policy/memory.h"
 
 /* What holds for every batch pod on the node. CONTROL_SETTINGS_OFF asks for the kubelet's own values. */
@@ -18,6 +19,8 @@ struct control_settings {
 	int64_t cap_pct;      /* for pods with no memory limit; see memory_cap_bytes */
 	int64_t ceiling_mcpu; /* the quota on the best-effort cgroup, or NO_LIMIT */
 	struct disk_settings disk;
+	int64_t pids_max;     /* of each, or 0 */
+	double normalization; /* batch-cpu limits are divided by this, if it is above 1 */
 };
 
 #define CONTROL_SETTINGS_OFF ((struct control_settings){ .ceiling_mcpu = NO_LIMIT })
@@ -35,6 +38,8 @@ struct pod_facts {
 	bool set_up;        /* the kubelet has finished writing the pod's cgroup */
 	bool threads_released; /* they have been given the normal class, which the pod may now change */
 	int outside;           /* how many of its containers are outside its cgroup */
+	bool populated;        /* it has a container or a sandbox, so the kubelet is done with its cgroup */
+	const struct grant *grant; /* NULL while it is not known */
 };
 
 enum cgroup_role {
@@ -48,7 +53,9 @@ struct cgroup_facts {
 	enum cgroup_role role;
 	const struct demand *demand; /* NULL for the sandbox, and for what is not known yet */
 	bool started; /* a container that the pod's status names: the runtime is done with it */
-	struct memory_cap_input cap; /* needed only where needs_memory_cap() */
+	struct memory_cap_input cap;       /* needed only where needs_memory_cap() */
+	const struct container *container; /* or NULL */
+	int64_t raised_mcpu; /* by how much CPU burst has raised its quota; of a pod, its containers' */
 };
 
 /* Any value from `least` to `most` is right. One outside is moved to the nearer end. */
@@ -56,7 +63,12 @@ struct desired {
 	const char *reason; /* a literal. NULL says to leave the value alone, and then nothing else counts. */
 	int64_t least, most;
 	bool lift_if_above; /* a value above `most` is removed instead of lowered */
+	bool undo;          /* nothing is asked for: this only takes back what an earlier sync has set */
+	const char *text;   /* the value, where that is no number */
 };
+
+#define LEAVE ((struct desired){ 0 })
+#define UNDO ((struct desired){ "nothing asks for it", UNSET, UNSET, .undo = true })
 
 static inline struct desired desired_exactly(int64_t value, const char *reason)
 {

@@ -26,7 +26,6 @@ enum qos_class {
 
 struct cpu_qos {
 	bool enable;
-	int64_t sched_idle;
 	bool core_expeller;
 };
 

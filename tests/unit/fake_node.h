@@ -170,6 +170,13 @@ static inline void make_cgroup(const char *cgroup)
 	if (!fake.v2)
 		put(cgroup, "cpu.cfs_period_us", "100000");
 	put(cgroup, by_version("memory.limit_in_bytes", "memory.max"), "%s", by_version("-1", "max"));
+	put(cgroup, by_version("cpu.cfs_burst_us", "cpu.max.burst"), "0");
+	put(cgroup, "pids.max", "max");
+	if (fake.v2) {
+		put(cgroup, "memory.min", "0");
+		put(cgroup, "memory.low", "0");
+		put(cgroup, "memory.high", "max");
+	}
 	put(cgroup, "cpuset.cpus", "0-%d", FAKE_CPUS - 1);
 	put(cgroup, by_version("cpuset.effective_cpus", "cpuset.cpus.effective"), "0-%d", FAKE_CPUS - 1);
 	put(cgroup, "cgroup.procs", "\n");
@@ -180,7 +187,7 @@ static inline void make_cgroup(const char *cgroup)
 
 static inline void remove_cgroup(const char *cgroup)
 {
-	static const char *const one_of_each[] = { "cpu.x", "cpuacct.x", "cpuset.x", "memory.x" };
+	static const char *const one_of_each[] = { "cpu.x", "cpuacct.x", "cpuset.x", "memory.x", "pids.x" };
 
 	for (size_t i = 0; i < ARRAY_LEN(one_of_each); i++) {
 		AUTO_FREE char *path = cgroup_file(cgroup, one_of_each[i]);
@@ -255,7 +262,7 @@ static inline void fake_node_make(bool v2)
 	fake = (__typeof__(fake)){ v2, .now_ns = 1000000 * NS_PER_S };
 	assert_int_equal(scratch_setup((void **)&fake.dir), 0);
 	if (v2)
-		put(".", "cgroup.controllers", "cpuset cpu memory");
+		put(".", "cgroup.controllers", "cpuset cpu memory pids");
 	make_cgroup(KUBEPODS);
 	make_cgroup(BURSTABLE);
 	make_cgroup(BEST_EFFORT);

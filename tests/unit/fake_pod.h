@@ -16,7 +16,8 @@ struct fake_pod {
 	const char *owner;
 	int64_t priority;
 	enum kube_qos qos;
-	int64_t mcpu; /* what it uses */
+	int64_t mcpu;                     /* what it uses */
+	const char *labels, *annotations; /* members of a JSON object, or NULL */
 
 	char uid[POD_UID_SIZE], id[CONTAINER_ID_SIZE];
 	char cgroup[128], container[256];
@@ -47,14 +48,14 @@ static inline struct pod *fake_pod_spec(const struct fake_pod *pod)
 	static const char *const classes[] = { "Guaranteed", "Burstable", "BestEffort" };
 	AUTO_JV_PARSER struct jv_parser *parser = jv_parser_new();
 	AUTO_FREE char *text = xasprintf(
-		"{'metadata': {'name': 'p%s', 'namespace': 'test', 'uid': '%s', 'labels': {%s},"
+		"{'metadata': {'name': 'p%s', 'namespace': 'test', 'uid': '%s', 'labels': {%s}, 'annotations': {%s},"
 		"              'ownerReferences': [{'uid': '%s', 'controller': true}]},"
 		" 'spec': {'priority': %" PRId64 ", 'containers': [{'name': 'main', 'resources': %s}]},"
 		" 'status': {'phase': 'Running', 'qosClass': '%s', 'startTime': '1970-01-01T00:00:01Z', "
 		"'containerStatuses':"
 		"            [{'name': 'main', 'containerID': 'containerd://%s', 'state': {'running': "
 		"{}}}]}}",
-		pod->uid, pod->uid, pod->labelled_batch ? "'koordinator.sh/qosClass': 'BE'" : "",
+		pod->uid, pod->uid, pod->labelled_batch ? "'koordinator.sh/qosClass': 'BE'" : pod->labels ?: "", pod->annotations ?: "",
 		pod->owner ?: "", pod->priority, pod->resources ?: "{}", classes[pod->qos], pod->id);
 	AUTO_FREE char *json = requoted(text);
 	struct pod *spec = NULL;

@@ -56,7 +56,8 @@ static void add_pod(const char *uid, const char *name, const char *qos, const ch
 	AUTO_FREE char *text = xasprintf(
 		"{'metadata':{'namespace':'default','name':'%s','uid':'%s','labels':{'koordinator.sh/"
 		"qosClass':'%s'},"
-		"'annotations':{'scheduling.koordinator.sh/resource-status':'{\\'cpuset\\':\\'%s\\'}'}}}",
+		"'annotations':{'scheduling.koordinator.sh/resource-status':'{\\'cpuset\\':\\'%s\\'}'}},"
+		"'spec':{'containers':[{'name':'main','resources':{'requests':{'cpu':'2'}}}]}}",
 		name, uid, qos, scheduled_cpus);
 	struct node_pod *pod = xcalloc(1, sizeof(*pod));
 	struct err err;

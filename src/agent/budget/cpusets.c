@@ -1,5 +1,6 @@
 #include "agent/budget/cpusets.h"
 
+#include "agent/enforce/cpu_pools.h"
 #include "base/worker.h"
 #include "host/cgroup_limits.h"
 #include "host/cpuset_narrowing.h"
@@ -87,11 +88,9 @@ int cpusets_restore_now(const struct node_view *view, bool were_narrowed, struct
 
 static void add_list(struct cpuset *set, const char *list)
 {
-	struct cpuset cpus;
-	struct err err;
+	struct cpuset cpus = cpuset_of(list);
 
-	if (list && cpuset_parse(list, strlen(list), &cpus, &err) == 0)
-		cpuset_union(set, &cpus);
+	cpuset_union(set, &cpus);
 }
 
 void cpusets_reserved(const struct context *context, struct cpuset *excluded, struct cpuset *lsr)
@@ -113,14 +112,10 @@ void cpusets_reserved(const struct context *context, struct cpuset *excluded, st
 		add_list(excluded, view->node->reserved_cpus);
 		add_list(excluded, view->node->exclusive_system_cpus);
 	}
-	/* Without Koordinator's scheduler, only a pod's author can have written the annotation. */
-	if (!context->config->has_nodeslo)
-		return;
 	MAP_EACH (pod, &view->pods.by_uid) {
-		enum koord_qos qos = pod_is_live(pod) ? pod->spec->raw_qos : KOORD_QOS_NONE;
-		AUTO_FREE char *list =
-			qos == KOORD_QOS_LSE || qos == KOORD_QOS_LSR ? pod_scheduled_cpuset(pod->spec) : NULL;
+		const char *list = scheduled_cpus(context, pod);
 
-		add_list(qos == KOORD_QOS_LSE ? excluded : lsr, list);
+		if (list && (pod->spec->raw_qos == KOORD_QOS_LSE || pod->spec->raw_qos == KOORD_QOS_LSR))
+			add_list(pod->spec->raw_qos == KOORD_QOS_LSE ? excluded : lsr, list);
 	}
 }

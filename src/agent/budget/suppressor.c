@@ -62,15 +62,24 @@ static struct budget_terms compute_terms(const struct context *context, bool who
 	int64_t pods_mcpu = sample->services[AMOUNT_CPU] + sample->batch[AMOUNT_CPU];
 	int64_t bound_mcpu = whole_best_effort ? sample->best_effort_mcpu + shares_used_outside_mcpu(view)
 	                                       : sample->batch[AMOUNT_CPU];
+	int64_t apps_mcpu = 0;
 	bool has_node = view->node && view->node->capacity[AMOUNT_CPU] > 0;
 
+	/* Host applications count as pods do. Those in the best-effort cgroup are bound along with it. */
+	VEC_EACH (app, &view->host_apps) {
+		bool bound = whole_best_effort && app->spec.qos == KOORD_QOS_BE &&
+		             app->spec.base == BASE_BEST_EFFORT;
+
+		apps_mcpu += MAX(app->used[AMOUNT_CPU], 0);
+		bound_mcpu += bound ? MAX(app->used[AMOUNT_CPU], 0) : 0;
+	}
 	return suppress_budget(&context->config->threshold,
 	                       &(struct budget_input){
 				       .capacity_mcpu = has_node ? view->node->capacity[AMOUNT_CPU]
 	                                                         : sample->capacity[AMOUNT_CPU],
 				       .reserved_mcpu = has_node ? node_reserved(view->node, AMOUNT_CPU) : 0,
 				       .node_used_mcpu = sample->used[AMOUNT_CPU],
-				       .services_used_mcpu = pods_mcpu - bound_mcpu,
+				       .services_used_mcpu = pods_mcpu + apps_mcpu - bound_mcpu,
 				       .batch_used_mcpu = bound_mcpu,
 			       });
 }

@@ -76,11 +76,23 @@ void announce_limited(const struct context *context, const struct node_pod *pod,
 
 void announce_failure(const struct context *context, const struct node_pod *pod, const char *why)
 {
-	AUTO_FREE char *message = xasprintf("Not held as batch work: %s", why);
+	AUTO_FREE char *message = xasprintf(
+		"%s: %s", pod->batch ? "Not held as batch work" : "Not given its QoS settings", why);
 	char label[POD_LABEL_SIZE];
 
-	journal_add(context->journal, LEVEL_WARN, "limits", "cannot hold %s, and will keep trying: %s",
-	            pod_label(pod, label), why);
+	journal_add(context->journal, LEVEL_WARN, "limits", "cannot %s %s, and will keep trying: %s",
+	            pod->batch ? "hold" : "apply the QoS settings of", pod_label(pod, label), why);
 	events_post(context->events, pod->spec,
-	            &(struct pod_event){ "BatchLimitsFailed", .warning = true, .message = message });
+	            &(struct pod_event){ pod->batch ? "BatchLimitsFailed" : "QoSFailed", .warning = true,
+	                                 .message = message });
+}
+
+void announce_refusal(const struct context *context, const struct node_pod *pod, const char *text)
+{
+	char label[POD_LABEL_SIZE];
+
+	journal_add(context->journal, LEVEL_WARN, "limits", "%s: %s", pod_label(pod, label), text);
+	events_post(context->events, pod->spec,
+	            &(struct pod_event){ "AnnotationRefused", .warning = true, .message = text,
+	                                 .once_for = text });
 }

@@ -1,4 +1,4 @@
-/* What the log and Events say of a batch pod's limits. */
+/* What the log and Events say of a pod's limits. */
 #pragma once
 
 #include "agent/context.h"
@@ -11,3 +11,6 @@ void announce_limited(const struct context *context, const struct node_pod *pod,
 
 /* They are not, and `why` says so. */
 void announce_failure(const struct context *context, const struct node_pod *pod, const char *why);
+
+/* One of its annotations counts for nothing, or less than it asks. */
+void announce_refusal(const struct context *context, const struct node_pod *pod, const char *text);

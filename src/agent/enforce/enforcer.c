@@ -2,18 +2,11 @@
 
 #include <event2/event.h>
 
-#include "agent/enforce/announce.h"
-#include "agent/enforce/request.h"
-#include "agent/enforce/slow_writes.h"
-#include "agent/observe/pod_records.h"
+#include "agent/enforce/bursts.h"
+#include "agent/enforce/enforced_pod.h"
 #include "base/clock.h"
-#include "host/cgroup_watch.h"
 
-#define RETRY_NS (20 * NS_PER_MS)
 #define TURN_NS (20 * NS_PER_MS) /* of syncs, before the event loop gets a turn */
-#define LOST                                                                                                 \
-	"its containers are not in its cgroup, and cannot be found; do the kubelet and the runtime use the " \
-	"same cgroup driver?"
 
 enum {
 	/* The kernel reports writes, but not a thread that changes its own class or is born into a cgroup. */
@@ -21,190 +14,33 @@ enum {
 	IDLE_SWEEP_TICKS = 60, /* neither happens in a pod that has not run */
 };
 
-/* What a pod needs synced is a set of bits, one for each control. */
-enum {
-	NEED_MEMORY = 1 << CONTROL_MEMORY_LIMIT,
-	NEED_QUOTA = 1 << CONTROL_CPU_QUOTA,
-	NEED_ALL = (2 << CONTROLS) - 1, /* children, watches and processes too */
-};
-
-struct enforced_pod {
-	struct pod_record record;
-	struct enforcer *enforcer;
-	struct pod_state state;
-	int64_t share_mcpu;
-	bool starved, killed;
-
-	watch_list watches;
-	VEC(struct slow_job *) slow_jobs; /* all from one sync, oldest first */
-	bool may_defer;                   /* in this sync: none is left from an earlier one */
-	unsigned need;
-	unsigned sweep_slot;
-	int64_t swept_cpu_ns;
-	bool synced, announced, unwatched;
-	char *problem; /* of the last sync, or NULL */
-	struct complaint complaint;
-};
-
-struct enforcer {
-	const struct context *context;
-	struct isolator *isolator;
-	struct cgroup_watcher *watcher;
-	struct pod_records pods; /* of struct enforced_pod */
-	struct event *due, *retry;
-	struct control_settings settings;
-	struct isolation isolation;
-	bool acting;
-	unsigned ticks, pods_seen;
-	size_t resume_at;
-	struct enforcer_counts counts;
-};
-
-static const struct node_pod *pod_of(const struct enforced_pod *enforced)
-{
-	return pods_find(&enforced->enforcer->context->view->pods, enforced->record.uid);
-}
-
-static void require(struct enforced_pod *enforced, unsigned need)
-{
-	enforced->need |= need;
-	evtimer_add(enforced->enforcer->due, DELAY(0));
-}
-
 static void require_of_all(struct enforcer *enforcer, unsigned need)
 {
 	struct enforced_pod *enforced;
 
 	MAP_EACH (enforced, &enforcer->pods.by_uid)
-		require(enforced, need);
+		enforced_require(enforced, need);
 }
 
-static void watch(struct enforced_pod *enforced, const char *path)
+/* A pod's coming or going can change the CPUs of all the others. */
+static void update_grants(struct enforcer *enforcer)
 {
-	const struct node_view *view = enforced->enforcer->context->view;
-	struct cgroup_watcher *watcher = enforced->enforcer->watcher;
-	struct cgroup cg = { &view->cgroupfs, path };
-	int r = cgroup_watch_add(watcher, &enforced->watches, enforced, cg, CTRL_CPU, true);
+	struct enforced_pod *enforced;
 
-	if (r == 0 && cg.fs->mode != CGROUP_V2 && view->kernel.memory_limit)
-		r = cgroup_watch_add(watcher, &enforced->watches, enforced, cg, CTRL_MEMORY, true);
-	enforced->unwatched |= r < 0;
-}
-
-/* Each cgroup is watched before it is read, so that no change falls in between. */
-static void follow_children(struct enforced_pod *enforced, const struct node_pod *pod)
-{
-	enforced->unwatched = false;
-	watch(enforced, pod->cgroup_path);
-	pod_state_list(&enforced->state, pod_cgroup(enforced->enforcer->context->view, pod), &pod->outside,
-	               clock_mono_ns());
-	for (size_t i = 1; i < enforced->state.cgroups.len; i++)
-		watch(enforced, enforced->state.cgroups.at[i].path);
-	cgroup_watch_prune(enforced->enforcer->watcher, &enforced->watches);
-}
-
-static void count(struct enforcer *enforcer, const struct sync_result *result)
-{
-	enforcer->counts.writes += result->writes;
-	enforcer->counts.repairs += result->repairs;
-	enforcer->counts.failures += result->err.code != 0;
-}
-
-static void set_problem(struct enforced_pod *enforced, const struct node_pod *pod, const struct err *err)
-{
-	const char *kind = err->code ? strerror(err->code) : pod->lost ? LOST : NULL;
-
-	free(enforced->problem);
-	enforced->problem = kind ? xstrdup(err->code ? err->text : LOST) : NULL;
-	if (complaint_is_new(&enforced->complaint, kind)) {
-		announce_failure(enforced->enforcer->context, pod, enforced->problem);
-		enforced->announced = false;
+	enforcer->basis_generation = enforcer->context->view->pods.generation;
+	if (!grant_basis_update(&enforcer->basis, enforcer->context, enforcer->groups.resctrl))
+		return;
+	enforcer->settings.normalization = enforcer->basis.normalization;
+	MAP_EACH (enforced, &enforcer->pods.by_uid) {
+		enforced_regrant(enforced);
+		enforced_require(enforced, NEED_ALL);
 	}
 }
 
-static void on_slow_write_done(void *owner, const struct slow_write *write, int r, const struct err *err)
+static void follow_pods(struct enforcer *enforcer)
 {
-	struct enforced_pod *enforced = owner;
-	struct sync_result result = pod_sync_finish_write(&enforced->state, write, r, err);
-
-	memmove((void *)enforced->slow_jobs.at, (void *)(enforced->slow_jobs.at + 1),
-	        --enforced->slow_jobs.len * sizeof(struct slow_job *));
-	count(enforced->enforcer, &result);
-	if (result.err.code)
-		set_problem(enforced, pod_of(enforced), &result.err);
-	else if (result.writes)
-		require(enforced, 1U << write->control); /* for the next step */
-}
-
-static void defer_write(void *owner, const struct slow_write *write)
-{
-	struct enforced_pod *enforced = owner;
-
-	if (enforced->may_defer)
-		*VEC_PUSH(&enforced->slow_jobs) =
-			slow_job_start(enforced->enforcer->context, write, on_slow_write_done, enforced);
-}
-
-static void check_idle_weight(struct enforcer *enforcer, const struct enforced_pod *enforced,
-                              struct cgroup cg)
-{
-	const struct control_state *idle = &enforced->state.cgroups.at->controls[CONTROL_CPU_IDLE];
-	int64_t weight;
-
-	if (idle->is_settled && idle->settled && knob_read_int(cg, KNOB_CPU_WEIGHT, &weight, NULL) == 0 &&
-	    !weight)
-		isolator_rule_out_cpu_idle(enforcer->isolator);
-}
-
-static bool in_force(const struct enforced_pod *enforced, const struct node_pod *pod)
-{
-	bool reaches_containers = (enforced->state.cgroups.len > 1 || pod_has_run(pod)) && !pod->misplaced;
-
-	return enforced->synced && !enforced->problem && reaches_containers && !enforced->slow_jobs.len &&
-	       !pod_state_over_limit(&enforced->state);
-}
-
-static void sync_pod(struct enforced_pod *enforced, unsigned need)
-{
-	struct enforcer *enforcer = enforced->enforcer;
-	const struct context *context = enforcer->context;
-	const struct node_pod *pod = pod_of(enforced);
-
-	need = enforced->synced ? need : NEED_ALL;
-	bool all = need == NEED_ALL;
-	if (all)
-		follow_children(enforced, pod);
-	struct sync_request request = sync_request_for(context, &enforcer->settings, pod);
-	request.share_mcpu = enforced->share_mcpu;
-	request.starved = enforced->starved;
-	request.killed = enforced->killed;
-	request.processes = all;
-	request.skipped = ~need;
-	enforced->may_defer = !enforced->slow_jobs.len;
-	request.defer = defer_write;
-	request.ctx = enforced;
-	struct sync_result result = pod_sync(&enforced->state, &request);
-
-	enforced->synced = true;
-	if (result.writes && need >> CONTROL_CPU_IDLE & 1)
-		check_idle_weight(enforcer, enforced, pod_cgroup(context->view, pod));
-	isolator_add_pod(enforcer->isolator, pod);
-	count(enforcer, &result);
-	/* A failure lasts until a sync of the same reach has succeeded. */
-	if (result.err.code || (all && !enforced->slow_jobs.len))
-		set_problem(enforced, pod, &result.err);
-	if (result.unfinished) {
-		enforced->need = NEED_ALL;
-		if (!evtimer_pending(enforcer->retry, NULL))
-			evtimer_add(enforcer->retry, DELAY(RETRY_NS));
-	}
-	if (!enforced->announced && pod->spec && in_force(enforced, pod) &&
-	    !writer_stands_by(context->writer)) {
-		announce_limited(context, pod, &enforcer->settings, enforcer->isolation,
-		                 enforced->state.newly_noted);
-		enforced->announced = true;
-		enforced->state.newly_noted = false;
-	}
+	if (enforcer->basis_generation != enforcer->context->view->pods.generation)
+		update_grants(enforcer);
 }
 
 static void on_due(evutil_socket_t fd, short what, void *arg)
@@ -215,13 +51,14 @@ static void on_due(evutil_socket_t fd, short what, void *arg)
 	size_t index = 0;
 
 	(void)fd, (void)what;
+	follow_pods(enforcer);
 	/* A turn that runs out goes on where it stopped, so that no pod can starve those after it. */
 	MAP_EACH (enforced, &enforcer->pods.by_uid) {
 		if (index++ < enforcer->resume_at || !enforced->need)
 			continue;
 		unsigned need = enforced->need;
 		enforced->need = 0;
-		sync_pod(enforced, need);
+		enforced_sync(enforced, need);
 		if (clock_mono_ns() > end_ns) {
 			enforcer->resume_at = index;
 			evtimer_add(enforcer->due, DELAY(0));
@@ -252,7 +89,7 @@ static void on_cgroup_change(void *ctx, void *owner, enum cgroup_change change, 
 	if (change == CHANGE_LOST)
 		require_of_all(enforcer, NEED_ALL);
 	else if (need)
-		require(owner, need);
+		enforced_require(owner, need);
 }
 
 /* What was found while writes did nothing is no guide to what is there. */
@@ -263,7 +100,8 @@ static void start_afresh(struct enforcer *enforcer)
 	MAP_EACH (enforced, &enforcer->pods.by_uid) {
 		pod_state_clear(&enforced->state);
 		enforced->synced = false;
-		require(enforced, NEED_ALL);
+		enforced_regrant(enforced);
+		enforced_require(enforced, NEED_ALL);
 	}
 }
 
@@ -282,6 +120,8 @@ static void update_settings(struct enforcer *enforcer)
 		.cap_pct = guard_memory ? config->gleaner.memory_cap_pct : 0,
 		.ceiling_mcpu = old->ceiling_mcpu,
 		.disk = config->gleaner.disk,
+		.pids_max = batch_pids_max(&enforcer->pids, context, old->pids_max),
+		.normalization = old->normalization,
 	};
 	bool same_isolation = strcmp(isolation_name(isolation), isolation_name(enforcer->isolation)) == 0;
 
@@ -292,6 +132,8 @@ static void update_settings(struct enforcer *enforcer)
 	    settings.oom_first != old->oom_first || settings.cap_pct != old->cap_pct ||
 	    memcmp((char *)&settings.disk, (char *)&old->disk, sizeof(old->disk)) != 0)
 		require_of_all(enforcer, NEED_ALL);
+	if (settings.pids_max != old->pids_max)
+		require_of_all(enforcer, 1 << CONTROL_PIDS_LIMIT);
 	if (enforcer->acting != context->writer->acting)
 		start_afresh(enforcer);
 	enforcer->settings = settings;
@@ -306,7 +148,7 @@ static void on_isolation_change(void *ctx)
 
 	update_settings(enforcer);
 	MAP_EACH (enforced, &enforcer->pods.by_uid)
-		sync_pod(enforced, NEED_ALL);
+		enforced_sync(enforced, NEED_ALL);
 }
 
 static void on_escape(void *ctx, const struct node_pod *pod)
@@ -327,12 +169,31 @@ static bool cap_is_due(const struct enforced_pod *enforced, const struct node_po
 	return false;
 }
 
+static bool follows_processes(const struct enforced_pod *enforced)
+{
+	for (enum control_id id = 0; id < CONTROLS; id++)
+		if (enforced->state.wanted >> id & 1 && !control_is_in_file(&controls[id]))
+			return true;
+	return false;
+}
+
+static bool burst_has_moved(struct enforced_pod *enforced, const struct node_pod *pod, enum pool_load *load)
+{
+	const struct context *context = enforced->enforcer->context;
+
+	if (!(enforced->grant.burst.policy & BURST_QUOTA))
+		return false;
+	*load = *load ?: shared_pool_load(context);
+	return bursts_step(context->view, pod, &enforced->grant, *load, &enforced->state);
+}
+
 static bool sweep_is_due(struct enforced_pod *enforced, const struct node_pod *pod)
 {
 	unsigned ticks = enforced->enforcer->ticks + enforced->sweep_slot;
 	bool idle = pod->cpu_at_ns && pod->cpu_ns == enforced->swept_cpu_ns;
 
-	if (ticks % (idle ? IDLE_SWEEP_TICKS : SWEEP_TICKS))
+	if (!enforced->synced ||
+	    ticks % (idle || (!pod->batch && !follows_processes(enforced)) ? IDLE_SWEEP_TICKS : SWEEP_TICKS))
 		return false;
 	enforced->swept_cpu_ns = pod->cpu_ns;
 	return true;
@@ -340,43 +201,36 @@ static bool sweep_is_due(struct enforced_pod *enforced, const struct node_pod *p
 
 void enforcer_tick(struct enforcer *enforcer)
 {
+	enum pool_load load = POOL_UNKNOWN;
 	struct enforced_pod *enforced;
 
 	if (!view_has_kubepods(enforcer->context->view))
 		return;
 	isolator_tick(enforcer->isolator);
 	update_settings(enforcer);
+	update_grants(enforcer);
 	enforcer->ticks++;
 	enforcer->counts.failing_pods = 0;
 	MAP_EACH (enforced, &enforcer->pods.by_uid) {
 		const struct node_pod *pod = pod_of(enforced);
-		bool to_announce = !enforced->announced && pod->spec && in_force(enforced, pod) &&
+		bool to_announce = !enforced->announced && pod->spec && enforced_in_force(enforced, pod) &&
 		                   !writer_stands_by(enforcer->context->writer);
 
-		enforcer->counts.failing_pods += enforced->problem != NULL;
+		enforcer->counts.failing_pods += pod->batch && enforced->problem;
+		if (burst_has_moved(enforced, pod, &load))
+			enforced_require(enforced, 1 << CONTROL_SERVICE_QUOTA);
 		if (enforced->unwatched || enforced->problem || sweep_is_due(enforced, pod))
-			require(enforced, NEED_ALL);
+			enforced_require(enforced, NEED_ALL);
 		else if (to_announce || pod_state_over_limit(&enforced->state) || cap_is_due(enforced, pod))
-			require(enforced, NEED_MEMORY);
+			enforced_require(enforced, NEED_MEMORY);
 	}
-}
-
-static void clear_pod(void *record)
-{
-	struct enforced_pod *enforced = record;
-
-	VEC_EACH (job, &enforced->slow_jobs)
-		slow_job_abandon(*job);
-	free((void *)enforced->slow_jobs.at);
-	cgroup_watch_clear(enforced->enforcer->watcher, &enforced->watches);
-	pod_state_clear(&enforced->state);
-	free(enforced->problem);
 }
 
 void enforcer_pod_changed(struct enforcer *enforcer, const struct node_pod *pod)
 {
-	if (!pod_runs_batch(pod)) {
+	if (!pod->cgroup_path) {
 		pod_record_drop(&enforcer->pods, pod->uid);
+		evtimer_add(enforcer->due, DELAY(0));
 		return;
 	}
 	struct enforced_pod *enforced = pod_record_of(&enforcer->pods, pod);
@@ -385,7 +239,8 @@ void enforcer_pod_changed(struct enforcer *enforcer, const struct node_pod *pod)
 		enforced->share_mcpu = NO_LIMIT;
 		enforced->sweep_slot = enforcer->pods_seen++;
 	}
-	require(enforced, NEED_ALL);
+	enforced_regrant(enforced);
+	enforced_require(enforced, NEED_ALL);
 }
 
 void enforcer_set_share(struct enforcer *enforcer, const struct node_pod *pod, int64_t share_mcpu)
@@ -399,7 +254,7 @@ void enforcer_set_share(struct enforcer *enforcer, const struct node_pod *pod, i
 	             MIN(share_mcpu, enforced->share_mcpu) < pod->note.limit_mcpu;
 	enforced->share_mcpu = share_mcpu;
 	if (binds)
-		sync_pod(enforced, NEED_QUOTA);
+		enforced_sync(enforced, NEED_QUOTA);
 }
 
 void enforcer_set_starved(struct enforcer *enforcer, const struct node_pod *pod, bool starved)
@@ -408,7 +263,7 @@ void enforcer_set_starved(struct enforcer *enforcer, const struct node_pod *pod,
 
 	if (enforced && enforced->starved != starved) {
 		enforced->starved = starved;
-		sync_pod(enforced, NEED_ALL);
+		enforced_sync(enforced, NEED_ALL);
 	}
 }
 
@@ -418,7 +273,7 @@ void enforcer_set_killed(struct enforcer *enforcer, const struct node_pod *pod, 
 
 	if (enforced && enforced->killed != killed) {
 		enforced->killed = killed;
-		sync_pod(enforced, NEED_ALL);
+		enforced_sync(enforced, NEED_ALL);
 	}
 }
 
@@ -434,8 +289,8 @@ void enforcer_set_ceiling(struct enforcer *enforcer, int64_t ceiling_mcpu)
 	MAP_EACH (enforced, &enforcer->pods.by_uid) {
 		const struct node_pod *pod = pod_of(enforced);
 
-		if (pod->qos == QOS_BEST_EFFORT && pod->note.limit_mcpu > lower_mcpu)
-			sync_pod(enforced, NEED_QUOTA);
+		if (pod->batch && pod->qos == QOS_BEST_EFFORT && pod->note.limit_mcpu > lower_mcpu)
+			enforced_sync(enforced, NEED_QUOTA);
 	}
 }
 
@@ -446,35 +301,34 @@ void enforcer_sync_now(struct enforcer *enforcer, const struct node_pod *pod, co
 
 	if (!enforced)
 		return;
-	if (id) {
-		follow_children(enforced, pod);
+	follow_pods(enforcer);
+	if (id && (pod->batch || !grant_is_empty(&enforced->grant))) {
+		enforced_follow(enforced, pod);
 		pod_state_name_container(&enforced->state, id, name);
 	}
-	sync_pod(enforced, NEED_ALL);
+	enforced_sync(enforced, NEED_ALL);
 }
 
 struct container_plan enforcer_plan(struct enforcer *enforcer, const struct node_pod *pod,
                                     const struct container *container)
 {
-	struct container_plan plan = { UNSET, UNSET, UNSET, UNSET, UNSET, UNSET, UNSET };
+	struct enforced_pod *enforced = pod_record_find(&enforcer->pods, pod);
 
+	if (!enforced)
+		return NO_CONTAINER_PLAN;
 	enforcer_sync_now(enforcer, pod, NULL, NULL);
-	if (pod->batch && enforcer->settings.batch_limits) {
-		plan.memory_limit_bytes = MIN(container->demand.batch_limit[AMOUNT_MEMORY],
-		                              container->demand.limit[AMOUNT_MEMORY]);
-		plan.cpu_request_mcpu = container->demand.batch_request[AMOUNT_CPU];
-	}
-	return plan;
+	struct sync_request request = enforced_request(enforced, pod);
+	return container_plan_for(&enforced->state, &request, container);
 }
 
 struct pod_enforcement enforcer_pod(const struct enforcer *enforcer, const struct node_pod *pod)
 {
 	const struct enforced_pod *enforced = pod_record_find(&enforcer->pods, pod);
 
-	if (!enforced)
+	if (!enforced || !pod->batch)
 		return (struct pod_enforcement){ .share_mcpu = NO_LIMIT };
 	return (struct pod_enforcement){
-		.in_force = enforcer->acting && in_force(enforced, pod),
+		.in_force = enforcer->acting && enforced_in_force(enforced, pod),
 		.problem = enforced->problem,
 		.over_limit = pod_state_over_limit(&enforced->state),
 		.starved = enforced->starved,
@@ -501,9 +355,10 @@ int enforcer_new(const struct context *context, struct enforcer **out, struct er
 	if (r < 0)
 		return r;
 	enforcer->context = context;
+	enforcer->groups.resctrl = agent_resctrl_mount(context->options);
 	enforcer->isolator =
 		isolator_new(context, (struct isolator_hooks){ on_isolation_change, on_escape, enforcer });
-	enforcer->pods = POD_RECORDS(struct enforced_pod, clear_pod);
+	enforcer->pods = POD_RECORDS(struct enforced_pod, enforced_clear);
 	enforcer->settings = CONTROL_SETTINGS_OFF;
 	enforcer->due = evtimer_new(context->base, on_due, enforcer);
 	enforcer->retry = evtimer_new(context->base, on_due, enforcer);
@@ -520,5 +375,6 @@ void enforcer_free(struct enforcer *enforcer)
 	event_free(enforcer->due);
 	event_free(enforcer->retry);
 	cgroup_watcher_free(enforcer->watcher);
+	process_groups_clear(&enforcer->groups);
 	free(enforcer);
 }

@@ -1,8 +1,8 @@
-/* Keeps batch pods in their desired state: decides when each needs a sync, and remembers what came of it. */
+/* Keeps pods in their desired state: decides when each needs a sync, and remembers what came of it. */
 #pragma once
 
 #include "agent/enforce/isolator.h"
-#include "enforce/pod_state.h"
+#include "enforce/container_plan.h"
 
 struct enforcer;
 
@@ -23,16 +23,6 @@ void enforcer_set_killed(struct enforcer *enforcer, const struct node_pod *pod, 
 
 /* The quota of the best-effort cgroup. On v1, call it before lowering that and after raising it. */
 void enforcer_set_ceiling(struct enforcer *enforcer, int64_t ceiling_mcpu);
-
-/* What the rules want of a container that does not exist yet. UNSET leaves the runtime's value. */
-struct container_plan {
-	int64_t memory_limit_bytes; /* this and the next may be NO_LIMIT */
-	int64_t quota_mcpu;
-	int64_t cpu_request_mcpu;                                      /* for its weight */
-	int64_t memory_min_bytes, memory_low_bytes, memory_high_bytes; /* only on cgroup v2 */
-	int64_t oom_score;
-	char *cpus; /* the caller frees it; or NULL */
-};
 
 /* `container` is one of pod->spec's. The pod's own cgroup is synced first, since on v1 it bounds the plan. */
 struct container_plan enforcer_plan(struct enforcer *enforcer, const struct node_pod *pod,

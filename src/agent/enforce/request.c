@@ -39,9 +39,15 @@ struct sync_request sync_request_for(const struct context *context, const struct
 		.settings = settings,
 		.now_ns = clock_mono_ns(),
 		.spec = pod->spec,
+		.service = !pod->batch,
 		.qos = pod->qos,
 		.share_mcpu = NO_LIMIT,
 		.cpu_ns = pod->cpu_ns,
 		.cap = cap_input_for(context, settings->cap_pct, pod),
 	};
+}
+
+char *agent_resctrl_mount(const struct agent_options *options)
+{
+	return options->resctrl ? xstrdup(options->resctrl) : xasprintf("%s/fs/resctrl", options->sysfs);
 }

@@ -7,6 +7,7 @@ struct slow_job {
 	struct cgroupfs fs;
 	struct procfs proc;
 	char path[CGROUP_PATH_SIZE];
+	char *text;
 	struct slow_write write;
 	int result;
 	struct err err;
@@ -20,8 +21,7 @@ static void work(void *arg)
 {
 	struct slow_job *job = arg;
 
-	job->result = control_write(&controls[job->write.control], (struct cgroup){ &job->fs, job->path },
-	                            &job->proc, job->write.value, &job->err);
+	job->result = slow_write_make(&job->write, &job->fs, &job->proc, &job->err);
 }
 
 static void finish(void *arg)
@@ -30,6 +30,7 @@ static void finish(void *arg)
 
 	if (job->done)
 		job->done(job->owner, &job->write, job->result, &job->err);
+	free(job->text);
 }
 
 struct slow_job *slow_job_start(const struct context *context, const struct slow_write *write,
@@ -41,6 +42,7 @@ struct slow_job *slow_job_start(const struct context *context, const struct slow
 		                  .owner = owner };
 	str_copy(job->path, sizeof(job->path), str_of(write->path));
 	job->write.path = job->path;
+	job->write.text = job->text = write->text ? xstrdup(write->text) : NULL;
 	worker_add(context->worker, work, finish, job);
 	return job;
 }

@@ -11,11 +11,6 @@
 const struct report_kind topology_kind = { "NodeResourceTopology", "topology.node.k8s.io/v1alpha1",
 	                                   "noderesourcetopologies" };
 
-static bool kubelet_is_ignored(const struct context *context)
-{
-	return context->options->koordlet && context->options->koordlet->kubelet_ignored;
-}
-
 /* Takes `value`. */
 static void annotate(json_t *annotations, const char *key, json_t *value)
 {
@@ -46,48 +41,6 @@ static void set_cpus(json_t *object, const char *key, const struct cpuset *cpus)
 	set_text(object, key, list);
 }
 
-/* Empty for NULL, and for text that is no list. */
-static struct cpuset cpus_in(const char *list)
-{
-	struct cpuset cpus = { 0 };
-	struct err ignored;
-
-	if (list)
-		(void)cpuset_parse(list, strlen(list), &cpus, &ignored);
-	return cpus;
-}
-
-/* A reservation is a list of CPUs, or else an amount. */
-static struct cpuset reserved_cpus(const struct topology *topology, const char *list, int64_t mcpu)
-{
-	if (list && list[0])
-		return cpus_in(list);
-	return topology_take_packed(topology, (int)CLAMP(add_saturating(mcpu, 999) / 1000, 0, INT32_MAX));
-}
-
-/* Alone, only the pod's author can have written the annotation. */
-static struct cpuset scheduled_cpus(const struct context *context, const struct node_pod *pod)
-{
-	bool trusted = context->config->has_nodeslo || context->options->koordlet;
-	AUTO_FREE char *list = trusted && pod->spec ? pod_scheduled_cpuset(pod->spec) : NULL;
-
-	return cpus_in(list);
-}
-
-/* Koordinator moves the pods that it manages off the CPUs that the kubelet gave them. */
-static bool stays_pinned(const struct context *context, const struct pinned_pod *pinned)
-{
-	const struct node_pod *pod = pods_find(&context->view->pods, pinned->uid);
-
-	if (kubelet_is_ignored(context))
-		return false;
-	if (!pod || !pod->spec)
-		return true;
-	struct cpuset scheduled = scheduled_cpus(context, pod);
-	return pod->spec->raw_qos != KOORD_QOS_LS && pod->spec->raw_qos != KOORD_QOS_BE &&
-	       cpuset_is_empty(&scheduled);
-}
-
 static bool pins_are_known(const struct context *context, const struct kubelet_config *kubelet)
 {
 	return context->view->kubelet_cpus.known || kubelet_is_ignored(context) ||
@@ -112,37 +65,10 @@ static json_t *describe_pins(const struct context *context)
 	return null_if_empty(allocs);
 }
 
-static void subtract(struct cpuset *from, struct cpuset cpus)
-{
-	cpuset_subtract(from, &cpus);
-}
-
 bool topology_pools(const struct context *context, const struct kubelet_config *kubelet,
                     struct cpu_pools *out)
 {
-	const struct node *node = context->view->node;
-	struct node_pod *pod;
-
-	if (!node || node->problem || !pins_are_known(context, kubelet))
-		return false;
-	struct cpuset free_cpus = topology_online(&context->view->topology);
-	subtract(&free_cpus,
-	         reserved_cpus(&context->view->topology, node->reserved_cpus, node->reservation[AMOUNT_CPU]));
-	subtract(&free_cpus, cpus_in(node->exclusive_system_cpus));
-	for (size_t i = 0; i < context->view->kubelet_cpus.n_pods; i++)
-		if (stays_pinned(context, &context->view->kubelet_cpus.pods[i]))
-			subtract(&free_cpus, cpus_in(context->view->kubelet_cpus.pods[i].cpus));
-
-	out->shared = out->batch = free_cpus;
-	MAP_EACH (pod, &context->view->pods.by_uid) {
-		if (!pod_is_live(pod) || !pod->spec->resource_status)
-			continue;
-		struct cpuset scheduled = scheduled_cpus(context, pod);
-		cpuset_subtract(&out->shared, &scheduled);
-		if (pod->spec->raw_qos == KOORD_QOS_LSE)
-			cpuset_subtract(&out->batch, &scheduled);
-	}
-	return true;
+	return pins_are_known(context, kubelet) && cpu_pools_find(context, out);
 }
 
 /* One entry for each NUMA node that has any of the CPUs, by socket and then by node. */

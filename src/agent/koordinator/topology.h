@@ -1,6 +1,7 @@
 /* The node's CPUs, NUMA zones and pinned CPUs as a NodeResourceTopology has them for Koordinator. */
 #pragma once
 
+#include "agent/enforce/cpu_pools.h"
 #include "agent/koordinator/kubelet_config.h"
 #include "agent/koordinator/object.h"
 #include "model/cpuset.h"
@@ -12,11 +13,6 @@ extern const struct report_kind topology_kind;
  * whatever depends on something unknown. Needs context->view->node; `kubelet` may be NULL.
  */
 void topology_describe(json_t *object, const struct context *context, const struct kubelet_config *kubelet);
-
-/* The CPUs that nobody holds alone. Batch work may also use those of LSR pods. */
-struct cpu_pools {
-	struct cpuset shared, batch;
-};
 
 /* False while the pinned or the reserved CPUs are unknown. */
 bool topology_pools(const struct context *context, const struct kubelet_config *kubelet,

@@ -151,6 +151,7 @@ void observer_free(struct observer *observer)
 	cgroup_meter_close(&observer->sampler.meter);
 	scope_reader_clear(&observer->scopes);
 	pods_free(&view->pods);
+	free(view->host_apps.at);
 	node_free(view->node);
 	kubelet_cpus_clear(&view->kubelet_cpus);
 	topology_clear(&view->topology);

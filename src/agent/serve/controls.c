@@ -1,5 +1,8 @@
 #include "agent/serve/controls.h"
 
+#include <inttypes.h>
+
+#include "agent/enforce/standing.h"
 #include "base/json_text.h"
 #include "base/prom.h"
 
@@ -7,12 +10,31 @@ static const char *const standing_names[STANDINGS] = { "off", "inForce", "unsupp
 
 typedef VEC(struct control_line) control_lines;
 
+static struct control_line pod_control_line(const struct parts *parts, enum control_id id)
+{
+	struct control_use use = enforcer_control_use(parts->enforcer, id);
+	struct control_line line = { controls[id].name, { .writes = use.writes } };
+
+	if (!use.supported)
+		control_report_set(&line.report, STANDING_UNSUPPORTED, "needs %s", controls[id].needs);
+	else if (use.failing_pods)
+		control_report_set(&line.report, STANDING_FAILING, "on %" PRId64 " of %" PRId64 " pods: %s",
+		                   use.failing_pods, MAX(use.pods, use.failing_pods), use.problem ?: "");
+	else if (use.pods)
+		control_report_set(&line.report, STANDING_IN_FORCE, "%son %" PRId64 " pod%s",
+		                   writer_says(parts->context->writer, "", "would be "), use.pods,
+		                   use.pods == 1 ? "" : "s");
+	return line;
+}
+
 static control_lines list_controls(const struct parts *parts, bool with_details)
 {
 	const struct predictor *predictor = parts->context->predictor;
 	control_lines lines = { 0 };
 	struct control_line line;
 
+	for (enum control_id id = 0; id < CONTROLS; id++)
+		*VEC_PUSH(&lines) = pod_control_line(parts, id);
 	for (size_t row = 0; node_controls_line(parts->node_controls, row, with_details, &line); row++)
 		*VEC_PUSH(&lines) = line;
 	*VEC_PUSH(&lines) = (struct control_line){ "nri", nri_report(parts->nri),
@@ -54,6 +76,7 @@ void controls_metrics(const struct parts *parts, struct buf *out)
 		         PROM_LABELS("node", node, "control", line->name), line->report.writes);
 	free(lines.at);
 	node_controls_metrics(parts->node_controls, out, false);
+	enforcer_metrics(parts->enforcer, out);
 	nri_metrics(parts->nri, out);
 	predictor_metrics(parts->context->predictor, out);
 }

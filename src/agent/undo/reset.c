@@ -2,9 +2,7 @@
 
 #include <event2/event.h>
 
-#include "agent/budget/suppressor.h"
-#include "agent/enforce/request.h"
-#include "agent/node_controls.h"
+#include "agent/undo/release.h"
 #include "agent/undo/reset_offer.h"
 #include "base/clock.h"
 
@@ -40,49 +38,17 @@ static int read_cluster(const struct setup *setup, struct err *err)
 	return r;
 }
 
-/* The same sync that the agent makes, with the kubelet's own values as the desired state. */
-static void release_pod(struct reset *reset, const struct node_pod *pod)
+static void say_undone(void *ctx, const char *what)
 {
-	struct cgroup cg = pod_cgroup(reset->context->view, pod);
-	struct control_settings settings = CONTROL_SETTINGS_OFF;
-	struct sync_request request = sync_request_for(reset->context, &settings, pod);
-	struct pod_state state = { 0 };
-	char label[POD_LABEL_SIZE];
-
-	request.processes = true;
-	pod_state_list(&state, cg, &pod->outside, request.now_ns);
-	struct sync_result result = pod_sync(&state, &request);
-	pod_state_clear(&state);
-	if (result.err.code) {
-		err_wrap(&result.err, "release pod %s", pod_label(pod, label));
-		reset_fail(reset, &result.err);
-		return;
-	}
-	/* Without its spec its memory limits are still ours, and the next reset must find it. */
-	if (pod->spec)
-		batch_note_write(cg, NULL);
-	reset_say(reset, "pod %s: %s %sundone", pod_label(pod, label),
-	          pod->spec ? "limits and isolation" : "isolation", reset_would_be(reset));
-}
-
-static void say_undone(void *ctx, const char *control)
-{
-	reset_say(ctx, "%s: %sundone", control, reset_would_be(ctx));
+	reset_say(ctx, "%s %sundone", what, reset_would_be(ctx));
 }
 
 static void release_cgroups(struct reset *reset)
 {
-	const struct node_view *view = reset->context->view;
-	const struct node_pod *pod;
 	struct err err;
 
 	observer_sample(reset->setup->observer, clock_mono_ns());
-	if (suppress_undo(view, true, &err) < 0)
-		reset_fail(reset, &err);
-	MAP_EACH (pod, &view->pods.by_uid)
-		if (pod_runs_batch(pod))
-			release_pod(reset, pod);
-	if (node_controls_undo(reset->context, say_undone, reset, &err) < 0)
+	if (release_node(reset->context, say_undone, reset, &err) < 0)
 		reset_fail(reset, &err);
 }
 
