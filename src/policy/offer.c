@@ -74,7 +74,11 @@ struct offer_terms offer_compute(const struct colocation_settings *settings, con
 	struct offer_terms terms = compute_terms(settings, in);
 	struct offer_input later = *in;
 
-	later.pods_used = add_saturating(in->pods_used, in->expected_rise);
+	if (!in->expected_rise)
+		return terms;
+	/* The room between the reclaim threshold and eviction takes the first of the rise. */
+	int64_t room = offer_share(in->capacity, MAX(in->evict_pct - settings->reclaim_pct[in->resource], 0));
+	later.pods_used = add_saturating(in->pods_used, MAX(in->expected_rise - room, 0));
 	later.pods_max = MAX(in->pods_max, later.pods_used);
 	terms.kept_back = terms.offer - compute_terms(settings, &later).offer;
 	return terms;

@@ -17,6 +17,7 @@ struct offer_input {
 	int64_t reservation;   /* from the Node's reservation annotation, else 0 */
 	int64_t system_used;   /* the node's usage that is in no pod's sample */
 	int64_t expected_rise; /* how much more the services are predicted to use soon */
+	int64_t evict_pct;     /* memoryEvictThresholdPercent, which matters only with a rise */
 	double cpu_ratio;      /* of CPU normalisation; it counts if it is above 1 */
 	/* The limits of cgroups above batch pods; 0 where there is none. */
 	int64_t pods_limit;        /* above all pods */

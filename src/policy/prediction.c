@@ -62,6 +62,16 @@ void usage_model_clear(struct usage_model *model)
 	model->watched_s = 0;
 }
 
+int64_t expected_rise_bytes(const struct prediction_settings *settings, const struct usage_model *model,
+                            const struct daily_curve *curve, int64_t unix_s, int64_t used_bytes)
+{
+	if (settings->memory_offer == MEMORY_OFFER_LOOK_AHEAD)
+		return daily_curve_rise_bytes(curve, unix_s, settings->look_ahead_minutes * 60);
+	if (settings->memory_offer == MEMORY_OFFER_USAGE || used_bytes == UNSET)
+		return 0;
+	return MAX(usage_model_peak(model, AMOUNT_MEMORY), used_bytes) - used_bytes;
+}
+
 static int64_t with_margin(const struct prediction_settings *settings, int64_t peak)
 {
 	return offer_share(peak, 100 + settings->margin_pct);

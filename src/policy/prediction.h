@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "policy/daily.h"
 #include "policy/histogram.h"
 #include "policy/prediction_settings.h"
 
@@ -36,6 +37,10 @@ int64_t usage_model_peak(const struct usage_model *model, enum amount resource);
 /* It has watched for the whole of the cold start. */
 bool usage_model_is_warm(const struct usage_model *model, const struct prediction_settings *settings);
 void usage_model_clear(struct usage_model *model);
+
+/* How much more than `used_bytes` the work that the model and the curve are of is expected to use. */
+int64_t expected_rise_bytes(const struct prediction_settings *settings, const struct usage_model *model,
+                            const struct daily_curve *curve, int64_t unix_s, int64_t used_bytes);
 
 /* Sums over the prod pods, for one resource. Start them at 0 and call prod_add_pod(). */
 struct prod_sums {

@@ -132,6 +132,7 @@ static void update_batch(struct resource_offer *one, struct offer_past *past, co
 		past->trend = (struct offer_trend){ 0 };
 	struct offer_input input = input_for(view, amount, unusable);
 	input.expected_rise = outlook.rise_bytes;
+	input.evict_pct = MAX(context->config->threshold.used[AMOUNT_MEMORY].upper_pct, 0);
 	if (is_cpu && context->config->gleaner.features[FEATURE_CPU_NORMALIZATION])
 		input.cpu_ratio = view->node->cpu_normalization;
 	one->unusable = unusable;

@@ -12,6 +12,7 @@ const char *const node_part_names[NODE_PARTS] = {
 	[KOORD_CLASS_FREE] = "__node-koord-free__",
 	[PART_SYSTEM] = "__node-sys__",
 	[PART_NODE] = "__node__",
+	[PART_NOT_BATCH] = "__node-not-batch__",
 };
 
 struct history *history_new(void)

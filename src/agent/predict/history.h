@@ -10,11 +10,12 @@
 enum {
 	PART_SYSTEM = KOORD_CLASS_FREE + 1,
 	PART_NODE,
+	PART_NOT_BATCH, /* the services and the system together, as the batch offer counts them */
 	NODE_PARTS,
 	HISTORY_MAX_PODS = 4096,
 };
 
-/* Their names among the pods' UIDs, which are koordlet's. */
+/* Their names among the pods' UIDs: koordlet's, for those that it has too. */
 extern const char *const node_part_names[NODE_PARTS];
 
 struct pod_history {

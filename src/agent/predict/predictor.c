@@ -19,6 +19,11 @@ void predictor_free(struct predictor *predictor)
 	free(predictor);
 }
 
+static bool shapes_offer(const struct predictor *predictor)
+{
+	return predictor->settings->enable && predictor->settings->memory_offer != MEMORY_OFFER_USAGE;
+}
+
 static bool awaits_bound(const struct predictor *predictor)
 {
 	return predictor->keeper.origin == HISTORY_LOST && !predictor->bounded;
@@ -35,8 +40,7 @@ static void bound_offer(struct predictor *predictor, struct history *history)
 
 		predictor->bounded = true;
 		predictor->saved_ns = 0;
-		if (offered != NODE_ABSENT && predictor->settings->look_ahead_minutes &&
-		    !context->config->has_nodeslo) {
+		if (offered != NODE_ABSENT && shapes_offer(predictor) && !context->config->has_nodeslo) {
 			history->most_offer_bytes = offered;
 			journal_add(
 				context->journal, LEVEL_WARN, "offer",
@@ -44,7 +48,7 @@ static void bound_offer(struct predictor *predictor, struct history *history)
 				AMOUNT_TEXT(AMOUNT_MEMORY, offered));
 		}
 	}
-	if (!predictor_is_cold(predictor) || !predictor->settings->look_ahead_minutes)
+	if (!predictor_is_cold(predictor) || !shapes_offer(predictor))
 		history->most_offer_bytes = NO_LIMIT;
 }
 
@@ -130,14 +134,16 @@ bool predictor_forecast(const struct predictor *predictor, enum amount resource,
 struct memory_outlook predictor_memory(const struct predictor *predictor)
 {
 	const struct history *history = predictor->keeper.history;
-	int64_t ahead_s = predictor->settings->look_ahead_minutes * 60;
 
-	if (!predictor->settings->enable || !ahead_s)
+	if (!shapes_offer(predictor))
 		return NO_OUTLOOK;
 	if (!history || awaits_bound(predictor))
 		return (struct memory_outlook){ .pending = true, .most_bytes = NO_LIMIT };
 	return (struct memory_outlook){
-		.rise_bytes = daily_curve_rise_bytes(&history->curve, clock_wall_ns() / NS_PER_S, ahead_s),
+		.rise_bytes =
+			expected_rise_bytes(predictor->settings, &history->parts[PART_NOT_BATCH],
+		                            &history->curve, clock_wall_ns() / NS_PER_S,
+		                            not_batch_used(&predictor->context->view->sample, AMOUNT_MEMORY)),
 		.most_bytes = history->most_offer_bytes,
 	};
 }

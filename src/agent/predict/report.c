@@ -90,7 +90,8 @@ json_t *predictor_details(const struct predictor *predictor)
 
 	if (!history)
 		return NULL;
-	json_t *parts = json_pack("{soso}", "node", model_json(&history->parts[PART_NODE]), "system",
+	json_t *parts = json_pack("{sososo}", "node", model_json(&history->parts[PART_NODE]), "notBatch",
+	                          model_json(&history->parts[PART_NOT_BATCH]), "system",
 	                          model_json(&history->parts[PART_SYSTEM]));
 	for (enum koord_class class = KOORD_CLASS_PROD; class <= KOORD_CLASS_FREE; class ++)
 		json_object_set_new(parts, koord_class_name(class), model_json(&history->parts[class]));

@@ -2,6 +2,13 @@
 
 #include "base/clock.h"
 
+int64_t not_batch_used(const struct node_sample *sample, enum amount resource)
+{
+	return sample->system[resource] == UNSET
+	               ? UNSET
+	               : add_saturating(sample->services[resource], sample->system[resource]);
+}
+
 static void note_sample(struct training *training, struct history *history, const struct node_view *view)
 {
 	const struct node_sample *sample = &view->sample;
@@ -19,9 +26,8 @@ static void note_sample(struct training *training, struct history *history, cons
 	recent_usage_add(&training->node,
 	                 (const int64_t[]){ sample->used[AMOUNT_CPU],
 	                                    sample->used[AMOUNT_MEMORY] + sample->hugepages_bytes });
-	recent_usage_add(&training->not_batch,
-	                 (const int64_t[]){ 0, add_saturating(sample->services[AMOUNT_MEMORY],
-	                                                      sample->system[AMOUNT_MEMORY]) });
+	recent_usage_add(&training->not_batch, (const int64_t[]){ not_batch_used(sample, AMOUNT_CPU),
+	                                                          not_batch_used(sample, AMOUNT_MEMORY) });
 }
 
 /* Until the API server has named a pod, it counts as a service unless its cgroup says otherwise. */
@@ -58,11 +64,11 @@ static void train_pods(struct history *history, const struct context *context,
 
 static void train(struct training *training, struct history *history, const struct context *context)
 {
-	int64_t used[NODE_PARTS][AMOUNTS] = { 0 }, not_batch[AMOUNTS];
+	int64_t used[NODE_PARTS][AMOUNTS] = { 0 };
 	int64_t seconds = recent_usage_take(&training->node, used[PART_NODE]);
 
 	train_pods(history, context, used);
-	if (!recent_usage_take(&training->not_batch, not_batch))
+	if (!recent_usage_take(&training->not_batch, used[PART_NOT_BATCH]))
 		return;
 	for (int i = 0; i < AMOUNTS; i++) {
 		used[PART_SYSTEM][i] = used[PART_NODE][i];
@@ -72,7 +78,8 @@ static void train(struct training *training, struct history *history, const stru
 	for (int part = 0; part < NODE_PARTS; part++)
 		usage_model_train(&history->parts[part], &context->config->gleaner.prediction, used[part],
 		                  seconds);
-	daily_curve_add(&history->curve, MAX(clock_wall_ns() / NS_PER_S, 0), not_batch[AMOUNT_MEMORY]);
+	daily_curve_add(&history->curve, MAX(clock_wall_ns() / NS_PER_S, 0),
+	                used[PART_NOT_BATCH][AMOUNT_MEMORY]);
 }
 
 void training_tick(struct training *training, struct history *history, const struct context *context)

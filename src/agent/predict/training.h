@@ -12,3 +12,6 @@ struct training {
 
 /* After each sample. Every trainingIntervalSeconds it adds one sample to each model. */
 void training_tick(struct training *training, struct history *history, const struct context *context);
+
+/* What PART_NOT_BATCH is trained on; or UNSET. */
+int64_t not_batch_used(const struct node_sample *sample, enum amount resource);
