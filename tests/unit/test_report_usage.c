@@ -225,6 +225,31 @@ static void each_numa_node_has_its_own_usage(void **state)
 			       "200m", "4Mi") "}]");
 }
 
+static void host_applications_are_listed_and_leave_the_system(void **state)
+{
+	struct host_app apps[] = {
+		{ { "yarn", KOORD_CLASS_BATCH, KOORD_QOS_BE }, .used = { 200, 30 * MIB } },
+		{ { "unsampled" }, .used = { UNSET, UNSET } },
+		{ { "nginx" }, .used = { 100, 10 * MIB } },
+	};
+
+	rig.view.host_apps.at = apps;
+	rig.view.host_apps.len = ARRAY_LEN(apps);
+	pass(10);
+	assert_json_is(status("nodeMetric/systemUsage"), USAGE("200m", "60Mi"));
+	assert_json_is(status("hostApplicationMetric/0"),
+	               "{'name':'nginx','usage':" USAGE("100m", "10Mi") "}");
+	assert_json_is(
+		status("hostApplicationMetric/1"),
+		"{'name':'yarn','priority':'koord-batch','qos':'BE','usage':" USAGE("200m", "30Mi") "}");
+	assert_null(status("hostApplicationMetric/2"));
+
+	rig.view.host_apps.len = 0;
+	pass(1);
+	assert_null(status("hostApplicationMetric"));
+	assert_int_equal(rig.history.apps.len, 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -235,6 +260,7 @@ int main(void)
 		rig_test(a_restart_does_not_replace_a_good_report_with_a_glance),
 		rig_test(a_pod_that_goes_takes_its_history_along),
 		rig_test(gpu_use_goes_to_the_node_its_windows_and_the_pod),
+		rig_test(host_applications_are_listed_and_leave_the_system),
 		rig_test(each_numa_node_has_its_own_usage),
 	};
 
