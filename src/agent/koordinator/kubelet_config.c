@@ -1,13 +1,9 @@
 #include "agent/koordinator/kubelet_config.h"
 
-#include <openssl/err.h>
-#include <openssl/pem.h>
-#include <openssl/sha.h>
-
 #include "agent/context.h"
+#include "agent/kubelet_call.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "kube/client.h"
 #include "model/quantity.h"
 
 #define REFRESH_NS (300 * NS_PER_S)
@@ -74,113 +70,24 @@ int kubelet_config_parse(struct str text, struct kubelet_config *out, struct err
 	return 0;
 }
 
-/* Our token goes along, so the kubelet must prove itself on each. Only the last needs nodes/proxy. */
-enum route {
-	ROUTE_CLUSTER_CA,
-	ROUTE_OWN_KEY,
-	ROUTE_PROXY,
-	ROUTES,
-};
-static const char *const route_names[ROUTES] = { "cluster CA", "kubelet's own key", "nodes/proxy" };
-
 struct kubelet_query {
-	const struct context *context;
+	struct kubelet_call call;
 	struct kubelet_config config;
 	uint64_t generation;
-	enum route answered_by, route;
+	enum kubelet_route answered_by;
 	struct stat kubelet_socket;
-	struct kube_call *call;
 	int64_t due_ns;
 	int failures;
 	bool tried, warned;
-	struct buf problems, error;
+	struct buf error;
 };
 
-struct kubelet_query *kubelet_query_new(const struct context *context)
+static void on_failure(void *ctx, const char *problems)
 {
-	struct kubelet_query *query = xcalloc(1, sizeof(*query));
-
-	query->context = context;
-	query->problems = query->error = BUF(4096);
-	return query;
-}
-
-void kubelet_query_free(struct kubelet_query *query)
-{
-	kube_cancel(query->call);
-	kubelet_config_clear(&query->config);
-	buf_free(&query->problems);
-	buf_free(&query->error);
-	free(query);
-}
-
-/* The key of the certificate that a kubelet signs for itself, which names no address and may have expired. */
-static char *read_own_key(const char *kubelet_dir)
-{
-	AUTO_FREE char *path = xasprintf("%s/pki/kubelet.crt", kubelet_dir);
-	FILE *file = fopen(path, "re");
-	if (!file)
-		return NULL;
-	X509 *certificate = PEM_read_X509(file, NULL, NULL, NULL);
-	unsigned char *key = NULL, digest[SHA256_DIGEST_LENGTH], base64[2 * SHA256_DIGEST_LENGTH];
-	int key_len = certificate ? i2d_X509_PUBKEY(X509_get_X509_PUBKEY(certificate), &key) : 0;
-	char *pin = NULL;
-
-	if (key_len > 0 && SHA256(key, (size_t)key_len, digest)) {
-		EVP_EncodeBlock(base64, digest, sizeof(digest));
-		pin = xasprintf("sha256//%s", base64);
-	}
-	ERR_clear_error();
-	OPENSSL_free(key);
-	X509_free(certificate);
-	(void)fclose(file);
-	return pin;
-}
-
-static void on_answer(void *ctx, const struct kube_response *response);
-
-/* False if this node has no such route. */
-static bool ask(struct kubelet_query *query)
-{
-	const struct context *context = query->context;
-	const struct node *node = context->view->node;
-	AUTO_BUF struct buf path = BUF(1024);
-	AUTO_FREE char *server = NULL, *pin = NULL;
-
-	if (query->route == ROUTE_PROXY) {
-		buf_puts(&path, "/api/v1/nodes/");
-		kube_escape(&path, context->options->node_name);
-		buf_puts(&path, "/proxy");
-	} else {
-		if (!node || !node->internal_ip[0] || !node->kubelet_port)
-			return false;
-		if (query->route == ROUTE_OWN_KEY && !(pin = read_own_key(context->options->kubelet_dir)))
-			return false;
-		server = xasprintf(strchr(node->internal_ip, ':') ? "https://[%s]:%d" : "https://%s:%d",
-		                   node->internal_ip, node->kubelet_port);
-	}
-	buf_puts(&path, "/configz");
-	struct kube_request request = {
-		.path = buf_cstr(&path),
-		.server = server,
-		.server_pinned_key = pin,
-		.timeout_ms = TIMEOUT_MS,
-		.max_body_bytes = CONFIG_MAX_BYTES,
-		.on_done = on_answer,
-		.ctx = query,
-	};
-	query->call = kube_send(context->client, &request);
-	return true;
-}
-
-static void ask_from(struct kubelet_query *query, enum route first)
-{
-	for (query->route = first; query->route < ROUTES; query->route++)
-		if (ask(query))
-			return;
+	struct kubelet_query *query = ctx;
 
 	buf_clear(&query->error);
-	buf_puts(&query->error, buf_cstr(&query->problems));
+	buf_puts(&query->error, problems);
 	query->tried = true;
 	if (++query->failures < QUICK_TRIES)
 		return;
@@ -192,45 +99,56 @@ static void ask_from(struct kubelet_query *query, enum route first)
 	query->warned = true;
 }
 
-static void on_answer(void *ctx, const struct kube_response *response)
+static int take_config(void *ctx, struct str text, struct err *err)
 {
 	struct kubelet_query *query = ctx;
 	struct kubelet_config config;
-	struct err err;
 
-	query->call = NULL;
-	if (response->error < 0 ||
-	    kubelet_config_parse((struct str){ response->body, response->body_len }, &config, &err) < 0) {
-		buf_printf(&query->problems, "%sby %s: %s", query->problems.len ? "; " : "",
-		           route_names[query->route], response->error < 0 ? response->message : err.text);
-		ask_from(query, query->route + 1);
-		return;
-	}
+	if (kubelet_config_parse(text, &config, err) < 0)
+		return -err->code;
 	if (query->warned)
 		log_info("the kubelet's configuration can be read again");
 	kubelet_config_clear(&query->config);
 	query->config = config;
 	query->generation++;
-	query->answered_by = query->route;
+	query->answered_by = query->call.route;
 	query->due_ns = clock_mono_ns() + REFRESH_NS;
 	query->failures = 0;
 	query->tried = true;
 	query->warned = false;
 	buf_clear(&query->error);
+	return 0;
+}
+
+struct kubelet_query *kubelet_query_new(const struct context *context)
+{
+	static const struct kubelet_page page = { "/configz", CONFIG_MAX_BYTES, TIMEOUT_MS, take_config,
+		                                  on_failure };
+	struct kubelet_query *query = xcalloc(1, sizeof(*query));
+
+	query->call = (struct kubelet_call){ context, &page, query };
+	query->error = BUF(4096);
+	return query;
+}
+
+void kubelet_query_free(struct kubelet_query *query)
+{
+	kubelet_call_clear(&query->call);
+	kubelet_config_clear(&query->config);
+	buf_free(&query->error);
+	free(query);
 }
 
 void kubelet_query_tick(struct kubelet_query *query)
 {
-	if (query->call)
+	if (query->call.pending)
 		return;
-	if (kubelet_restarted(&query->kubelet_socket, query->context->options->kubelet_dir)) {
+	if (kubelet_restarted(&query->kubelet_socket, query->call.context->options->kubelet_dir)) {
 		query->due_ns = 0;
 		query->failures = 0;
 	}
-	if (clock_mono_ns() < query->due_ns)
-		return;
-	buf_clear(&query->problems);
-	ask_from(query, query->failures ? ROUTE_CLUSTER_CA : query->answered_by);
+	if (clock_mono_ns() >= query->due_ns)
+		kubelet_call_start(&query->call);
 }
 
 struct kubelet_answer kubelet_query_answer(const struct kubelet_query *query)
@@ -238,7 +156,7 @@ struct kubelet_answer kubelet_query_answer(const struct kubelet_query *query)
 	return (struct kubelet_answer){
 		.config = query->generation ? &query->config : NULL,
 		.generation = query->generation,
-		.route = query->generation ? route_names[query->answered_by] : "",
+		.route = query->generation ? kubelet_route_names[query->answered_by] : "",
 		.error = buf_cstr(&query->error),
 		.awaited = !query->tried,
 	};
