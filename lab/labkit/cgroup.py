@@ -84,7 +84,7 @@ class Cgroup:
         for hierarchy in HIERARCHIES:
             directory = hierarchy / self.path[1:]
             if UNIFIED:
-                (directory.parent / "cgroup.subtree_control").write_text("+cpu +cpuset +memory")
+                (directory.parent / "cgroup.subtree_control").write_text("+cpu +cpuset +io +memory +pids")
             directory.mkdir()
             if hierarchy.name == "cpuset":  # a v1 cpuset starts out empty
                 for name in ("cpuset.cpus", "cpuset.mems"):

@@ -34,7 +34,7 @@ static const struct {
 	[KNOB_PIDS_MAX] = { CTRL_PIDS, "pids.max", "pids.max" },
 	[KNOB_PIDS_CURRENT] = { CTRL_PIDS, "pids.current", "pids.current" },
 	[KNOB_IO_WEIGHT] = { CTRL_IO, NULL, "io.weight" },
-	[KNOB_IO_BFQ_WEIGHT] = { CTRL_IO, "blkio.bfq.weight", "io.bfq.weight" },
+	[KNOB_IO_BFQ_WEIGHT] = { CTRL_IO, "blkio.bfq.weight_device", "io.bfq.weight" },
 	[KNOB_IO_PRIO_CLASS] = { CTRL_IO, "blkio.prio.class", "io.prio.class" },
 	[KNOB_IO_MAX] = { CTRL_IO, NULL, "io.max" },
 	[KNOB_IO_READ_BPS] = { CTRL_IO, "blkio.throttle.read_bps_device", NULL },

@@ -17,6 +17,7 @@ static const struct {
 	[EVICT_BE_MEMORY] = { "BEMemoryEvict", AMOUNT_MEMORY, false, false },
 	[EVICT_MEMORY_ALLOCATABLE] = { "MemoryAllocatableEvict", AMOUNT_MEMORY, true, true },
 	[EVICT_MEMORY_USED] = { "MemoryEvict", AMOUNT_MEMORY, true, false },
+	[EVICT_BATCH_DISK] = { "BatchDiskEvict", AMOUNTS, false, false },
 };
 
 const char *evict_rule_name(enum evict_rule rule)
@@ -33,6 +34,8 @@ static int64_t holding(const struct evict_need *need, const struct evict_pod *po
 {
 	enum amount resource = rules[need->rule].resource;
 
+	if (need->rule == EVICT_BATCH_DISK)
+		return pod->files;
 	return rules[need->rule].releases_requests ? pod->request[need->tier][resource] : pod->used[resource];
 }
 
@@ -82,6 +85,9 @@ static bool may_evict(const struct evict_need *need, const struct evict_pod *pod
 
 static int compare_rank(enum evict_rule rule, const struct evict_pod *a, const struct evict_pod *b)
 {
+	/* A high priority must not let the pod that fills the disk outlast all the others. */
+	if (rule == EVICT_BATCH_DISK && a->files != b->files)
+		return COMPARE(b->files, a->files);
 	if (!rules[rule].by_priority)
 		return COMPARE(a->spec_priority, b->spec_priority);
 	if (a->eviction_priority != b->eviction_priority)

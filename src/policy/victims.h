@@ -13,11 +13,13 @@ enum evict_rule {
 	EVICT_BE_MEMORY,
 	EVICT_MEMORY_ALLOCATABLE,
 	EVICT_MEMORY_USED,
+	EVICT_BATCH_DISK, /* our own */
 	EVICT_RULES,
 };
 
 /* Koordinator's name for the rule's feature gate, such as "BECPUEvict". */
 const char *evict_rule_name(enum evict_rule rule);
+/* AMOUNTS for the disk, which is neither. */
 enum amount evict_rule_resource(enum evict_rule rule);
 
 /* Whose requests: batch-cpu and batch-memory, or mid-cpu and mid-memory. */
@@ -43,6 +45,7 @@ struct evict_pod {
 	int64_t label_priority;
 	int64_t used[AMOUNTS]; /* UNSET without a sample */
 	int64_t request[TIERS][AMOUNTS];
+	int64_t files; /* its bytes or inodes on the file system that the disk's rule is judging */
 };
 
 struct evict_need {

@@ -25,7 +25,7 @@ rules:
     resources: [pods/eviction, events]
     verbs: [create]
   - apiGroups: [""]
-    resources: [nodes/configz]
+    resources: [nodes/configz, nodes/stats]
     verbs: [get]
   - apiGroups: [topology.node.k8s.io]
     resources: [noderesourcetopologies]

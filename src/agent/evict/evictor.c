@@ -3,6 +3,7 @@
 
 #include <event2/event.h>
 
+#include "agent/evict/disk_rule.h"
 #include "agent/evict/kill.h"
 #include "agent/evict/loops.h"
 #include "agent/evict/plan.h"
@@ -21,6 +22,7 @@ struct evictor {
 	struct evict_record record;
 	struct evict_plan plan;
 	struct killer killer;
+	struct disk_watch disk;
 	struct event *look, *resume, *exits;
 	struct complaint warnings;
 };
@@ -107,6 +109,9 @@ static void on_answered(void *arg, const struct eviction_answer *answer)
 	struct evict_plan *plan = &evictor->plan;
 	bool by_rule = answer->cause < EVICT_RULES;
 
+	/* That rule runs each second, and a replacement starts with no files. */
+	if (answer->cause == EVICT_BATCH_DISK)
+		return;
 	if (answer->leaving)
 		eviction_backoff_note_eviction(by_rule ? &plan->backoff : &plan->over_limit_backoff,
 		                               answer->victim, answer->asked_ns);
@@ -134,6 +139,7 @@ struct evictor *evictor_new(const struct context *context, struct evictor_peers 
 	};
 	evictor->killer = (struct killer){ context, peers.observer, peers.enforcer, &evictor->record,
 		                           &evictor->plan.lag };
+	disk_watch_init(&evictor->disk, context);
 	/* CPU readings straight after a start show the agent's own start-up. Memory cannot wait. */
 	evictor->plan.rounds[AMOUNT_CPU].evicted_ns = clock_mono_ns();
 	evictor->look = evtimer_new(context->base, on_look, evictor);
@@ -149,6 +155,7 @@ void evictor_free(struct evictor *evictor)
 	event_free(evictor->look);
 	event_free(evictor->resume);
 	event_free(evictor->exits);
+	disk_watch_clear(&evictor->disk);
 	killer_clear(&evictor->killer);
 	evict_api_clear(&evictor->plan.api);
 	evict_record_clear(&evictor->record);
@@ -203,6 +210,7 @@ void evictor_tick(struct evictor *evictor)
 	evict_plan_over_limit(&evictor->plan, evictor->killer.enforcer, now_ns);
 	evict_plan_run(&evictor->plan, AMOUNT_CPU, now_ns);
 	evict_plan_run(&evictor->plan, AMOUNT_MEMORY, now_ns);
+	disk_rule_run(&evictor->plan, &evictor->disk, now_ns);
 	if (has_candidates(context->view))
 		watch_memory(evictor, now_ns);
 }
@@ -228,6 +236,7 @@ void evictor_metrics(const struct evictor *evictor, struct buf *out)
 	const char *node_name = evictor->context->options->node_name;
 
 	evict_record_metrics(&evictor->record, node_name, out);
+	disk_rule_metrics(&evictor->disk, node_name, out);
 	prom_family(out, "gleaner_eviction_backoff_seconds", PROM_GAUGE,
 	            "How much longer the replacements of evicted pods are spared.");
 	prom_int(out, "gleaner_eviction_backoff_seconds", PROM_LABELS("node", node_name),

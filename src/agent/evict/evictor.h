@@ -1,4 +1,4 @@
-/* Eviction of batch work when CPU or memory runs short. */
+/* Eviction of batch work when CPU, memory or disk space runs short. */
 #pragma once
 
 #include <jansson.h>

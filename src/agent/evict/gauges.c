@@ -26,6 +26,8 @@ bool evict_rule_armed(const struct config *config, enum evict_rule rule)
 	const struct threshold_settings *settings = &config->threshold;
 	enum amount resource = evict_rule_resource(rule);
 
+	if (rule == EVICT_BATCH_DISK)
+		return settings->enable && config->gleaner.disk.evict_margin_pct > 0;
 	if (!settings->enable || !config->gleaner.features[gates[rule]])
 		return false;
 	switch (rule) {

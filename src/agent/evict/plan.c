@@ -131,13 +131,14 @@ static enum rule_state evict_victims(struct round *round, const struct finding *
 	return at_once ? RULE_EVICTING : RULE_WAITING;
 }
 
-static enum rule_state blocked(struct round *round, const struct finding *finding, const char *obstacle)
+enum rule_state evict_plan_blocked(struct evict_plan *plan, const struct finding *finding,
+                                   const char *obstacle, int64_t now_ns)
 {
-	struct rule_report *report = &round->plan->reports[finding->need.rule];
+	struct rule_report *report = &plan->reports[finding->need.rule];
 
-	if (!report->warned_ns || round->now_ns - report->warned_ns >= WARN_EVERY_NS) {
-		report->warned_ns = round->now_ns;
-		journal_add(round->context->journal, LEVEL_WARN, "evict", "%s is blocked: %s, but %s",
+	if (!report->warned_ns || now_ns - report->warned_ns >= WARN_EVERY_NS) {
+		report->warned_ns = now_ns;
+		journal_add(plan->api.context->journal, LEVEL_WARN, "evict", "%s is blocked: %s, but %s",
 		            evict_rule_name(finding->need.rule), finding->text, obstacle);
 	}
 	return RULE_BLOCKED;
@@ -160,12 +161,15 @@ static enum rule_state meet_need(struct round *round, const struct finding *find
 	if (credit >= finding->need.amount)
 		return RULE_WAITING;
 	if (!round->context->view->pods_live || round->now_ns < api->paused_until_ns)
-		return blocked(round, finding, "the API server cannot be reached");
+		return evict_plan_blocked(round->plan, finding, "the API server cannot be reached",
+		                          round->now_ns);
 	bool spared = spare_replacements(round, finding->need.rule, scope, &candidates);
 	enum rule_state state = evict_victims(round, finding, &candidates, credit);
 	if (state != RULE_BLOCKED)
 		return state;
-	return spared ? RULE_COOLING : blocked(round, finding, "too few pods may be evicted");
+	return spared ? RULE_COOLING
+	              : evict_plan_blocked(round->plan, finding, "too few pods may be evicted",
+	                                   round->now_ns);
 }
 
 static enum rule_state run_rule(struct round *round, enum evict_rule rule, enum tier tier, size_t scope,

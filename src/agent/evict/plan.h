@@ -50,5 +50,9 @@ bool evicts_by_memory_usage(const struct config *config);
 /* Runs the rules of one resource in order. What one evicts is credit for the next. */
 void evict_plan_run(struct evict_plan *plan, enum amount resource, int64_t now_ns);
 
+/* Warns now and then that a rule cannot meet its need. Returns RULE_BLOCKED. */
+enum rule_state evict_plan_blocked(struct evict_plan *plan, const struct finding *finding,
+                                   const char *obstacle, int64_t now_ns);
+
 /* Evicts the pods that passed their batch-memory limit before it could be set. */
 void evict_plan_over_limit(struct evict_plan *plan, const struct enforcer *enforcer, int64_t now_ns);
