@@ -186,7 +186,7 @@ void listing_publish(struct listing *listing)
 	refresh_view(listing);
 	const char *withheld = reason_to_withhold(listing, now_ns, &notable);
 	*(listing->tier == TIER_BATCH ? &listing->offer->withheld : &listing->offer->mid_withheld) = withheld;
-	if (notable && complaint_is_new(&listing->withheld, withheld)) {
+	if (notable && complaint_is_new(&listing->withheld, withheld) && withheld) {
 		const char *manager = offer_listed(context->view->node, listing->tier).manager;
 
 		journal_add(context->journal, LEVEL_WARN, "offer", "standing back: %s (last writer: %s)",
