@@ -16,6 +16,16 @@ agent:
   kubeletDir: /var/lib/kubelet
   # The kubelet's cgroupRoot. Empty: discovered.
   kubeletCgroupRoot: ""
+  # On the node, for the prediction to outlive a restart. Empty: it is kept nowhere.
+  stateDir: /var/lib/gleaner
+  # Holds the runtime's NRI socket, through which limits are set before a container starts. Empty: just after.
+  nriDir: /var/run/nri
+  # For networkQOS: puts the agent on the host's network, with CAP_NET_ADMIN. See docs/network.md.
+  networkQOS: false
+  # For resctrlQOS: mounts the host's /sys/fs.
+  resctrl: false
+  # SYS_PTRACE for core scheduling; SYS_RESOURCE to lower an OOM score. See docs/qos.md.
+  extraCapabilities: []
   # Ask the NVIDIA container runtime for NVML, to report GPUs. The agent takes no GPU.
   gpu: false
   runtimeClassName: ""

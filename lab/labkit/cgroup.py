@@ -14,7 +14,7 @@ HIERARCHIES = [CGROUPFS] if UNIFIED else sorted({d.resolve() for d in CGROUPFS.i
 V1_UNLIMITED_BYTES = 1 << 62
 SETTINGS = ("cpu.idle", "cpu.weight", "cpu.max", "cpu.max.burst", "cpu.shares", "cpu.cfs_quota_us", "cpu.cfs_period_us",
             "cpu.cfs_burst_us", "cpuset.cpus", "memory.max", "memory.high", "memory.limit_in_bytes",
-            "memory.memsw.limit_in_bytes")
+            "memory.memsw.limit_in_bytes", "memory.min", "memory.low", "pids.max")
 
 
 @dataclass(frozen=True)

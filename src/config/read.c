@@ -9,6 +9,7 @@
 #include "model/quantity.h"
 
 #define MAX_KEYS_PER_BLOCK 48
+#define OTHER_BLOCKS ", and resourceQOSStrategy, cpuBurstStrategy, systemStrategy and hostApplications"
 
 void config_ignore(json_t *ignored, const char *format, ...)
 {
@@ -192,10 +193,12 @@ static int refuse_key(const struct config_reader *reader, const struct config_ke
 		return err_set(err, EINVAL, "unknown key %s: did you mean %s?", reader->path, closest);
 	if (keys == config_keys && reader->entry_len)
 		return err_set(err, EINVAL,
-		               "unknown key %s: a pool has name, nodeSelector, colocation, %s and gleaner",
+		               "unknown key %s: a pool has name, nodeSelector, colocation, %s and "
+		               "gleaner" OTHER_BLOCKS,
 		               reader->path, CONFIG_THRESHOLD_BLOCK);
 	if (keys == config_keys)
-		return err_set(err, EINVAL, "unknown key %s: the top level has colocation, %s and gleaner",
+		return err_set(err, EINVAL,
+		               "unknown key %s: the top level has colocation, %s and gleaner" OTHER_BLOCKS,
 		               reader->path, CONFIG_THRESHOLD_BLOCK);
 	return err_set(err, EINVAL, "unknown key %s", reader->path);
 }

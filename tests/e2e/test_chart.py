@@ -55,6 +55,18 @@ def test_only_the_agent_may_load_bpf_and_only_if_it_is_to():
     assert added(render(), "DaemonSet", "gleaner-reset") == others
 
 
+def test_what_a_control_needs_of_the_host_its_undo_has_too():
+    for name in "gleaner", "gleaner-reset":
+        plain, pod = (render(*values)["DaemonSet", name]["spec"]["template"]["spec"] for values in (
+            (), ("agent.networkQOS=true", "agent.resctrl=true", "agent.extraCapabilities={SYS_PTRACE,KILL}")))
+        [container] = pod["containers"]
+        added = container["securityContext"]["capabilities"]["add"]
+        assert pod["hostNetwork"] and "hostNetwork" not in plain
+        assert {"NET_ADMIN", "SYS_PTRACE"} <= set(added) and len(added) == len(set(added))
+        assert "--resctrl=/host/sys-fs/resctrl" in container["args"]
+        assert {mount["name"] for mount in container["volumeMounts"]} == {volume["name"] for volume in pod["volumes"]}
+
+
 def test_a_dry_run_could_change_nothing_if_it_tried():
     objects = render("agent.dryRun=true")
     assert {verb for rule in objects["ClusterRole", "gleaner"]["rules"] for verb in rule["verbs"]} == {

@@ -55,28 +55,21 @@ def test_commands_and_flags():
                    for flag in pair if flag})
 
 
-def test_config_keys(tmp_path):
-    def is_known(key):
-        document = {}
-        for name in reversed(key.split(".")):
-            document = {name: document}
-        (tmp_path / "config.json").write_text(json.dumps(document))
-        return "unknown" not in gleaner("agent", "--check-config", tmp_path / "config.json", status=None).stderr
+def test_config_keys():
+    """tests/unit/test_config_schema.c shows that the chart's schema has exactly the keys that the agent reads."""
+    definitions = json.loads((REPO / "deploy/chart/values.schema.json").read_text())["definitions"]
 
-    assert not is_known("gleaner.noSuchKey") and not is_known("gleaner.features.NoSuchFeature")
-    source = (REPO / "src/config/keys.c").read_text().replace("CONFIG_THRESHOLD_BLOCK", '"resourceUsedThresholdWithBE"')
-    tables = dict(re.findall(r"struct config_key (\w+)\[\] = \{(.*?)\n\};", source, re.S))
-    features = re.findall(r'\[FEATURE_\w+\] = "(\w+)"', source)
+    def keys(schema, prefix):
+        if reference := schema.get("allOf", [schema])[0].get("$ref"):
+            schema = definitions[reference.rpartition("/")[2]]
+        for name, member in schema.get("properties", {}).items():
+            if prefix + name not in ("colocation.name", "colocation.nodeSelector"):
+                yield prefix + name
+                yield from () if name == "nodeConfigs" else keys(member, f"{prefix}{name}.")
+        if "items" in schema:
+            yield from keys(schema["items"], f"{prefix[:-1]}[].")
 
-    def keys(table, prefix):
-        for name, kind, rest in re.findall(r'\{ "(\w+)",\s+(KEY_\w+)(.*?)\},', tables[table], re.S):
-            yield prefix + name
-            if kind == "KEY_BLOCK":
-                yield from keys(re.search(r"\.keys = (\w+)", rest)[1], f"{prefix}{name}.")
-            if kind == "KEY_FEATURES":
-                yield from (f"{prefix}{name}.{feature}" for feature in features)
-
-    check("config", filter(is_known, [*keys("config_keys", ""), "nodeConfigs", "colocation.nodeConfigs"]))
+    check("config", keys(definitions["config"], ""))
 
 
 def test_chart_values():

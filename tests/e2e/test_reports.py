@@ -146,13 +146,13 @@ class TestWithCrds:
         sim_node.add_pod(batch_pod("etl"))
         sim_node.lab.request("POST", SLO, {
             "apiVersion": "slo.koordinator.sh/v1alpha1", "kind": "NodeSLO", "metadata": {"name": sim_node.name},
-            "spec": {"cpuBurstStrategy": {"policy": "auto"}, "resourceUsedThresholdWithBE": {
+            "spec": {"systemStrategy": {"memcgReapBackGround": 1}, "resourceUsedThresholdWithBE": {
                 "enable": True, "cpuSuppressPolicy": "cfsQuota", "cpuSuppressThresholdPercent": 0,
                 "cpuSuppressMinPercent": 50, "memoryEvictThresholdPercent": 100}}})
         agent = sim_node.start_agent()
         quota_follows(40)
         quota_follows(10)
-        assert agent.log().count("cpuBurstStrategy") == 1 and "cpuBurstStrategy" in agent.http("/status")[1]
+        assert agent.log().count("memcgReapBackGround") == 1 and "memcgReapBackGround" in agent.http("/status")[1]
         assert sim_node.offer(BATCH_CPU) is None
 
         sim_node.lab.delete(f"{SLO}/{sim_node.name}")

@@ -62,7 +62,8 @@ static void check_choices(const struct config_key *key, const json_t *schema)
 	json_auto_t *expected = json_array();
 
 	for (size_t i = 0; key->choices[i]; i++)
-		json_array_append_new(expected, json_string(key->choices[i]));
+		if (key->choices[i][0])
+			json_array_append_new(expected, json_string(key->choices[i]));
 	json_array_append_new(expected, json_string(""));
 	json_array_append_new(expected, json_null());
 	if (!json_equal(expected, json_object_get(schema, "enum")))
@@ -112,9 +113,18 @@ static void check_block(const struct config_key *keys, json_t *block)
 			assert_non_null(json_object_get(schema, "items"));
 			break;
 		case KEY_TEXT:
+			assert_int_equal(json_integer_value(json_object_get(schema, "maxLength")), key->max);
+			break;
 		case KEY_QUANTITY:
+			assert_pattern_says(schema, "1.5Gi", true);
+			assert_pattern_says(schema, "10MB", false);
+			break;
 		case KEY_BANDWIDTH:
+			assert_ptr_equal(schema, json_object_get(definitions, "bandwidth"));
+			break;
 		case KEY_LIST:
+			assert_int_equal(json_integer_value(json_object_get(schema, "maxItems")), key->max);
+			check_block(key->keys, json_object_get(schema, "items"));
 			break;
 		case KEY_IGNORED:
 			assert_json_is(schema, "{}");

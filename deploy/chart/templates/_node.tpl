@@ -4,6 +4,10 @@
 serviceAccountName: {{ include "gleaner.name" . }}
 # Batch threads get their scheduling settings by process id.
 hostPID: true
+{{- if .Values.agent.networkQOS }}
+hostNetwork: true
+dnsPolicy: ClusterFirstWithHostNet
+{{- end }}
 priorityClassName: {{ .Values.agent.priorityClassName | quote }}
 nodeSelector: {{ toJson .Values.agent.nodeSelector }}
 tolerations: {{ toJson .Values.agent.tolerations }}
@@ -13,6 +17,9 @@ tolerations: {{ toJson .Values.agent.tolerations }}
 {{- define "gleaner.nodeArgs" -}}
 - --cgroupfs=/host/cgroup
 - --kubelet-dir=/host/kubelet
+{{- if .Values.agent.resctrl }}
+- --resctrl=/host/sys-fs/resctrl
+{{- end }}
 {{- with .Values.agent.kubeletCgroupRoot }}
 - {{ printf "--kubelet-cgroup-root=%s" . | quote }}
 {{- end }}
@@ -35,7 +42,11 @@ securityContext:
   capabilities:
     drop: [ALL]
     {{- if not .Values.agent.dryRun }}
-    add: [SYS_NICE, DAC_OVERRIDE, KILL{{ if .locksMemory }}, IPC_LOCK{{ end }}{{ if .loadsBPF }}, BPF, PERFMON{{ end }}]
+    {{- $added := concat (list "SYS_NICE" "DAC_OVERRIDE" "KILL") (.Values.agent.extraCapabilities | default list) }}
+    {{- if .locksMemory }}{{ $added = append $added "IPC_LOCK" }}{{ end }}
+    {{- if .loadsBPF }}{{ $added = concat $added (list "BPF" "PERFMON") }}{{ end }}
+    {{- if .Values.agent.networkQOS }}{{ $added = append $added "NET_ADMIN" }}{{ end }}
+    add: {{ toJson (uniq $added) }}
     {{- end }}
   seccompProfile: {type: RuntimeDefault}
   seLinuxOptions: {type: spc_t}
@@ -48,10 +59,17 @@ securityContext:
 - {name: kubelet, mountPath: /host/kubelet, readOnly: true, mountPropagation: HostToContainer}
 # Covers those volumes, Secrets among them.
 - {name: nothing, mountPath: /host/kubelet/pods, readOnly: true}
+{{- if .Values.agent.resctrl }}
+# Its parent, which every node has.
+- {name: sys-fs, mountPath: /host/sys-fs, readOnly: {{ .Values.agent.dryRun }}, mountPropagation: HostToContainer}
+{{- end }}
 {{- end }}
 
 {{- define "gleaner.nodeVolumes" -}}
 - {name: cgroup, hostPath: {path: /sys/fs/cgroup, type: Directory}}
 - {name: kubelet, hostPath: {path: {{ .Values.agent.kubeletDir | quote }}, type: Directory}}
 - {name: nothing, emptyDir: {}}
+{{- if .Values.agent.resctrl }}
+- {name: sys-fs, hostPath: {path: /sys/fs, type: Directory}}
+{{- end }}
 {{- end }}

@@ -13,6 +13,9 @@ data:
     {{- include "gleaner.config" . | nindent 4 }}
 {{- range $agent := fromJsonArray (include "gleaner.daemonSets" .) }}
 {{- /* From here on, .Values.agent has this DaemonSet's values. */}}
+{{- /* A dry run keeps nothing, and whoever has the runtime's socket can change any container. */}}
+{{- $stateDir := and (not $agent.dryRun) $agent.stateDir }}
+{{- $nriDir := and (not $agent.dryRun) $agent.nriDir }}
 {{- with dict "Values" (dict "agent" $agent "image" $.Values.image) "Release" $.Release "Chart" $.Chart }}
 ---
 apiVersion: apps/v1
@@ -55,6 +58,12 @@ spec:
             - --config=/etc/gleaner/config.yaml
             - --listen=:9316
             {{- include "gleaner.nodeArgs" . | nindent 12 }}
+            {{- if $stateDir }}
+            - --state-dir=/host/state
+            {{- end }}
+            {{- if $nriDir }}
+            - --nri-socket=/host/nri/nri.sock
+            {{- end }}
             {{- if .Values.agent.dryRun }}
             - --dry-run
             {{- end }}
@@ -85,12 +94,24 @@ spec:
           volumeMounts:
             - {name: config, mountPath: /etc/gleaner, readOnly: true}
             {{- include "gleaner.nodeMounts" . | nindent 12 }}
+            {{- if $stateDir }}
+            - {name: gleaner-state, mountPath: /host/state}
+            {{- end }}
+            {{- if $nriDir }}
+            - {name: gleaner-nri, mountPath: /host/nri, readOnly: true}
+            {{- end }}
             {{- range $agent.volumeMounts }}
             - {{ toJson . }}
             {{- end }}
       volumes:
         - {name: config, configMap: {name: {{ $name }}}}
         {{- include "gleaner.nodeVolumes" . | nindent 8 }}
+        {{- with $stateDir }}
+        - {name: gleaner-state, hostPath: {path: {{ quote . }}, type: DirectoryOrCreate}}
+        {{- end }}
+        {{- with $nriDir }}
+        - {name: gleaner-nri, hostPath: {path: {{ quote . }}, type: DirectoryOrCreate}}
+        {{- end }}
         {{- range $agent.volumes }}
         - {{ toJson . }}
         {{- end }}

@@ -25,12 +25,15 @@ static void require_of_all(struct enforcer *enforcer, unsigned need)
 /* A pod's coming or going can change the CPUs of all the others. */
 static void update_grants(struct enforcer *enforcer)
 {
+	const struct config *config = enforcer->context->config;
 	struct enforced_pod *enforced;
 
 	enforcer->basis_generation = enforcer->context->view->pods.generation;
 	if (!grant_basis_update(&enforcer->basis, enforcer->context, enforcer->groups.resctrl))
 		return;
-	enforcer->settings.normalization = enforcer->basis.normalization;
+	/* koord-manager multiplies batch-cpu by the ratio whatever our gates say. */
+	bool normalized = config->has_nodeslo || config->gleaner.features[FEATURE_CPU_NORMALIZATION];
+	enforcer->settings.normalization = normalized ? enforcer->basis.normalization : 1;
 	MAP_EACH (enforced, &enforcer->pods.by_uid) {
 		enforced_regrant(enforced);
 		enforced_require(enforced, NEED_ALL);
