@@ -1,0 +1,25 @@
+/*
+ * Protobuf messages, read where they lie. protobuf-c would copy every field, also those that the schema
+ * leaves out, and a container runtime sends megabytes of which we want a few bytes.
+ *
+ * Reading a missing or malformed message gives missing fields, so lookups chain unchecked.
+ */
+#pragma once
+
+#include "base/buf.h"
+
+/* A string, bytes or a nested message. Of several, the last. */
+struct str pb_bytes(struct str message, int number);
+/* An integer, enum or bool; 0 if it is missing. */
+uint64_t pb_uint(struct str message, int number);
+/* Takes the next element of a repeated string or message off `rest`. */
+bool pb_next(struct str *rest, int number, struct str *element);
+/* Looks a key up in a map from strings to strings. */
+struct str pb_map_get(struct str message, int number, const char *key);
+/* Whether it is a sequence of whole fields. It does not look inside them. */
+bool pb_is_message(struct str message);
+
+void pb_put_bytes(struct buf *out, int number, struct str bytes);
+void pb_put_uint(struct buf *out, int number, uint64_t value);
+/* Makes a nested message of all that has been put since out->len was `start`. */
+void pb_nest(struct buf *out, size_t start, int number);
