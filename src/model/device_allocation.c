@@ -55,6 +55,7 @@ static int read_share(struct arena *arena, struct jv object, struct device_share
 	struct resources amounts;
 
 	share->address = share->virtual_function = "";
+	share->id = arena_strdup(arena, jv_cstr(jv_get(object, "id")));
 	share->from_template = jv_str(jv_path(object, "extension.gpuSharedResourceTemplate")).len;
 	if (field_int(object, "minor", 0, INT32_MAX, &share->minor, err) < 0 ||
 	    resources_parse(arena, object, "resources", &amounts, err) < 0)

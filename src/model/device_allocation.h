@@ -16,6 +16,7 @@ enum {
 
 struct device_share {
 	int64_t minor;
+	const char *id;                /* as written: a GPU's UUID, for one */
 	int64_t amounts[DEVICE_PARTS]; /* 0 where it names none */
 	bool from_template; /* the scheduler has rounded the request up to a size that the card has */
 

@@ -1,3 +1,7 @@
+/*
+ * The NRI plugin. The runtime stops for it when it creates a container, and again before the container's
+ * first instruction. Without it the enforcer finds new containers by inotify, a moment later.
+ */
 #pragma once
 
 #include "agent/enforce/enforcer.h"
@@ -8,8 +12,11 @@ struct observer;
 
 struct nri *nri_new(const struct context *context, struct enforcer *enforcer, struct observer *observer);
 void nri_free(struct nri *nri);
+
+/* Connects, or hangs up, as the settings say. */
 void nri_tick(struct nri *nri);
+void nri_pod_changed(struct nri *nri, const struct node_pod *pod);
+
 struct control_report nri_report(const struct nri *nri);
 json_t *nri_details(const struct nri *nri);
 void nri_metrics(const struct nri *nri, struct buf *out);
-void nri_pod_changed(struct nri *nri, const struct node_pod *pod);
