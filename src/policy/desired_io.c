@@ -5,7 +5,7 @@ struct desired desired_io_priority(const struct control_settings *settings, cons
 {
 	/* The pod's own cgroup has no threads, and its children do not inherit io.prio.class. */
 	if (cgroup->role == ROLE_POD)
-		return (struct desired){ 0 };
+		return LEAVE;
 	if (settings->disk.priority == DISK_PRIORITY_NONE)
 		return desired_exactly(DISK_PRIORITY_NONE, "the kernel's default");
 	if (pod->killed)

@@ -5,6 +5,7 @@
 
 #include "agent/context.h"
 #include "agent/evict/candidates.h"
+#include "agent/offer/patch.h"
 #include "model/amount.h"
 #include "policy/arith.h"
 
@@ -75,6 +76,9 @@ static int64_t allocatable(const struct offer_view *offer, const struct context 
 		return offer->of[resource].known && context->view->sample.used[resource] != UNSET
 		               ? offer->of[resource].terms.offer
 		               : UNSET;
+	if (tier == TIER_MID && offer_is_enabled(config, TIER_MID) && !config->has_nodeslo &&
+	    !(context->writer->acting && offer->mid_withheld))
+		return offer_mid_computed(offer, resource);
 	if (!context->view->node || !context->view->node_live)
 		return UNSET;
 	int64_t amount = (tier == TIER_BATCH ? context->view->node->batch_allocatable
