@@ -77,6 +77,7 @@ class Node(abc.ABC):
         self.dir = Path(tempfile.mkdtemp(prefix="node."))
         self.pods: list[Pod] = []
         self.agents: list[Agent] = []
+        self.nri_socket = self.dir / "nri.sock"  # nothing listens there; this machine's own runtime is not for tests
 
     def __enter__(self) -> Self:
         return self
@@ -144,7 +145,7 @@ class Node(abc.ABC):
         """Starts the agent with this config file and, unless told not to, waits until it is ready."""
         directory = self.dir / f"agent{len(self.agents)}"
         directory.mkdir()
-        argv = self._command(GLEANER, "agent", *self.flags(), *args)
+        argv = self._command(GLEANER, "agent", *self.flags(), "--nri-socket", self.nri_socket, *args)
         agent = Agent(self.lab, argv, directory, config, {**os.environ, **(env or {})})
         self.agents.append(agent)
         if wait:
@@ -158,6 +159,7 @@ class RealNode(Node):
     def __init__(self, lab: Lab) -> None:
         settings = dict(re.findall(r"^(cgroup\w+): (.*)", (lab.dir / "kubelet.yaml").read_text(), re.MULTILINE))
         super().__init__(lab, "kubelab", settings["cgroupRoot"], settings["cgroupDriver"], "containerd")
+        self.nri_socket = Path("/var/run/nri/nri.sock")  # the lab has a /run of its own
 
     def _command(self, *argv: Arg) -> list[str]:
         return self.lab.command(*argv)

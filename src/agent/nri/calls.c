@@ -6,7 +6,6 @@
 #include "agent/nri/calls.h"
 
 #include "agent/nri/inject.h"
-#include "host/cgroup_limits.h"
 
 bool call_is_early(const struct node_view *view, const struct nri_call *call)
 {
@@ -16,27 +15,15 @@ bool call_is_early(const struct node_view *view, const struct nri_call *call)
 	       !(pod && pod->spec);
 }
 
-/* A cpuset that is not within its parent's would fail the container. */
-static bool pod_has_cpus(struct cgroup pod, const char *text)
-{
-	struct cpuset wanted, allowed;
-
-	if (cpuset_parse(text, strlen(text), &wanted, NULL) < 0 ||
-	    cgroup_get_cpus(pod, KNOB_CPUSET_EFFECTIVE, &allowed, NULL) < 0)
-		return false;
-	cpuset_subtract(&wanted, &allowed);
-	return cpuset_is_empty(&wanted);
-}
-
-static void choose_cpus(struct enforcer *enforcer, const struct node_view *view, const struct node_pod *pod,
-                        const char *name, struct nri_adjustment *out)
+static void choose_cpus(struct enforcer *enforcer, const struct node_pod *pod, const char *name,
+                        struct nri_adjustment *out)
 {
 	VEC_EACH (container, &pod->spec->containers) {
 		if (strcmp(container->name, name) != 0)
 			continue;
 		AUTO_FREE char *cpus = enforcer_plan(enforcer, pod, container).cpus;
 
-		if (cpus && pod_has_cpus(pod_cgroup(view, pod), cpus))
+		if (cpus)
 			out->cpus = arena_strdup(&out->arena, cpus);
 	}
 }
@@ -58,5 +45,5 @@ void call_handle(struct enforcer *enforcer, struct device_grants *grants, const 
 		enforcer_sync_now(enforcer, pod, call->container_id[0] ? call->container_id : NULL,
 		                  call->container_name);
 	else if (pod->spec && !call->has_cpus) /* two plugins that set one field fail the container */
-		choose_cpus(enforcer, view, pod, call->container_name, out);
+		choose_cpus(enforcer, pod, call->container_name, out);
 }
