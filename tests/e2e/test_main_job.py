@@ -54,8 +54,8 @@ def test_batch_work_runs_outlives_the_agent_and_is_reset(node):
 
 
 def test_a_container_is_limited_before_its_status_names_it(node):
-    """The status stays blank while a postStart hook runs, so only the container's mounts can name it."""
-    node.start_agent(ROOMY)
+    """The status stays blank while a postStart hook runs, so only the container's mounts can name it, without NRI."""
+    node.start_agent(ROOMY | {"gleaner": {"features": {"BECPUSuppress": False, "NRI": False}}})
     manifest = batch_pod("slow", mcpu=300, initContainers=[sidecar(batch(100, "32Mi"), batch(100, "32Mi"))])
     manifest["spec"]["containers"][0]["lifecycle"] = {"postStart": {"exec": {"command": [
         "sh", "-c", "until [ -e /tmp/go ]; do sleep 0.1; done"]}}}
