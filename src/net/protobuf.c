@@ -123,6 +123,15 @@ void pb_put_uint(struct buf *out, int number, uint64_t value)
 	put_varint(out, value);
 }
 
+void pb_put_others(struct buf *out, struct str message, int number)
+{
+	struct field field;
+
+	for (const char *start = message.at; take_field(&message, &field); start = message.at)
+		if (field.tag >> 3 != (uint64_t)number)
+			buf_add(out, start, (size_t)(message.at - start));
+}
+
 void pb_nest(struct buf *out, size_t start, int number)
 {
 	AUTO_BUF struct buf inner = BUF(out->limit);

@@ -21,5 +21,7 @@ bool pb_is_message(struct str message);
 
 void pb_put_bytes(struct buf *out, int number, struct str bytes);
 void pb_put_uint(struct buf *out, int number, uint64_t value);
+/* Copies every field of `message` but those with this number. */
+void pb_put_others(struct buf *out, struct str message, int number);
 /* Makes a nested message of all that has been put since out->len was `start`. */
 void pb_nest(struct buf *out, size_t start, int number);

@@ -3,6 +3,6 @@
 
 #include "agent/node_control.h"
 
-extern const struct node_control cpi_collector, resctrl_collector, audit_log;
+extern const struct node_control cpi_collector, resctrl_collector, audit_log, pod_resources_proxy;
 
-#define NODE_COLLECTORS &cpi_collector, &resctrl_collector, &audit_log
+#define NODE_COLLECTORS &cpi_collector, &resctrl_collector, &audit_log, &pod_resources_proxy

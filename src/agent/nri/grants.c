@@ -24,7 +24,7 @@ void grants_clear(struct device_grants *grants)
 	VEC_EACH (grant, &grants->all)
 		device_allocation_clear(&grant->allocation);
 	free(grants->all.at);
-	*grants = (struct device_grants){ grants->context };
+	*grants = (struct device_grants){ grants->context, grants->only_lists };
 }
 
 void grants_tell_of_refusal(const struct context *context, const struct node_pod *pod, const char *why)
@@ -66,7 +66,7 @@ static void add(struct device_grants *grants, const struct node_pod *pod)
 	grant->seen_ns = pod->seen_ns;
 	grant->malformed = device_allocation_parse(str_of(pod->spec->wishes[WISH_DEVICE_ALLOCATED]),
 	                                           &grant->allocation, &err) < 0;
-	if (grant->malformed)
+	if (grant->malformed && !grants->only_lists)
 		grants_tell_of_refusal(grants->context, pod, err.text);
 	for (enum device_type type = 0; type < DEVICE_TYPES; type++)
 		if (!grants->types[type])
@@ -99,8 +99,11 @@ static void decide(struct device_grants *grants)
 			continue;
 		grant->granted =
 			device_grant_check(&grant->allocation, &grant->demand, held.at, held.len, &err) == 0;
-		if (grant->granted) {
+		if (grant->granted)
 			*VEC_PUSH(&held) = &grant->allocation;
+		if (grants->only_lists)
+			continue;
+		if (grant->granted) {
 			journal_add(context->journal, LEVEL_INFO, "devices",
 			            "%s %s its GPUs (%zu) and RDMA cards (%zu)",
 			            writer_says(context->writer, "granting", "would grant"),
@@ -119,8 +122,10 @@ void grants_review(struct device_grants *grants)
 	const struct context *context = grants->context;
 	const bool *features = context->config->gleaner.features;
 	bool trusted = config_trusts_annotations(context->config) && !writer_stands_by(context->writer);
-	const bool types[DEVICE_TYPES] = { [DEVICE_GPU] = trusted && features[FEATURE_GPU_ENV_INJECT],
-		                           [DEVICE_RDMA] = trusted && features[FEATURE_RDMA_DEVICE_INJECT] };
+	const bool types[DEVICE_TYPES] = {
+		[DEVICE_GPU] = trusted && (grants->only_lists || features[FEATURE_GPU_ENV_INJECT]),
+		[DEVICE_RDMA] = trusted && (grants->only_lists || features[FEATURE_RDMA_DEVICE_INJECT])
+	};
 	const struct pods *pods = &context->view->pods;
 	const struct node_pod *pod;
 

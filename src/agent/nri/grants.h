@@ -15,9 +15,10 @@ struct device_grant {
 	int64_t started_unix_s, seen_ns; /* of two that want the same card, the earlier has it */
 };
 
-/* Set `context`, and zero the rest. */
+/* Set the first two, and zero the rest. */
 struct device_grants {
 	const struct context *context;
+	bool only_lists; /* nothing is injected from these: every type counts, and nobody is told of them */
 	VEC(struct device_grant) all;
 	bool types[DEVICE_TYPES]; /* that are injected */
 	uint64_t generation;      /* of the pods */
