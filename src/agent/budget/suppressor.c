@@ -6,7 +6,9 @@
 #include "agent/budget/pacer.h"
 #include "agent/budget/shares.h"
 #include "agent/budget/starvation.h"
+#include "agent/budget/surge.h"
 #include "agent/enforce/boost.h"
+#include "base/timestamp.h"
 #include "base/worker.h"
 #include "host/cgroup_limits.h"
 
@@ -15,6 +17,8 @@ enum {
 	/* An earlier agent's quota or cpusets stay until this one knows its policy, but not for ever. */
 	NODESLO_WAIT_TICKS = 5,
 };
+
+#define TELL_SURGE_AGAIN_NS (60 * NS_PER_S)
 
 struct suppressor {
 	const struct context *context;
@@ -26,6 +30,11 @@ struct suppressor {
 	bool quota_lifted, acting;
 	int ticks, cpus;
 	int64_t told_mcpu;
+	/* Under Koordinator's policies: what the last sample leaves the best-effort cgroup, and the limit
+	 * made of it. */
+	int64_t room_mcpu, steady_mcpu;
+	struct surge *surge; /* NULL without a NodeSLO */
+	int64_t surge_told_ns;
 	struct pacer *pacer;
 	struct complaint complaint;
 };
@@ -84,7 +93,25 @@ static struct budget_terms compute_terms(const struct context *context, bool who
 			       });
 }
 
-static int apply_quota(struct suppressor *suppressor, int64_t budget_mcpu, struct err *err)
+/* A surge lowers the limit only while it lasts, so the steady limit stays the one that koordlet would set. */
+static int64_t less_surge_mcpu(const struct suppressor *suppressor)
+{
+	int64_t surge = surge_mcpu(suppressor->surge);
+	int64_t floor_mcpu = MIN(suppressor->budget.terms.floor_mcpu, suppressor->room_mcpu);
+
+	return surge ? MIN(suppressor->steady_mcpu, MAX(suppressor->room_mcpu - surge, floor_mcpu))
+	             : suppressor->steady_mcpu;
+}
+
+static int64_t next_quota_mcpu(const struct node_view *view, int64_t budget_mcpu, int64_t now_mcpu)
+{
+	int64_t now_us = now_mcpu == NO_LIMIT ? NO_LIMIT : now_mcpu * SUPPRESS_PERIOD_US / 1000;
+
+	return suppress_quota_us(budget_mcpu, view->sample.capacity[AMOUNT_CPU], now_us) * 1000 /
+	       SUPPRESS_PERIOD_US;
+}
+
+static int apply_quota(struct suppressor *suppressor, bool new_sample, struct err *err)
 {
 	const struct node_view *view = suppressor->context->view;
 	struct quota now;
@@ -93,9 +120,11 @@ static int apply_quota(struct suppressor *suppressor, int64_t budget_mcpu, struc
 	if (r < 0)
 		return r;
 	int64_t now_mcpu = now.us == NO_LIMIT ? NO_LIMIT : now.us * 1000 / now.period_us;
-	int64_t now_us = now.us == NO_LIMIT ? NO_LIMIT : now_mcpu * SUPPRESS_PERIOD_US / 1000;
-	int64_t next_mcpu = suppress_quota_us(budget_mcpu, view->sample.capacity[AMOUNT_CPU], now_us) * 1000 /
-	                    SUPPRESS_PERIOD_US;
+	bool cut_for_surge = suppressor->budget.limit_mcpu < suppressor->steady_mcpu;
+	if (new_sample)
+		suppressor->steady_mcpu = next_quota_mcpu(view, suppressor->room_mcpu,
+		                                          cut_for_surge ? suppressor->steady_mcpu : now_mcpu);
+	int64_t next_mcpu = next_quota_mcpu(view, less_surge_mcpu(suppressor), NO_LIMIT);
 
 	enforcer_set_ceiling(suppressor->enforcer, MIN(now_mcpu, next_mcpu));
 	if (next_mcpu != now_mcpu)
@@ -105,26 +134,75 @@ static int apply_quota(struct suppressor *suppressor, int64_t budget_mcpu, struc
 	return r;
 }
 
-static int apply_cpuset(struct suppressor *suppressor, int64_t budget_mcpu, struct err *err)
+static int apply_cpuset(struct suppressor *suppressor, bool new_sample, struct err *err)
 {
 	const struct node_view *view = suppressor->context->view;
 	struct cpuset excluded;
 	struct cpuset lsr;
 	struct cpuset cpus;
+	struct cpuset_input input = { &view->topology, &excluded, &lsr, suppressor->room_mcpu,
+		                      suppressor->cpus };
 
 	if (!view->kernel.cpuset)
 		return err_set(err, EOPNOTSUPP, "this host has no cpuset controller");
 	cpusets_reserved(suppressor->context, &excluded, &lsr);
-	int count = suppress_cpuset(
-		&(struct cpuset_input){ &view->topology, &excluded, &lsr, budget_mcpu, suppressor->cpus },
-		&cpus);
+	if (new_sample)
+		suppressor->cpus = suppress_cpuset(&input, &cpus) ?: suppressor->cpus;
+	suppressor->steady_mcpu = INT64_C(1000) * suppressor->cpus;
+	input.budget_mcpu = less_surge_mcpu(suppressor);
+	input.current_cpus = 0;
+	int count = suppress_cpuset(&input, &cpus);
 	if (count == 0)
 		return err_set(err, ENOSPC, "every CPU is pinned or reserved");
-	suppressor->cpus = count;
 	suppressor->budget.limit_mcpu = INT64_C(1000) * count;
 	free(suppressor->budget.cpus);
 	suppressor->budget.cpus = cpuset_format(&cpus);
 	return cpusets_set(&suppressor->cpusets, &cpus, err);
+}
+
+static int apply_limit(struct suppressor *suppressor, bool new_sample, struct err *err)
+{
+	suppressor->budget.why =
+		surge_mcpu(suppressor->surge)
+			? "services have surged since the last sample"
+			: "cpuSuppressThresholdPercent, less what services and the system use";
+	return suppressor->policy == SUPPRESS_CFS_QUOTA ? apply_quota(suppressor, new_sample, err)
+	                                                : apply_cpuset(suppressor, new_sample, err);
+}
+
+static void on_surge(void *arg)
+{
+	struct suppressor *suppressor = arg;
+	const struct context *context = suppressor->context;
+	int64_t now_ns = context->view->sample.at_ns;
+	struct err err;
+
+	/* The next pass meets any failure again, and reports it. */
+	if (!view_has_kubepods(context->view) || suppressor->steady_mcpu == NO_LIMIT ||
+	    apply_limit(suppressor, false, &err) < 0 ||
+	    suppressor->budget.limit_mcpu >= suppressor->steady_mcpu)
+		return;
+	if (suppressor->surge_told_ns && now_ns - suppressor->surge_told_ns < TELL_SURGE_AGAIN_NS)
+		return;
+	suppressor->surge_told_ns = now_ns;
+	journal_add(context->journal, LEVEL_INFO, "suppress",
+	            "best-effort CPU %s %" PRId64 "m for now, from %" PRId64 "m: services use %" PRId64
+	            "m more than in the last sample",
+	            writer_says(context->writer, "is", "would be"), suppressor->budget.limit_mcpu,
+	            suppressor->steady_mcpu, surge_mcpu(suppressor->surge));
+}
+
+/* Without a NodeSLO, `adaptive` is there for those who want a quick cut, and these policies stay as they are.
+ */
+static void watch_for_surges(struct suppressor *suppressor)
+{
+	if (!suppressor->context->config->has_nodeslo) {
+		surge_free(TAKE(suppressor->surge));
+		return;
+	}
+	if (!suppressor->surge)
+		suppressor->surge = surge_new(suppressor->context, on_surge, suppressor);
+	surge_tick(suppressor->surge);
 }
 
 /* The budget moves every second; it is logged when it has moved by a tenth of the node. */
@@ -153,13 +231,12 @@ static int suppress_as_koordinator(struct suppressor *suppressor, struct err *er
 	int64_t budget_mcpu = MAX(budget->terms.budget_mcpu, 0);
 	int64_t outside_mcpu = MIN(shares_used_outside_mcpu(view), budget_mcpu / 2);
 
+	suppressor->room_mcpu = budget_mcpu - outside_mcpu;
+	watch_for_surges(suppressor);
+	int r = apply_limit(suppressor, true, err);
 	/* Batch pods that a sidecar made Burstable are out of the policies' reach, so they get quotas. */
-	budget->why = "cpuSuppressThresholdPercent, less what services and the system use";
 	shares_divide(&suppressor->shares, MAX(budget_mcpu - view->sample.best_effort_mcpu, budget_mcpu / 2),
 	              budget->why, false);
-	int r = suppressor->policy == SUPPRESS_CFS_QUOTA
-	                ? apply_quota(suppressor, budget_mcpu - outside_mcpu, err)
-	                : apply_cpuset(suppressor, budget_mcpu - outside_mcpu, err);
 	if (budget->limit_mcpu != NO_LIMIT) {
 		budget->real_limit_mcpu = budget->limit_mcpu + outside_mcpu;
 		say_budget(suppressor);
@@ -198,6 +275,7 @@ static void switch_policy(struct suppressor *suppressor, int policy)
 	const struct context *context = suppressor->context;
 
 	pacer_free(TAKE(suppressor->pacer));
+	surge_free(TAKE(suppressor->surge));
 	shares_lift(&suppressor->shares);
 	free(suppressor->budget.cpus);
 	suppressor->budget = (struct budget_view){
@@ -210,6 +288,7 @@ static void switch_policy(struct suppressor *suppressor, int policy)
 	};
 	suppressor->policy = policy;
 	suppressor->quota_lifted = false;
+	suppressor->steady_mcpu = NO_LIMIT;
 	suppressor->told_mcpu = suppressor->cpus = 0;
 }
 
