@@ -11,6 +11,7 @@ from typing import NamedTuple
 from labkit import REPO, quantity
 from labkit.cgroup import HIERARCHIES
 from placed_pods import environment
+from stages import STEADY_STAGE
 
 ABSENT = "absent"
 MIB = 1 << 20
@@ -19,6 +20,8 @@ NOT_SETTINGS = re.compile(r"^(tasks|cgroup\.(procs|threads))$|usage|failcnt|pres
 # What the API server, the kubelet or the clock gives a different value in each lab.
 INCIDENTAL = re.compile(r"/(managedFields|uid|resourceVersion|generation|\w*Time(stamp)?)(/|$)"
                         r"|^Node/status/(conditions|images|nodeInfo)|ephemeral-storage")
+MEASURED = re.compile(r"^NodeMetric/status/.*/resources/(?P<usage>.*)"
+                      r"|^Node.*/(batch|mid)-(?P<offer>cpu|memory)(/capacity|/allocatable|/available)?$")
 IDENTITIES = ("name", "id", "numaNodeID", "duration", "type")
 
 
@@ -94,15 +97,17 @@ def node_state(slot, other_cgroups):
 
 def alike(key, theirs, ours):
     """Settings must be equal. Measurements are of two sets of pods, over windows that differ a little."""
-    measured = re.search(r"^NodeMetric/status/.*/(cpu|memory)$|/(batch|mid)-(cpu|memory)(/\w+)?$", key)
-    if not measured or key.startswith("cgroup/") or key.endswith("/name") or ABSENT in (theirs, ours):
+    stage, _, key = key.partition("/")
+    measured = MEASURED.search(key)
+    if not measured or ABSENT in (theirs, ours):
         return theirs == ours
-    a, b = quantity(theirs), quantity(ours)
+    if stage != STEADY_STAGE or "aggregated" in key:  # the window holds a change, and the two met it at other times
+        return True
+    resource = measured["usage"] or measured["offer"]
     of_node = "podsMetric" not in key and "hostApplication" not in key
-    if "memory" in measured[0].rpartition("-")[2].rpartition("resources")[2]:
-        return abs(a - b) <= max(a / 10, (512 if of_node else 1) * MIB)
-    unit = 1 if key.startswith("NodeMetric/") else 1000
-    return abs(a - b) <= max(a / 4, unit * (0.5 if of_node else 0.01))
+    unit = {"cpu": 0.01 if measured["usage"] else 10, "memory": MIB}.get(resource, 0)
+    a, b = quantity(theirs), quantity(ours)
+    return abs(a - b) <= max(a / 10, unit * (30 if of_node else 1))
 
 
 class Difference(NamedTuple):
@@ -116,7 +121,7 @@ class Difference(NamedTuple):
 
 def differences(theirs, ours):
     both = (Difference(key, theirs.get(key, ABSENT), ours.get(key, ABSENT)) for key in sorted(theirs | ours))
-    return [each for each in both if not alike(each.key.partition("/")[2], each.theirs, each.ours)]
+    return [each for each in both if not alike(*each)]
 
 
 class Listed(NamedTuple):

@@ -77,3 +77,4 @@ STAGES = {
                    "normalization": {"enable": True, "defaultRatio": 1.25}},
     "off": {},
 }
+STEADY_STAGE = "off"  # by its end, no pod's usage has changed for a whole window
