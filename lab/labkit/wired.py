@@ -118,10 +118,16 @@ class WiredNode(SimulatedNode):
                                              f"address add {prefix}.1/30 dev {name}\n")
         self.net.ip(f"address add {prefix}.2/30 dev api", "link set api up", f"route add {lab.address} via {prefix}.1")
 
-    def limit_link(self, mbit: int, burst_bytes: int, queue_ms: int) -> None:
-        """Gives the link a speed, and a queue at each end, as a card and a switch's port have."""
+    def limit_link(self, mbit: int, queue_ms: int) -> None:
+        """Gives the link a speed, and a queue at each end, as a card and a switch's port have.
+
+        HTB lets a large packet through whole, and then holds back the next for as long as a wire would be busy.
+        """
+        burst = max(1600, mbit * 50 // 8)  # 50 us, so that a late timer does not slow the link
         for side, link in ((self.net, "eth0"), (self.switch, "port0")):
-            side.tc(f"qdisc replace dev {link} root tbf rate {mbit}mbit burst {burst_bytes} latency {queue_ms}ms")
+            side.tc(f"qdisc add dev {link} root handle 1: htb default 1")
+            side.tc(f"class add dev {link} classid 1:1 htb rate {mbit}mbit burst {burst} cburst {burst} quantum 65536")
+            side.tc(f"qdisc add dev {link} parent 1:1 bfifo limit {mbit * queue_ms * 125}")
 
     def net_of(self, pod: Pod) -> Namespace:
         return self._pod_nets.get(pod.uid, self.net)

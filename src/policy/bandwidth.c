@@ -13,6 +13,8 @@
 /* Some drivers fetch the link's counters from the card only once a second. */
 #define COUNTER_LAG_NS (2 * NS_PER_S)
 #define BURST_NS (100 * NS_PER_US)
+#define LONGEST_PACKET_NS (1200 * NS_PER_US)
+#define LARGEST_PACKET_BYTES (INT64_C(72) << 10) /* 64 KiB from TCP, with the headers of each segment */
 #define QUEUE_NS (20 * NS_PER_MS)
 #define LEAST_QUEUE_BYTES (INT64_C(128) << 10) /* two of the largest packets that TCP hands down */
 #define FRAME_HEADER_BYTES 32
@@ -88,9 +90,14 @@ int64_t bandwidth_budget_bps(const struct traffic_meter *meter, const struct ban
 	               : budget_bps;
 }
 
+/* A packet that is larger is cut into frames. That costs so much CPU that it pays only on a slow link. */
 int64_t bandwidth_burst_bytes(int64_t link_bps, int64_t mtu_bytes)
 {
-	return MAX(bytes_in(link_bps, BURST_NS), 2 * (mtu_bytes + FRAME_HEADER_BYTES));
+	int64_t frames_bytes = 2 * (mtu_bytes + FRAME_HEADER_BYTES);
+
+	if (bytes_in(link_bps, LONGEST_PACKET_NS) < LARGEST_PACKET_BYTES)
+		return frames_bytes;
+	return MAX(MAX(bytes_in(link_bps, BURST_NS), LARGEST_PACKET_BYTES), frames_bytes);
 }
 
 /* A power of two, so that it seldom changes. */

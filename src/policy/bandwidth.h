@@ -11,7 +11,7 @@ enum direction {
 
 extern const char *const direction_names[DIRECTIONS];
 
-/* No link, ceiling or pod's limit counts as less, so that a batch pod still answers its probes. */
+/* No link, ceiling or pod's limit counts as less, so that a pod's queue empties in about a second. */
 #define LEAST_RATE_BPS INT64_C(1000000)
 /* Nor as more. */
 #define MOST_RATE_BPS INT64_C(8000000000000)

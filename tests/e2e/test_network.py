@@ -13,6 +13,7 @@ import pytest
 
 from labkit import batch_pod, plain_pod, require_tool, wait_until
 from labkit.wired import FAR_ADDRESS, FAR_ADDRESS_6, NODE_ADDRESS, WiredNode
+from report_objects import SLO, SLO_CRD, installed
 
 MBIT = 1_000_000
 QUEUES = {"gleaner-out", "gleaner-in"}
@@ -159,7 +160,7 @@ def test_batch_traffic_is_shaped_however_it_travels_and_a_service_is_not(wired):
 
 
 def test_batch_pods_yield_to_a_service_down_to_their_floor(wired):
-    wired.limit_link(20, 5000, 20)
+    wired.limit_link(20, 100)
     wired.add_pod(batch_pod("etl"))
     service = wired.add_pod(plain_pod("web"))
     agent = wired.start_agent(shaping("20M", egressRequest=10, ingressRequest="3M"))
@@ -175,7 +176,7 @@ def test_batch_pods_yield_to_a_service_down_to_their_floor(wired):
 
 
 def test_what_others_own_is_kept_and_reset_leaves_no_trace(wired):
-    wired.limit_link(1000, 100_000, 5)
+    wired.limit_link(1000, 10)
     plain, capped, policed, last = (wired.plug_in(wired.bind_pod(batch_pod(name)))
                                     for name in ("plain", "capped", "policed", "last"))
     for command in (f"qdisc add dev {wired.veth_of(plain)} root tbf rate 1gbit burst 100k latency 5ms",
@@ -316,9 +317,44 @@ def test_a_filter_that_takes_the_traffic_first_is_noticed(wired):
 
 
 @pytest.mark.slow
+def test_a_nodeslo_sets_the_limits_of_batch_pods_and_never_of_services(wired):
+    batch = wired.add_pod(batch_pod("etl"))
+    spec = shaping("1G", egressLimit=4, ingressLimit="30M")
+    spec["resourceQOSStrategy"]["lsClass"] = {"networkQOS": {"enable": True, "egressLimit": 1}}
+    with installed(wired.lab, [SLO_CRD]):
+        wired.lab.request("POST", SLO, {"apiVersion": "slo.koordinator.sh/v1alpha1", "kind": "NodeSLO",
+                                        "metadata": {"name": wired.name}, "spec": spec})
+        agent = wired.start_agent()
+        wait_shaped(agent, 1)
+        assert_held_to(wired, batch, FAR_ADDRESS, 40 * MBIT, 30 * MBIT, size=3_000_000)
+        assert agent.log().count("services are never shaped") == 1
+        wired.lab.patch(wired.path, {"metadata": {"annotations": {"node.koordinator.sh/network-bandwidth": "200M"}}})
+        wait_until(lambda: budget(agent, "egress") == 8 * MBIT, "4% of the node's own figure")
+        assert_held_to(wired, batch, FAR_ADDRESS, 8 * MBIT, 30 * MBIT)
+        wired.lab.patch(f"{SLO}/{wired.name}", {"spec": {"resourceQOSStrategy": {"beClass": None}}})
+        wait_until(lambda: not QUEUES & set(wired.net.links()), "the queues to go")
+
+
+@pytest.mark.slow
+def test_net_admin_is_the_one_capability_that_it_needs(wired, monkeypatch):
+    def agent_with(capabilities):
+        with monkeypatch.context() as patch:
+            patch.setattr(wired, "_command", lambda *argv: ["setpriv", f"--bounding-set=-all{capabilities}",
+                                                            *map(str, argv)])
+            return wired.start_agent(shaping())
+
+    wired.add_pod(batch_pod("etl", command=["setpriv", "--reuid=65534", "sleep", "1000"]))
+    agent = agent_with("")
+    wait_state(agent, "unsupported", "it needs CAP_NET_ADMIN")
+    agent.stop()
+    wait_shaped(agent_with(",+net_admin"), 1)
+
+
+@pytest.mark.slow
 def test_a_real_pod_on_the_bridge_plugin_is_shaped(node):
     agent = node.start_agent(shaping(egressLimit="8M") | {"gleaner": {"network": {"interface": "lab0"}}})
-    batch = node.add_pod(batch_pod("etl", command=["sh", "-c", "nc -ll -p 9000 -e head -c 500000 /dev/zero"]))
+    batch = node.add_pod(plain_pod("etl", "nc -ll -p 9000 -e head -c 500000 /dev/zero".split(),
+                                   labels={"koordinator.sh/qosClass": "BE"}))
     wait_shaped(agent, 1)
     address = batch.get()["status"]["podIP"]
     began = time.monotonic()

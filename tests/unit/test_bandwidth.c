@@ -158,6 +158,7 @@ static void what_is_not_measured_raises_nothing(void **unused)
 static void bursts_hold_a_frame_and_queues_shrink_with_the_rate(void **unused)
 {
 	assert_in_range(bandwidth_burst_bytes(10 * MBIT, 9000), 9018, 20000);
+	assert_int_equal(bandwidth_burst_bytes(1000 * MBIT, 1500), 72 << 10);
 	assert_int_equal(bandwidth_burst_bytes(10000 * MBIT, 1500), 125000);
 	assert_in_range(bandwidth_burst_bytes(MOST_RATE_BPS, 65535), 1, UINT32_MAX);
 	assert_int_equal(bandwidth_queue_bytes(MBIT), 128 << 10);

@@ -95,7 +95,8 @@ static void describe_rates(const struct network_outcome *outcome, struct buf *te
 void outcome_report(const struct network_outcome *outcome, const struct writer *writer,
                     struct control_report *report)
 {
-	const struct err *trouble = &outcome->trouble;
+	const struct err *trouble =
+		outcome->sync_trouble.code ? &outcome->sync_trouble : &outcome->step_trouble;
 	int shaped = count_pods(outcome, SHAPING_IN_FORCE),
 	    left_out = count_pods(outcome, SHAPING_IMPOSSIBLE);
 	AUTO_BUF struct buf rates = BUF(sizeof(report->text));

@@ -12,7 +12,7 @@ struct direction_outcome {
 /* A copy that the event loop can read while the next call runs. All zeros is none. */
 struct network_outcome {
 	bool known;
-	struct err trouble; /* its code is 0 if there is none */
+	struct err sync_trouble, step_trouble; /* with a code of 0 if there is none */
 	char uplink[IF_NAMESIZE];
 	struct direction_outcome of[DIRECTIONS];
 	shaped_pods pods;

@@ -1,7 +1,7 @@
 /*
  * The queue that all batch traffic of one direction passes through: an IFB link of our own.
  *
- *	tbf 1:              the budget; it also cuts large packets into those of the wire
+ *	tbf 1:              the budget; on a slow link it also cuts large packets into frames
  *	  htb 2:            takes the pods in turn
  *	    class 2:N       one veth, with its pod's own limit, chosen by the link that a packet came from
  *	      bfifo

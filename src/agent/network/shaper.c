@@ -34,6 +34,7 @@ struct shaper {
 	struct job job;
 	bool enabled;
 	bool clean; /* nothing of ours is on the node */
+	struct complaint ignored;
 
 	/* The last sync. */
 	uint64_t request_hash;
@@ -65,8 +66,10 @@ static void finish_undo(struct shaper *shaper)
 static void on_done(void *arg)
 {
 	struct shaper *shaper = arg;
+	struct network_outcome *outcome = &shaper->outcome;
 	struct job *job = &shaper->job;
 	enum task task = job->task;
+	int code = job->trouble.code;
 
 	job->task = TASK_NONE;
 	shaper->report->writes += job->shaping.netlink.writes;
@@ -76,28 +79,30 @@ static void on_done(void *arg)
 	if (task == TASK_UNDO || !shaper->enabled)
 		return;
 	if (task == TASK_SYNC) {
-		shaper->outcome.known = true;
-		shaper->outcome.trouble = job->trouble;
-		outcome_take_pods(&shaper->outcome, shaper->context, &job->request.pods);
+		outcome->known = true;
+		outcome->sync_trouble = job->trouble;
+		outcome_take_pods(outcome, shaper->context, &job->request.pods);
+	} else {
+		outcome->step_trouble = job->trouble;
 	}
-	outcome_copy_rates(&shaper->outcome, &job->shaping);
-	outcome_report(&shaper->outcome, shaper->context->writer, shaper->report);
-	/* Someone has changed the queues. The next sync repairs them, or says what is wrong. */
-	if (task == TASK_STEP && job->trouble.code)
+	if (!shaping_is_active(&job->shaping))
+		outcome->step_trouble.code = 0;
+	outcome_copy_rates(outcome, &job->shaping);
+	outcome_report(outcome, shaper->context->writer, shaper->report);
+	/* Someone may have changed the queues, or links came and went while they were being listed. */
+	if (code && shaper->report->standing == STANDING_FAILING)
 		shaper->synced_ns = 0;
-	else if (shaping_is_active(&job->shaping) && !evtimer_pending(shaper->timer, NULL))
+	if (shaping_is_active(&job->shaping) && !(task == TASK_STEP && code) &&
+	    !evtimer_pending(shaper->timer, NULL))
 		evtimer_add(shaper->timer, DELAY(STEP_NS));
 }
 
 static void start(struct shaper *shaper, enum task task)
 {
 	shaper->job.task = task;
-	if (shaper->worker) {
-		worker_add(shaper->worker, run_job, on_done, shaper);
-	} else {
-		run_job(shaper);
-		on_done(shaper);
-	}
+	if (!shaper->worker)
+		shaper->worker = worker_new(shaper->context->base);
+	worker_add(shaper->worker, run_job, on_done, shaper);
 }
 
 /* Until a container has started, the network plugin may still be at work on the veth. */
@@ -206,7 +211,6 @@ static void on_timer(evutil_socket_t fd, short what, void *arg)
 		start(shaper, TASK_STEP);
 }
 
-/* There is a thread only if this process has had shaping on, so `gleaner reset` is done on return. */
 static void switch_off(struct shaper *shaper, bool is_reset)
 {
 	outcome_clear(&shaper->outcome);
@@ -220,6 +224,25 @@ static void switch_off(struct shaper *shaper, bool is_reset)
 		start(shaper, TASK_UNDO);
 	else if (is_reset)
 		shaper->report->writes++; /* so that its dry run says what it would undo */
+	if (is_reset && shaper->worker)
+		worker_finish(shaper->worker);
+}
+
+static bool is_limit(struct bandwidth limit)
+{
+	return limit.value && !(limit.is_pct && limit.value == 100);
+}
+
+static bool limits_services(const struct config *config)
+{
+	for (enum qos_class each = 0; each < QOS_CLASSES; each++) {
+		const struct network_qos *qos = &config->qos.resources.of[each].network;
+
+		if (each != CLASS_BE && qos->enable &&
+		    (is_limit(qos->egress_limit) || is_limit(qos->ingress_limit)))
+			return config->gleaner.features[FEATURE_TC_NETWORK_QOS];
+	}
+	return false;
 }
 
 static void sync_node(void *state, const struct context *context, const struct config *config,
@@ -229,12 +252,17 @@ static void sync_node(void *state, const struct context *context, const struct c
 	bool asked = config->gleaner.features[FEATURE_TC_NETWORK_QOS] &&
 	             config->qos.resources.of[CLASS_BE].network.enable;
 
+	journal_complain(context->journal, &shaper->ignored, "limits",
+	                 limits_services(config)
+	                         ? "network: only beClass's limits count; services are never shaped"
+	                         : NULL);
 	shaper->context = context;
 	shaper->report = report;
 	shaper->enabled = asked && config->qos.resources.network_policy == NETWORK_POLICY_TC;
 	if (!shaper->enabled) {
 		if (report->standing != STANDING_FAILING || shaper->clean)
 			control_report_set(report, STANDING_OFF, "off");
+		/* Only `gleaner reset` brings settings of its own. */
 		switch_off(shaper, config != context->config);
 		if (asked && shaper->clean)
 			control_report_set(
@@ -242,10 +270,8 @@ static void sync_node(void *state, const struct context *context, const struct c
 				"netQOSPolicy is terway-qos, which needs that network plugin's own agent");
 		return;
 	}
-	if (!shaper->worker) {
-		shaper->worker = worker_new(context->base);
+	if (!shaper->timer)
 		shaper->timer = evtimer_new(context->base, on_timer, shaper);
-	}
 	shaper->clean = false;
 	request_sync(shaper);
 }
