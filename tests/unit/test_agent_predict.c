@@ -166,6 +166,29 @@ static void by_peak_the_memory_stays_kept_back_at_any_hour(void **state)
 	assert_int_equal(offer()->of[AMOUNT_MEMORY].level / MIB, 700 - 452);
 }
 
+static void a_host_application_counts_against_the_tiers_below_it(void **state)
+{
+	static const struct {
+		const char *priority;
+		int64_t batch_mib, mid_mib;
+	} rows[] = { { "koord-prod", 550, 900 }, { "koord-mid", 550, 940 }, { "koord-batch", 590, 940 } };
+
+	make_cgroup("apps");
+	set_memory("apps", 40, 0, 0);
+	for (size_t i = 0; i < ARRAY_LEN(rows); i++) {
+		AUTO_FREE char *config = xasprintf("{colocation: {midUnallocatedPercent: 100}, gleaner: "
+		                                   "{prediction: {enable: false, publishMidResources: true}},"
+		                                   " hostApplications: [{name: a, priority: %s, cgroupPath: "
+		                                   "{base: CgroupRoot, relativePath: apps}}]}",
+		                                   rows[i].priority);
+
+		restart(config);
+		pass(2);
+		assert_int_equal(offer()->of[AMOUNT_MEMORY].terms.offer, rows[i].batch_mib * MIB);
+		assert_int_equal(offer()->mid[AMOUNT_MEMORY].mid_terms.offer / MIB, rows[i].mid_mib);
+	}
+}
+
 static void a_corrupt_file_is_set_aside_and_no_offer_grows(void **state)
 {
 	const char *config = CONFIG("", QUICK);
@@ -239,6 +262,7 @@ int main(void)
 		on_v2(the_history_outlives_a_restart_but_not_a_long_absence),
 		on_v2(memory_that_was_needed_at_this_hour_yesterday_is_not_offered),
 		on_v2(by_peak_the_memory_stays_kept_back_at_any_hour),
+		on_v2(a_host_application_counts_against_the_tiers_below_it),
 		on_v2(a_corrupt_file_is_set_aside_and_no_offer_grows),
 		on_v2(a_dry_run_leaves_the_state_directory_alone),
 		on_v2(a_failing_save_is_said_once_and_tried_again),

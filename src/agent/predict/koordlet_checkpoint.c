@@ -39,7 +39,7 @@ static bool read_histogram(const json_t *stored, const struct prediction_setting
 	double limit = 1 / (1 - exp2(-(double)settings->training_s / half_life_s));
 	double fullness = MIN(total * exp2((double)(reference_s - saved_s) / half_life_s) / limit, FULLEST);
 	histogram_fade(histogram, fullness * limit / histogram_weight(histogram));
-	model->watched_s = MAX(model->watched_s, (int64_t)(-half_life_s * log2(1 - fullness)));
+	model->watched_s = MIN(model->watched_s, (int64_t)(-half_life_s * log2(1 - fullness)));
 	return histogram->count;
 }
 
@@ -50,6 +50,7 @@ bool koordlet_checkpoint_parse(struct str text, const struct prediction_settings
 	json_auto_t *stored = json_loadb(text.at, text.len, JSON_DECODE_INT_AS_REAL, NULL);
 	int64_t saved_s = 0;
 
+	model->watched_s = INT64_MAX;
 	if (!time_at(stored, "LastUpdated", &saved_s) ||
 	    !read_histogram(json_object_get(stored, "CPU"), settings, AMOUNT_CPU, saved_s, model) ||
 	    !read_histogram(json_object_get(stored, "Memory"), settings, AMOUNT_MEMORY, saved_s, model)) {
