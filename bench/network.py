@@ -18,8 +18,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from labkit import Agent, Json, Pod, batch_pod, plain_pod, require_tool, wait_until
-from labkit.measure import (ALONE, AWAKE, CPUS, Latency, cpu_seconds, cpus_awake, lab_in_background, machine,
-                            print_table, probe, spread, yardstick)
+from labkit.measure import (ALONE, AWAKE, CPUS, Latency, cpus_awake, lab_in_background, machine, print_table,
+                            probe, spread, yardstick)
 from labkit.wired import FAR_ADDRESS, WiredNode
 from latency import shield
 
@@ -27,15 +27,15 @@ REDIS_PORT, IPERF_PORT = 6379, 5201
 # Each connection asks so seldom that a full queue delays its requests, and does not pile them up.
 CONNECTIONS, REQUESTS_PER_SECOND = 32, 30
 BATCH_PODS, STREAMS = 2, 2
+WARM_UP_S = 1
 TARGET = 1.25
-WITHOUT, WITH = "without Gleaner", "with Gleaner"
+WITHOUT = "without Gleaner"
 FLOODS = {"egress": "", "ingress": "--reverse", "both": "--bidir"}
 
 
 class Result(NamedTuple):
     latency: Latency
     batch_mbit: float = 0  # in and out together
-    agent_cores: float = 0
 
 
 def wait_shaped(agent: Agent) -> None:
@@ -64,8 +64,8 @@ class Bench:
             return probe("redis", seconds, REQUESTS_PER_SECOND, REDIS_PORT, threads=CONNECTIONS,
                          env={**os.environ, "PROBE_HOST": self.node.address_of(self.redis)})
 
-    def config(self) -> Json:
-        network = {"thresholdPercent": self.args.threshold} if self.args.threshold else {}
+    def config(self, threshold: int) -> Json:
+        network = {"thresholdPercent": threshold}
         return {"resourceQOSStrategy": {"beClass": {"networkQOS": {"enable": True}}},
                 "systemStrategy": {"totalNetworkBandwidth": f"{self.args.mbit}M"}, "gleaner": {"network": network}}
 
@@ -94,24 +94,21 @@ class Bench:
             for process in processes:
                 process.wait()
 
-    def measure(self, pods: list[Pod], direction: str, agent: Agent | None) -> Result:
-        def totals() -> tuple[float, int, float]:
-            return time.monotonic(), self.batch_bytes(pods), cpu_seconds(agent.pid) if agent else 0
-
+    def measure(self, pods: list[Pod], direction: str) -> Result:
         with self.flood(pods, direction):
-            self.serve(1)
-            before = totals()
+            self.serve(WARM_UP_S)
+            began, before = time.monotonic(), self.batch_bytes(pods)
             latency = self.serve(self.args.seconds)
-            seconds, moved_bytes, agent_seconds = (now - then for now, then in zip(totals(), before))
-        return Result(latency, moved_bytes * 8 / seconds / 1e6, agent_seconds / seconds)
+            return Result(latency, (self.batch_bytes(pods) - before) * 8 / (time.monotonic() - began) / 1e6)
 
-    def measure_mode(self, mode: str) -> dict[str, Result]:
+    def measure_mode(self, threshold: int | None) -> dict[str, Result]:
+        """Without a threshold there is no agent."""
         node = self.node
         pods = [node.add_pod(batch_pod(f"batch{i}", mcpu=CPUS * 500, memory="256Mi")) for i in range(BATCH_PODS)]
-        agent = node.start_agent(self.config()) if mode == WITH else None
+        agent = node.start_agent(self.config(threshold)) if threshold else None
         if agent:
             wait_shaped(agent)
-        results = {direction: self.measure(pods, direction, agent) for direction in self.args.floods}
+        results = {direction: self.measure(pods, direction) for direction in self.args.floods}
         if agent:
             agent.stop()
         for pod in pods:
@@ -121,29 +118,33 @@ class Bench:
         return results
 
 
+def modes(args: argparse.Namespace) -> dict[str, int | None]:
+    return {WITHOUT: None, **{f"with Gleaner, to {threshold}%": threshold for threshold in args.thresholds}}
+
+
 def report(results: dict[tuple[str, str], list[Result]], args: argparse.Namespace) -> None:
     alone = yardstick(*([each.latency for each in results["none", mode]] for mode in (ALONE, AWAKE)))
     print(f"{machine()}.\nA link of {args.mbit} Mbit/s with {args.queue_ms} ms of queue; {args.rounds} rounds of "
           f"{args.seconds:g} s. Alone at its best, p99 is {alone.p99_us:.0f} us.\n")
     rows = []
-    for flood, mode in [("none", ALONE), ("none", AWAKE), *((each, mode) for each in args.floods
-                                                            for mode in (WITHOUT, WITH))]:
+    flooded = [(flood, mode) for flood in args.floods for mode in modes(args)]
+    for flood, mode in [("none", ALONE), ("none", AWAKE), *flooded]:
         rounds = results[flood, mode]
         ratios = [each.latency.p99_us / alone.p99_us for each in rounds]
-        rows.append([flood, mode, spread(ratios), f"{statistics.median(each.latency.p50_us for each in rounds):.0f}",
-                     spread((each.batch_mbit for each in rounds), 0),
-                     f"{statistics.median(each.agent_cores for each in rounds) * 1000:.1f}" if mode == WITH else "",
-                     "" if mode != WITH else "met" if statistics.median(ratios) <= TARGET else "missed"])
-    print_table(["Flood", "", "p99 / alone", "p50, us", "Batch, Mbit/s", "Agent, millicores", f"Target {TARGET}"], rows)
+        verdict = "met" if statistics.median(ratios) <= TARGET else "missed"
+        rows.append([flood, mode, f"{statistics.median(each.latency.p99_us for each in rounds):.0f}", spread(ratios),
+                     f"{statistics.median(each.batch_mbit for each in rounds):.0f}",
+                     verdict if modes(args).get(mode) else ""])
+    print_table(["Flood", "", "p99, us", "p99 / alone", "Batch, Mbit/s", f"Target {TARGET}"], rows)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--floods", nargs="+", choices=FLOODS, default=list(FLOODS))
+    parser.add_argument("--floods", nargs="+", choices=FLOODS, default=["egress", "ingress"])
     parser.add_argument("--mbit", type=int, default=1000, help="the link's speed")
     parser.add_argument("--queue-ms", type=int, default=10, help="the length of its queues")
     parser.add_argument("--congestion", default="cubic", help="the flood's TCP congestion control")
-    parser.add_argument("--threshold", type=int, help="gleaner.network.thresholdPercent, if not the default")
+    parser.add_argument("--thresholds", nargs="+", type=int, default=[80], help="gleaner.network.thresholdPercent")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=3)
     args = parser.parse_args()
@@ -153,12 +154,12 @@ def main() -> None:
         bench = Bench(node, args)
         for number in range(args.rounds):
             print(f"round {number + 1} of {args.rounds}", file=sys.stderr)
-            for mode in order.sample([ALONE, AWAKE, WITHOUT, WITH], 4):
+            for mode in order.sample([ALONE, AWAKE, *modes(args)], 2 + len(modes(args))):
                 if mode in (ALONE, AWAKE):
                     with cpus_awake() if mode == AWAKE else contextlib.nullcontext():
                         results["none", mode].append(Result(bench.serve(args.seconds)))
                     continue
-                for direction, result in bench.measure_mode(mode).items():
+                for direction, result in bench.measure_mode(modes(args)[mode]).items():
                     results[direction, mode].append(result)
     report(results, args)
 
