@@ -230,7 +230,7 @@ static void a_bad_block_of_a_nodeslo_spoils_no_other(void **state)
 static void host_applications_are_found_sampled_and_kept_off_pinned_cpus(void **state)
 {
 	static const char *const paths[] = {
-		"host-latency-sensitive/nginx", BEST_EFFORT "/yarn/nm", "", "", "", ""
+		"host-latency-sensitive/nginx", "kubepods/besteffort/yarn/nm", "", "", "", ""
 	};
 
 	make_cgroup("host-latency-sensitive");

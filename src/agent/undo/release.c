@@ -32,7 +32,9 @@ static int release_pod(const struct context *context, const struct node_pod *pod
 	if (result.err.code)
 		return err_set(err, result.err.code, "release pod %s: %s", pod_label(pod, label),
 		               result.err.text);
-	/* Without its spec its memory limits are still ours, and the next reset must find it. */
+	/* Without its spec its memory settings are still ours, and the next reset must find it. */
+	if (!pod->spec && !pod->batch)
+		return 0;
 	if (pod->spec && pod->batch)
 		batch_note_write(cg, NULL);
 	AUTO_FREE char *what = xasprintf("pod %s: %s", pod_label(pod, label),
