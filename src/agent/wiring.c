@@ -39,7 +39,6 @@ static void on_pod_change(void *ctx, const struct node_pod *pod)
 	struct agent *agent = ctx;
 
 	enforcer_pod_changed(agent->enforcer, pod);
-	nri_pod_changed(agent->nri, pod);
 	node_controls_wake(agent->node_controls);
 	notices_pod_changed(&agent->notices, pod);
 	ledger_pod_changed(agent->ledger, pod);
@@ -68,7 +67,7 @@ static void make_parts(struct agent *agent)
 	agent->notices.context = context;
 	setup->context.predictor = agent->predictor = predictor_new(context);
 	agent->node_controls = node_controls_new(context);
-	agent->nri = nri_new(context, agent->enforcer, setup->observer);
+	agent->nri = nri_new(context, agent->enforcer);
 	agent->starvation = starvation_new(context, agent->enforcer);
 	agent->suppressor = suppressor_new(context, agent->enforcer, &agent->starvation);
 	agent->publisher = publisher_new(context);

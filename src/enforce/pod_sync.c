@@ -383,13 +383,20 @@ struct sync_result pod_sync(struct pod_state *state, const struct sync_request *
 	return sync.result;
 }
 
-struct desired pod_sync_foresee(const struct pod_state *state, const struct sync_request *request,
-                                enum control_id id, const struct container *container)
+char *pod_sync_foresee_cpus(const struct pod_state *state, const struct sync_request *request,
+                            const struct container *container)
 {
 	struct pod_facts pod = describe_pod(request, state);
 	struct cgroup_facts facts = { ROLE_CHILD, &container->demand, true, request->cap, container };
+	struct desired desired = controls[CONTROL_CPUSET].rule(request->settings, &pod, &facts);
+	struct cpuset cpus = cpuset_of(desired.undo ? NULL : desired.text), allowed;
 
-	return controls[id].rule(request->settings, &pod, &facts);
+	if (cpuset_is_empty(&cpus) || !state->cgroups.len ||
+	    cgroup_get_cpus((struct cgroup){ request->fs, state->cgroups.at->path }, KNOB_CPUSET_EFFECTIVE,
+	                    &allowed, &(struct err){ 0 }) < 0)
+		return NULL;
+	cpuset_intersect(&cpus, &allowed);
+	return cpuset_is_empty(&cpus) ? NULL : cpuset_format(&cpus);
 }
 
 struct sync_result pod_sync_finish_write(struct pod_state *state, const struct slow_write *write, int result,

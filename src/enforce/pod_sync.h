@@ -49,9 +49,12 @@ struct sync_result {
 	struct err err;  /* the first failure; its code is 0 if there was none */
 };
 
-/* What a rule wants of a container that does not exist yet. Call it after a sync. */
-struct desired pod_sync_foresee(const struct pod_state *state, const struct sync_request *request,
-                                enum control_id id, const struct container *container);
+/*
+ * The cpuset for a container that does not exist yet, within its pod's; or NULL. The caller frees it. Call it
+ * after a sync.
+ */
+char *pod_sync_foresee_cpus(const struct pod_state *state, const struct sync_request *request,
+                            const struct container *container);
 /* Call pod_state_list first. */
 struct sync_result pod_sync(struct pod_state *state, const struct sync_request *request);
 /* Takes what control_write returned for a deferred write. */

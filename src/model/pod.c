@@ -189,7 +189,6 @@ void pod_free(struct pod *pod)
 	pod_cpus_clear(&pod->cpus);
 	for (enum pod_wish wish = 0; wish < POD_WISHES; wish++)
 		free(pod->wishes[wish]);
-	pod_devices_clear(&pod->devices);
 	pod_network_clear(&pod->network);
 	pod_storage_clear(&pod->storage);
 	free(pod->oom_kills.at);

@@ -67,9 +67,3 @@ void pod_devices_parse(struct jv object, struct pod_devices *out)
 	              jv_present(jv_get(annotations, "scheduling.koordinator.sh/device-joint-allocate"));
 	out->hami = str_is(jv_str(jv_get(labels, KOORDINATOR "gpu-isolation-provider")), "HAMi-core");
 }
-
-/* It owns nothing. */
-void pod_devices_clear(struct pod_devices *devices)
-{
-	(void)devices;
-}

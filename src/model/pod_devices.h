@@ -25,4 +25,3 @@ struct pod_devices {
 };
 
 void pod_devices_parse(struct jv object, struct pod_devices *out);
-void pod_devices_clear(struct pod_devices *devices);

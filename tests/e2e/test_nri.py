@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from e2e.holding import MIB, wait_limits, weight_for
-from labkit import UNIFIED, batch_pod, plain_pod, wait_until
+from labkit import UNIFIED, Lab, RealNode, batch_pod, plain_pod, wait_until
 from labkit.nri import Plugin, encode
 
 ALLOCATED = "scheduling.koordinator.sh/device-allocated"
@@ -48,6 +48,13 @@ def output_of(pod):
     return pod.node.lab.request("GET", f"{pod.path}/log")
 
 
+def kept_resources(pod):
+    """Those in the spec that the runtime keeps of the pod's container."""
+    container_id = pod.get()["status"]["containerStatuses"][0]["containerID"].partition("://")[2]
+    spec = pod.node.lab.run("ctr", "-n", "k8s.io", "containers", "info", "--spec", container_id).stdout
+    return json.loads(spec)["linux"]["resources"]
+
+
 def warnings_of(pod):
     return {event["reason"]: event["message"] for event in pod.events()
             if event["type"] != "Normal" and event["reason"] not in ("MissingClusterDNS", "FailedScheduling")}
@@ -66,10 +73,37 @@ def test_a_batch_containers_first_instruction_is_held(node):
     assert nri_status(agent)["state"] == "inForce"
     assert 'call="StartContainer"} 1\n' in agent.http("/metrics")[1]
     # What the runtime keeps in a container's spec, the kubelet comes to report as the pod's own request.
-    container_id = pod.get()["status"]["containerStatuses"][0]["containerID"].partition("://")[2]
-    kept = json.loads(node.lab.run("ctr", "-n", "k8s.io", "containers", "info", "--spec", container_id).stdout)
-    assert kept["linux"]["resources"]["cpu"] == {"shares": 2, "period": 100_000}
-    assert not kept["linux"]["resources"]["memory"]
+    kept = kept_resources(pod)
+    assert kept["cpu"]["shares"] == 2 and "quota" not in kept["cpu"] and not kept["memory"]
+
+
+def first_cpus_of_a_pinned_pod(node):
+    """Also starts the agent. The pod is Burstable, so the kubelet itself does not pin it."""
+    wait_registered(node.start_agent(config()))
+    status = {"scheduling.koordinator.sh/resource-status": '{"cpuset": "1"}'}
+    pod = node.add_pod(plain_pod("pinned", ["sh", "-c", "grep Cpus_allowed_list /proc/self/status; exec sleep 86400"],
+                                 {"cpu": 1}, labels={"koordinator.sh/qosClass": "LSR"}, annotations=status))
+    return pod, wait_until(lambda: node.lab.request("GET", f"{pod.path}/log"), "its output").split()[1]
+
+
+def test_a_cpuset_replaces_the_kubelets_before_the_first_instruction(node):
+    assert first_cpus_of_a_pinned_pod(node)[1] == "1"
+
+
+@pytest.mark.slow
+def test_the_runtime_sets_a_cpuset_where_the_kubelet_has_none_and_reset_undoes_it():
+    with Lab.up(node=True, kubelet={"cpuManagerPolicy": "none"}) as lab, RealNode(lab) as node:
+        pod, cpus = first_cpus_of_a_pinned_pod(node)
+        assert cpus == kept_resources(pod)["cpu"]["cpus"] == "1"
+        lab.request("PATCH", f"{pod.path}/resize", [
+            {"op": "replace", "path": "/spec/containers/0/resources/requests/cpu", "value": "900m"}],
+            "application/json-patch+json")
+        wait_until(lambda: 'call="PostUpdateContainer"} 1\n' in node.agents[0].http("/metrics")[1], "the resize")
+        assert pod.container_cgroup().read("cpuset.cpus") == "1"
+        assert kept_resources(pod)["cpu"]["shares"] == 921
+        node.agents[0].stop()
+        node.gleaner("reset", *node.flags(), status=None)
+        assert os.sched_getaffinity(pod.container_cgroup().pids()[0]) == set(range(os.cpu_count()))
 
 
 @pytest.fixture

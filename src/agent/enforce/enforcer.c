@@ -297,31 +297,34 @@ void enforcer_set_ceiling(struct enforcer *enforcer, int64_t ceiling_mcpu)
 	}
 }
 
-void enforcer_sync_now(struct enforcer *enforcer, const struct node_pod *pod, const char *id,
+bool enforcer_sync_now(struct enforcer *enforcer, const struct node_pod *pod, const char *id,
                        const char *name)
 {
 	struct enforced_pod *enforced = pod_record_find(&enforcer->pods, pod);
 
 	if (!enforced)
-		return;
+		return true;
 	follow_pods(enforcer);
 	if (id && (pod->batch || !grant_is_empty(&enforced->grant))) {
 		enforced_follow(enforced, pod);
 		pod_state_name_container(&enforced->state, id, name);
 	}
 	enforced_sync(enforced, NEED_ALL);
+	return !enforced->slow_jobs.len;
 }
 
-struct container_plan enforcer_plan(struct enforcer *enforcer, const struct node_pod *pod,
-                                    const struct container *container)
+char *enforcer_cpus_for(struct enforcer *enforcer, const struct node_pod *pod,
+                        const struct container *container)
 {
 	struct enforced_pod *enforced = pod_record_find(&enforcer->pods, pod);
 
 	if (!enforced)
-		return NO_CONTAINER_PLAN;
-	enforcer_sync_now(enforcer, pod, NULL, NULL);
+		return NULL;
+	follow_pods(enforcer);
+	if (!enforced->synced)
+		enforced_sync(enforced, NEED_ALL);
 	struct sync_request request = enforced_request(enforced, pod);
-	return container_plan_for(&enforced->state, &request, container);
+	return pod_sync_foresee_cpus(&enforced->state, &request, container);
 }
 
 struct pod_enforcement enforcer_pod(const struct enforcer *enforcer, const struct node_pod *pod)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/enforce/isolator.h"
-#include "enforce/container_plan.h"
+#include "enforce/pod_sync.h"
 
 struct enforcer;
 
@@ -24,12 +24,15 @@ void enforcer_set_killed(struct enforcer *enforcer, const struct node_pod *pod, 
 /* The quota of the best-effort cgroup. On v1, call it before lowering that and after raising it. */
 void enforcer_set_ceiling(struct enforcer *enforcer, int64_t ceiling_mcpu);
 
-/* `container` is one of pod->spec's. The pod's own cgroup is synced first, since on v1 it bounds the plan. */
-struct container_plan enforcer_plan(struct enforcer *enforcer, const struct node_pod *pod,
-                                    const struct container *container);
+/* The cpuset for one of pod->spec's containers that is about to be created, or NULL. The caller frees it. */
+char *enforcer_cpus_for(struct enforcer *enforcer, const struct node_pod *pod,
+                        const struct container *container);
 
-/* Syncs a pod before it returns. `id` and `name` are of a container that is about to start, or NULL. */
-void enforcer_sync_now(struct enforcer *enforcer, const struct node_pod *pod, const char *id,
+/*
+ * Syncs a pod now. `id` and `name` are of a container that is about to start, or NULL. Returns false while
+ * the worker has writes of the pod's to finish.
+ */
+bool enforcer_sync_now(struct enforcer *enforcer, const struct node_pod *pod, const char *id,
                        const char *name);
 
 struct pod_enforcement {

@@ -21,14 +21,14 @@ static void choose_cpus(struct enforcer *enforcer, const struct node_pod *pod, c
 	VEC_EACH (container, &pod->spec->containers) {
 		if (strcmp(container->name, name) != 0)
 			continue;
-		AUTO_FREE char *cpus = enforcer_plan(enforcer, pod, container).cpus;
+		AUTO_FREE char *cpus = enforcer_cpus_for(enforcer, pod, container);
 
 		if (cpus)
 			out->cpus = arena_strdup(&out->arena, cpus);
 	}
 }
 
-void call_handle(struct enforcer *enforcer, struct device_grants *grants, const struct nri_call *call,
+bool call_handle(struct enforcer *enforcer, struct device_grants *grants, const struct nri_call *call,
                  struct nri_adjustment *out)
 {
 	const struct node_view *view = grants->context->view;
@@ -40,10 +40,16 @@ void call_handle(struct enforcer *enforcer, struct device_grants *grants, const 
 		inject_devices(grants, pod, call, out);
 	}
 	if (!pod || !pod->cgroup_path)
-		return;
-	if (!adjusts)
-		enforcer_sync_now(enforcer, pod, call->container_id[0] ? call->container_id : NULL,
-		                  call->container_name);
-	else if (pod->spec && !call->has_cpus) /* two plugins that set one field fail the container */
+		return true;
+	if (!adjusts) {
+		bool written =
+			enforcer_sync_now(enforcer, pod, call->container_id[0] ? call->container_id : NULL,
+		                          call->container_name);
+
+		return written || call->kind != NRI_START_CONTAINER;
+	}
+	/* Two plugins that set one field fail the container. StartContainer replaces another's cpuset. */
+	if (pod->spec && !call->has_cpus)
 		choose_cpus(enforcer, pod, call->container_name, out);
+	return true;
 }

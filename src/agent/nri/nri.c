@@ -10,7 +10,8 @@
 #include "base/json_text.h"
 #include "base/prom.h"
 
-#define POD_WAIT_NS (200 * NS_PER_MS)
+#define WAIT_NS (200 * NS_PER_MS) /* the longest that a call waits, for its pod or for the worker */
+#define LOOK_AGAIN_NS NS_PER_MS
 #define REGISTER_NS (10 * NS_PER_S)
 #define STEADY_NS (60 * NS_PER_S) /* a connection that has lasted this long was a success */
 
@@ -31,7 +32,7 @@ struct nri {
 
 	struct nri_call call; /* the latest */
 	int64_t called_ns;
-	struct event *pod_wait;        /* pending while that call waits for its pod */
+	struct event *look_again;      /* pending while that call waits */
 	char waited_for[POD_UID_SIZE]; /* the last pod that never came */
 
 	int64_t connections, hang_ups, adjustments;
@@ -41,7 +42,7 @@ struct nri {
 static void hang_up(struct nri *nri)
 {
 	nri_link_close(TAKE(nri->link));
-	evtimer_del(nri->pod_wait);
+	evtimer_del(nri->look_again);
 	nri->registered = false;
 }
 
@@ -59,34 +60,35 @@ static void on_end(void *ctx, const struct err *why)
 	hang_up(nri);
 }
 
-static void answer(struct nri *nri)
+/* Answers the latest call, unless it has something to wait for and may still wait. */
+static void proceed(struct nri *nri, bool may_wait)
 {
 	const struct nri_call *call = &nri->call;
 	struct nri_adjustment adjustment = { 0 };
+	bool early = call_is_early(nri->context->view, call) && strcmp(call->pod_uid, nri->waited_for) != 0;
+	bool ready = !(early && may_wait);
 
-	evtimer_del(nri->pod_wait);
-	if (call->kind >= NRI_RUN_POD && nri->context->writer->acting)
-		call_handle(nri->enforcer, &nri->grants, call, &adjustment);
+	if (ready && call->kind >= NRI_RUN_POD && nri->context->writer->acting)
+		ready = call_handle(nri->enforcer, &nri->grants, call, &adjustment);
+	if (!ready && may_wait) {
+		evtimer_add(nri->look_again, DELAY(LOOK_AGAIN_NS));
+		return;
+	}
 	nri_link_reply(nri->link, call, &adjustment);
+	evtimer_del(nri->look_again);
+	if (early)
+		memcpy(nri->waited_for, call->pod_uid, sizeof(nri->waited_for));
 	nri->adjustments += adjustment.cpus || adjustment.variable_count || adjustment.device_count;
 	prom_observe(&nri->durations[call->kind], (double)(clock_mono_ns() - nri->called_ns) / NS_PER_S);
 	arena_free(&adjustment.arena);
 }
 
-static void on_pod_wait_over(evutil_socket_t fd, short what, void *arg)
+static void on_look_again(evutil_socket_t fd, short what, void *arg)
 {
 	struct nri *nri = arg;
 
 	(void)fd, (void)what;
-	if (call_is_early(nri->context->view, &nri->call))
-		memcpy(nri->waited_for, nri->call.pod_uid, sizeof(nri->waited_for));
-	answer(nri);
-}
-
-void nri_pod_changed(struct nri *nri, const struct node_pod *pod)
-{
-	if (evtimer_pending(nri->pod_wait, NULL) && pod->spec && strcmp(pod->uid, nri->call.pod_uid) == 0)
-		evtimer_add(nri->pod_wait, DELAY(0));
+	proceed(nri, clock_mono_ns() - nri->called_ns < WAIT_NS);
 }
 
 static void on_call(void *ctx, const struct nri_call *call)
@@ -94,8 +96,8 @@ static void on_call(void *ctx, const struct nri_call *call)
 	struct nri *nri = ctx;
 
 	/* The runtime has given up on the call that waits. */
-	if (evtimer_pending(nri->pod_wait, NULL))
-		answer(nri);
+	if (evtimer_pending(nri->look_again, NULL))
+		proceed(nri, false);
 	nri->call = *call;
 	nri->called_ns = clock_mono_ns();
 	if (call->kind == NRI_CONFIGURE)
@@ -106,10 +108,7 @@ static void on_call(void *ctx, const struct nri_call *call)
 		complaint_is_new(&nri->complaint, NULL);
 		journal_add(nri->context->journal, LEVEL_INFO, "nri", "registered with %s", nri->runtime);
 	}
-	if (call_is_early(nri->context->view, call) && strcmp(call->pod_uid, nri->waited_for) != 0)
-		evtimer_add(nri->pod_wait, DELAY(POD_WAIT_NS));
-	else
-		answer(nri);
+	proceed(nri, true);
 }
 
 static bool is_on(const struct nri *nri)
@@ -198,14 +197,13 @@ void nri_metrics(const struct nri *nri, struct buf *out)
 		         grants_count(&nri->grants, granted));
 }
 
-struct nri *nri_new(const struct context *context, struct enforcer *enforcer, struct observer *observer)
+struct nri *nri_new(const struct context *context, struct enforcer *enforcer)
 {
 	struct nri *nri = xcalloc(1, sizeof(*nri));
 
-	(void)observer;
 	nri->context = nri->grants.context = context;
 	nri->enforcer = enforcer;
-	nri->pod_wait = evtimer_new(context->base, on_pod_wait_over, nri);
+	nri->look_again = evtimer_new(context->base, on_look_again, nri);
 	for (size_t i = 0; i < ARRAY_LEN(nri->durations); i++)
 		nri->durations[i] = (struct prom_histogram){ call_bounds_s, ARRAY_LEN(call_bounds_s) };
 	return nri;
@@ -214,7 +212,7 @@ struct nri *nri_new(const struct context *context, struct enforcer *enforcer, st
 void nri_free(struct nri *nri)
 {
 	hang_up(nri);
-	event_free(nri->pod_wait);
+	event_free(nri->look_again);
 	grants_clear(&nri->grants);
 	free(nri);
 }

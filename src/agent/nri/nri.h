@@ -8,14 +8,12 @@
 #include "agent/node_control.h"
 
 struct nri;
-struct observer;
 
-struct nri *nri_new(const struct context *context, struct enforcer *enforcer, struct observer *observer);
+struct nri *nri_new(const struct context *context, struct enforcer *enforcer);
 void nri_free(struct nri *nri);
 
 /* Connects, or hangs up, as the settings say. */
 void nri_tick(struct nri *nri);
-void nri_pod_changed(struct nri *nri, const struct node_pod *pod);
 
 struct control_report nri_report(const struct nri *nri);
 json_t *nri_details(const struct nri *nri);
