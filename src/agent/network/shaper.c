@@ -27,8 +27,7 @@ struct job {
 struct shaper {
 	const struct context *context;
 	struct control_report *report;
-	/* A thread of its own: netlink waits for a lock that starting pods hold, and must not delay a kill.
-	 */
+	/* Its own: netlink waits for a lock that starting pods hold, and must not delay a kill. */
 	struct worker *worker;
 	struct event *timer;
 	struct job job;
@@ -194,6 +193,7 @@ static void request_sync(struct shaper *shaper)
 	MAP_EACH (pod, &context->view->pods.by_uid)
 		if (is_to_be_shaped(pod))
 			describe_pod(pod, VEC_PUSH(&request->pods));
+	shaper->clean = false;
 	shaper->request_hash = hash;
 	shaper->synced_ns = now_ns;
 	start(shaper, TASK_SYNC);
@@ -272,7 +272,6 @@ static void sync_node(void *state, const struct context *context, const struct c
 	}
 	if (!shaper->timer)
 		shaper->timer = evtimer_new(context->base, on_timer, shaper);
-	shaper->clean = false;
 	request_sync(shaper);
 }
 

@@ -1,5 +1,4 @@
-/* The control that gives batch pods what services leave of the node's link. docs/network.md has the design.
- */
+/* The control that gives batch pods what services leave of the node's link. See docs/network.md. */
 #pragma once
 
 #include "agent/node_control.h"
