@@ -1,6 +1,5 @@
 """Everything that an agent sets or reports on a node, as one flat table, and the differences between two of those."""
 
-import fnmatch
 import json
 import os
 import re
@@ -107,7 +106,8 @@ def alike(key, theirs, ours):
     of_node = "podsMetric" not in key and "hostApplication" not in key
     unit = {"cpu": 0.01 if measured["usage"] else 10, "memory": MIB}.get(resource, 0)
     a, b = quantity(theirs), quantity(ours)
-    return abs(a - b) <= max(a / 10, unit * (30 if of_node else 1))
+    part = 4 if measured["offer"] else 10  # koord-manager lets an offer be until it has moved by a tenth
+    return abs(a - b) <= max(a / part, unit * (30 if of_node else 1))
 
 
 class Difference(NamedTuple):
@@ -125,20 +125,28 @@ def differences(theirs, ours):
 
 
 class Listed(NamedTuple):
-    """A pattern of the table in the docs."""
-    key: str
+    """One pattern of the table in the docs, with the values of its row. No values stand for any."""
+    pattern: str
     theirs: list[str]
     ours: list[str]
 
     def covers(self, difference):
-        return all(any(fnmatch.fnmatchcase(value, pattern) for pattern in patterns)
-                   for value, patterns in zip(difference, ([self.key], self.theirs, self.ours)))
+        expression = ".*".join("[^/]*".join(map(re.escape, part.split("*"))) for part in self.pattern.split("**"))
+        return (re.fullmatch(expression, difference.key) and difference.theirs in (self.theirs or [difference.theirs])
+                and difference.ours in (self.ours or [difference.ours]))
+
+
+def expand_braces(pattern):
+    match = re.fullmatch(r"(.*?)\{(.*?)\}(.*)", pattern)
+    if not match:
+        return [pattern]
+    return [each for choice in match[2].split(",") for each in expand_braces(match[1] + choice + match[3])]
 
 
 def listed(where):
-    """The table's rows for the "lab" or the "guest". A column without a value in backquotes stands for any."""
-    rows = re.findall(r"^\| (lab|guest|both) \|(.*?)\|(.*?)\|(.*?)\| \w.*\|$",
+    """The table's patterns for the "lab" or the "guest"."""
+    rows = re.findall(r"^\| (lab|guest|both) \|(.*?)\|(.*?)\|(.*?)\| \S.*\|$",
                       (REPO / "docs/koordinator-compared.md").read_text(), re.MULTILINE)
-    columns = [[re.findall("`(.*?)`", column) or ["*"] for column in row[1:]] for row in rows
-               if row[0] in (where, "both")]
-    return [Listed(key, theirs, ours) for keys, theirs, ours in columns for key in keys]
+    columns = [[re.findall("`(.*?)`", column) for column in row[1:]] for row in rows if row[0] in (where, "both")]
+    return [Listed(each, theirs, ours) for patterns, theirs, ours in columns
+            for pattern in patterns for each in expand_braces(pattern)]

@@ -10,13 +10,13 @@ from labkit import SLEEP, RealNode, wait_until
 from labkit.cgroup import HIERARCHIES
 from labkit.koordinator import REPORT_INTERVAL_S, configure
 from labkit.node import Pod
-from labkit.tools import PATIENCE
+from labkit.tools import IN_GUEST
 from node_state import node_state
 from placed_pods import GPU, add_gpus, pinned_pod
 from stages import GATES, STAGES, gpu_pods, pods
 
 AGENTS = ("koordlet", "gleaner")
-SETTLE_S = 15  # longer than koordlet takes to notice a pod and to act on it
+SETTLE_S = 30 if IN_GUEST else 15  # longer than koordlet takes to notice a pod and to act on it
 COLOCATION = {"midReclaimMode": "static", "midStaticCPUReservedPercent": 20, "midStaticMemoryReservedPercent": 10}
 
 
@@ -52,14 +52,14 @@ def use_gpu(gpus, pod):
 
 def settle(slots):
     """Until the agents have had time to act, and have reported since."""
-    time.sleep(SETTLE_S * PATIENCE)
+    time.sleep(SETTLE_S)
     now = datetime.now(timezone.utc)
     wait_until(lambda: all(datetime.fromisoformat(slot.report("NodeMetric")["status"]["updateTime"]) > now
                            for slot in slots), "both reports", 3 * REPORT_INTERVAL_S, 0.5)
     time.sleep(2)  # for koord-manager to pass them on to the Nodes
 
 
-def record(slots, pinned_cpus):
+def record(slots, stages, pinned_cpus):
     """For each of AGENTS, its node's state after each stage."""
     with contextlib.ExitStack() as stack:
         applications = [{name: stack.enter_context(host_application(parent / name))
@@ -80,9 +80,9 @@ def record(slots, pinned_cpus):
                 pod.wait_running()
 
         states = [{} for _ in slots]
-        for stage, settings in STAGES.items():
+        for stage in stages:
             for slot, pod in zip(slots, lsr):
-                configure(slot.lab, COLOCATION, **settings)
+                configure(slot.lab, COLOCATION, **STAGES[stage])
                 if stage == "normalized":
                     if isinstance(slot.node, RealNode):  # the lab's node has no room for both
                         pod.delete()

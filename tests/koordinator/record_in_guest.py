@@ -41,7 +41,7 @@ def main(lab_directory, programs, source):
             slot.flags += ["-kubelet-insecure-tls", f"-kubelet-read-only-port={serve_pods(slot.node)}",
                            "-kubelet-sync-timeout=60s", "-disable-query-kubelet-config",
                            "-enable-nri-runtime-hook=false"]
-        print(json.dumps(record(slots, pinned_cpus=2)))
+        print(json.dumps(record(slots, ["qos", "normalized"], pinned_cpus=2)))
 
 
 if __name__ == "__main__":

@@ -12,13 +12,14 @@ from labkit.koordinator import control_plane, koordinator_lab
 from labkit.tools import run
 from node_state import differences, listed
 from record import record
+from stages import STAGES
 
 GUEST_TIMEOUT_S = 2400
 
 
 def on_the_lab(release):
     with koordinator_lab(release) as first, koordinator_lab(release) as second:
-        return record([first, second], pinned_cpus=1)
+        return record([first, second], STAGES, pinned_cpus=1)
 
 
 def in_the_guest(release):
@@ -51,4 +52,4 @@ def test_every_difference_is_listed(states, where):
 
 def test_every_listed_difference_exists(states, where):
     found = differences(*states)
-    assert [row.key for row in listed(where) if not any(map(row.covers, found))] == []
+    assert [row.pattern for row in listed(where) if not any(map(row.covers, found))] == []
