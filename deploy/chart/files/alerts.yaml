@@ -37,6 +37,13 @@ groups:
         annotations:
           summary: "{{ $value }} batch pods on {{ $labels.node }} may be running without their limits."
           description: The agent cannot write their cgroups. Its log has the cause.
+      - alert: GleanerControlFailing
+        expr: gleaner_control == 1 and gleaner_control{state="failing"}
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The agent on {{ $labels.node }} cannot apply {{ $labels.control }}.
+          description: It keeps trying. `gleaner status` has the cause.
       - alert: GleanerEvictionBlocked
         expr: gleaner_eviction_blocked == 1
         for: 5m

@@ -86,16 +86,6 @@ static void on_step(evutil_socket_t fd, short what, void *arg)
 		    result.service ? waits_label(pacer->waits, result.service - services) : "the service");
 }
 
-static bool has_batch_pods(const struct node_view *view)
-{
-	const struct node_pod *pod;
-
-	MAP_EACH (pod, &view->pods.by_uid)
-		if (pod_runs_batch(pod))
-			return true;
-	return false;
-}
-
 void pacer_tick(struct pacer *pacer, int64_t floor_mcpu, int64_t ceiling_mcpu)
 {
 	const struct node_view *view = pacer->context->view;
@@ -103,14 +93,14 @@ void pacer_tick(struct pacer *pacer, int64_t floor_mcpu, int64_t ceiling_mcpu)
 
 	pacer->driver.floor_mcpu = floor_mcpu;
 	pacer->driver.ceiling_mcpu = ceiling_mcpu;
-	if (!running || !has_batch_pods(view)) {
+	if (!running || !pods_run_batch(&view->pods)) {
 		evtimer_del(pacer->timer);
 		pacer->budget->wait_permille = UNSET;
 		pacer->budget->worst_off[0] = '\0';
 		set_budget(pacer, ceiling_mcpu,
-		           has_batch_pods(view) ? "no sample yet" : "there is no batch work");
+		           pods_run_batch(&view->pods) ? "no sample yet" : "there is no batch work");
 	}
-	if (!has_batch_pods(view))
+	if (!pods_run_batch(&view->pods))
 		return;
 	pacer->driver.correction_mcpu = view->sample.batch[AMOUNT_CPU] - view->sample.best_effort_mcpu;
 	pacer->driver.capacity_mcpu = view->sample.capacity[AMOUNT_CPU];

@@ -1,8 +1,9 @@
 /* What the enforcer's files share: its record of each pod, and syncing one. */
 #pragma once
 
-#include "agent/enforce/enforcer.h"
+#include "agent/enforce/counts.h"
 #include "agent/enforce/grants.h"
+#include "agent/enforce/isolator.h"
 #include "agent/enforce/pids.h"
 #include "agent/enforce/request.h"
 #include "agent/observe/pod_records.h"

@@ -1,6 +1,7 @@
 /* Keeps pods in their desired state: decides when each needs a sync, and remembers what came of it. */
 #pragma once
 
+#include "agent/enforce/counts.h"
 #include "agent/enforce/isolator.h"
 #include "enforce/pod_sync.h"
 
@@ -45,11 +46,6 @@ struct pod_enforcement {
 };
 
 struct pod_enforcement enforcer_pod(const struct enforcer *enforcer, const struct node_pod *pod);
-
-struct enforcer_counts {
-	int64_t writes, repairs, failures;
-	int64_t failing_pods; /* now */
-};
 
 struct enforcer_counts enforcer_counts(const struct enforcer *enforcer);
 const struct isolator *enforcer_isolator(const struct enforcer *enforcer);

@@ -212,16 +212,6 @@ struct grant grant_nothing(const struct node_view *view, const struct node_pod *
 	return (struct grant){ .cpus = cpuset_format(&cpus) };
 }
 
-bool any_batch_runs(const struct node_view *view)
-{
-	const struct node_pod *pod;
-
-	MAP_EACH (pod, &view->pods.by_uid)
-		if (pod_runs_batch(pod))
-			return true;
-	return false;
-}
-
 static uint64_t digest_of(const void *bytes, size_t size, uint64_t so_far)
 {
 	return so_far * 31 + str_hash((struct str){ bytes, size });
@@ -238,7 +228,7 @@ bool grant_basis_update(struct grant_basis *basis, const struct context *context
 	AUTO_FD int dir = resctrl_is_asked_for(config) ? resctrl_open(resctrl, NULL) : -1;
 	basis->known = true;
 	basis->has_resctrl = dir >= 0;
-	basis->batch_runs = view->kernel.memory_protection && any_batch_runs(view);
+	basis->batch_runs = view->kernel.memory_protection && pods_run_batch(&view->pods);
 	basis->normalization = view->node->cpu_normalization;
 	basis->node_memory_bytes = view->node->allocatable[AMOUNT_MEMORY];
 	basis->pools_known = config_trusts_annotations(config) &&

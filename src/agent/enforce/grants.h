@@ -35,5 +35,4 @@ void grant_memory(const struct config *config, bool batch_runs, const struct nod
 bool grant_own_cache(const struct config *config, const struct node_pod *pod, struct cache_share *share,
                      struct err *refused);
 
-bool any_batch_runs(const struct node_view *view);
 bool resctrl_is_asked_for(const struct config *config);

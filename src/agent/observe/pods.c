@@ -19,6 +19,16 @@ bool pod_runs_batch(const struct node_pod *pod)
 	return pod->batch && pod->cgroup_path;
 }
 
+bool pods_run_batch(const struct pods *pods)
+{
+	const struct node_pod *pod;
+
+	MAP_EACH (pod, &pods->by_uid)
+		if (pod_runs_batch(pod))
+			return true;
+	return false;
+}
+
 bool pod_is_evictable(const struct node_pod *pod)
 {
 	return pod->batch || (pod->spec && pod->spec->eviction_enabled);

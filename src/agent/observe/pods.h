@@ -50,6 +50,7 @@ bool pod_is_live(const struct node_pod *pod);
 
 /* Batch work that has a cgroup. */
 bool pod_runs_batch(const struct node_pod *pod);
+bool pods_run_batch(const struct pods *pods);
 
 /* Whether any eviction rule could ever take it: it is batch work, or it opted in. */
 bool pod_is_evictable(const struct node_pod *pod);

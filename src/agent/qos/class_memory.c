@@ -23,7 +23,7 @@ struct class_memory {
 static bool add_up(const struct context *context, const struct config *config,
                    int64_t sums[KUBE_QOS_CLASSES][PROTECTIONS])
 {
-	bool batch_runs = any_batch_runs(context->view), follows_usage = false;
+	bool batch_runs = pods_run_batch(&context->view->pods), follows_usage = false;
 	const struct node_pod *pod;
 
 	MAP_EACH (pod, &context->view->pods.by_uid) {
