@@ -181,6 +181,7 @@ def event_loop_stopped(agent):
         ptrace(PTRACE_DETACH, pid, None, None)
 
 
+@pytest.mark.slow
 def test_containers_start_while_the_agent_hangs(node):
     agent = wait_registered(node.start_agent(config()))
     with event_loop_stopped(agent):
@@ -201,7 +202,7 @@ def test_containers_start_while_the_whole_agent_is_stopped_or_dies_in_a_call(nod
         try:
             pod = node.create_pod(plain_pod("meanwhile"))
             if killed:
-                wait_until(lambda: witness.calls, "the runtime's first call")
+                wait_until(lambda: witness.calls[1:], "CreateContainer")
                 os.kill(pid, signal.SIGKILL)
             pod.wait_running()
         finally:

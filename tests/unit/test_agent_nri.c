@@ -94,7 +94,7 @@ static void register_plugin(void)
 	assert_int_equal(pb_uint(payload_of_success(call("Configure", STR("\x12\x02rt\x1a\x01"
 	                                                                  "2"))),
 	                         2),
-	                 0x1a9);
+	                 0x1a8);
 	assert_true(pb_uint(payload_of_success(call("Synchronize", STR("\x18\x01"))), 2));
 	assert_int_not_equal(standing(), STANDING_IN_FORCE);
 	assert_false(pb_uint(payload_of_success(call("Synchronize", STR(""))), 2));

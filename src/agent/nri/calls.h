@@ -1,4 +1,4 @@
-/* What the agent does when the runtime calls about a pod. */
+/* What the agent does when the runtime calls about a container. */
 #pragma once
 
 #include "agent/enforce/enforcer.h"

@@ -45,17 +45,21 @@ const char *const nri_call_names[NRI_CALL_KINDS] = {
 	[NRI_SYNCHRONIZE] = "Synchronize",
 	[NRI_SHUTDOWN] = "Shutdown",
 	[NRI_STATE_CHANGE] = "StateChange",
-	[NRI_RUN_POD] = "RunPodSandbox",
 	[NRI_CREATE_CONTAINER] = "CreateContainer",
 	[NRI_START_CONTAINER] = "StartContainer",
 	[NRI_UPDATE_CONTAINER] = "UpdateContainer",
 	[NRI_POST_UPDATE_CONTAINER] = "PostUpdateContainer",
 };
 
-/* Those that we subscribe to, by NRI's numbers. */
+/*
+ * Those that we subscribe to, by NRI's numbers. RunPodSandbox would only be one more wait: nothing of the pod's own
+ * runs before StartContainer, which syncs the pod's cgroup too.
+ */
 static const unsigned events[NRI_CALL_KINDS] = {
-	[NRI_RUN_POD] = 1,          [NRI_CREATE_CONTAINER] = 4,      [NRI_START_CONTAINER] = 6,
-	[NRI_UPDATE_CONTAINER] = 8, [NRI_POST_UPDATE_CONTAINER] = 9,
+	[NRI_CREATE_CONTAINER] = 4,
+	[NRI_START_CONTAINER] = 6,
+	[NRI_UPDATE_CONTAINER] = 8,
+	[NRI_POST_UPDATE_CONTAINER] = 9,
 };
 
 static void copy_name(char *to, size_t size, struct str name)
@@ -78,10 +82,12 @@ static void read_subject(struct nri_call *call, struct str pod, struct str conta
 /* Older runtimes send the events that take no answer as StateChange; newer ones have a method for each. */
 static void read_state_change(struct nri_call *call, struct str change)
 {
-	for (enum nri_call_kind kind = NRI_RUN_POD; kind < NRI_CALL_KINDS; kind++)
-		if (events[kind] == pb_uint(change, CHANGE_EVENT) && kind != NRI_CREATE_CONTAINER &&
-		    kind != NRI_UPDATE_CONTAINER)
-			call->kind = kind;
+	uint64_t event = pb_uint(change, CHANGE_EVENT);
+
+	if (event == events[NRI_START_CONTAINER])
+		call->kind = NRI_START_CONTAINER;
+	else if (event == events[NRI_POST_UPDATE_CONTAINER])
+		call->kind = NRI_POST_UPDATE_CONTAINER;
 	read_subject(call, pb_bytes(change, CHANGE_POD), pb_bytes(change, CHANGE_CONTAINER));
 }
 
@@ -104,7 +110,7 @@ struct nri_call nri_call_parse(const struct ttrpc_message *message)
 		str_defuse(call.runtime);
 	} else if (call.kind == NRI_SYNCHRONIZE) {
 		call.more = pb_uint(payload, SYNCHRONIZE_MORE);
-	} else if (call.kind >= NRI_RUN_POD) {
+	} else if (call.kind >= NRI_CREATE_CONTAINER) {
 		struct str container = pb_bytes(payload, CALL_CONTAINER);
 		struct str resources =
 			call.kind == NRI_UPDATE_CONTAINER
@@ -210,7 +216,7 @@ static uint64_t event_mask(void)
 {
 	uint64_t mask = 0;
 
-	for (enum nri_call_kind kind = NRI_RUN_POD; kind < NRI_CALL_KINDS; kind++)
+	for (enum nri_call_kind kind = NRI_CREATE_CONTAINER; kind < NRI_CALL_KINDS; kind++)
 		mask |= 1U << (events[kind] - 1);
 	return mask;
 }

@@ -11,15 +11,14 @@ enum nri_call_kind {
 	NRI_SYNCHRONIZE,
 	NRI_SHUTDOWN,
 	NRI_STATE_CHANGE, /* for an event that we have not asked for */
-	NRI_RUN_POD,      /* this one and those after it are about a pod */
-	NRI_CREATE_CONTAINER,
+	NRI_CREATE_CONTAINER, /* this one and those after it are about a container */
 	NRI_START_CONTAINER,
 	NRI_UPDATE_CONTAINER,
 	NRI_POST_UPDATE_CONTAINER,
 	NRI_CALL_KINDS,
 };
 
-/* NRI's names for them, such as "RunPodSandbox". */
+/* NRI's names for them, such as "StartContainer". */
 extern const char *const nri_call_names[NRI_CALL_KINDS];
 
 enum {

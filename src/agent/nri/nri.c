@@ -68,7 +68,7 @@ static void proceed(struct nri *nri, bool may_wait)
 	bool early = call_is_early(nri->context->view, call) && strcmp(call->pod_uid, nri->waited_for) != 0;
 	bool ready = !(early && may_wait);
 
-	if (ready && call->kind >= NRI_RUN_POD && nri->context->writer->acting)
+	if (ready && call->kind >= NRI_CREATE_CONTAINER && nri->context->writer->acting)
 		ready = call_handle(nri->enforcer, &nri->grants, call, &adjustment);
 	if (!ready && may_wait) {
 		evtimer_add(nri->look_again, DELAY(LOOK_AGAIN_NS));
@@ -185,7 +185,7 @@ void nri_metrics(const struct nri *nri, struct buf *out)
 	prom_int(out, "gleaner_nri_hang_ups_total", PROM_LABELS("node", node), nri->hang_ups);
 	prom_family(out, "gleaner_nri_call_duration_seconds", PROM_HISTOGRAM,
 	            "From reading a call of the runtime's to answering it.");
-	for (enum nri_call_kind kind = NRI_RUN_POD; kind < NRI_CALL_KINDS && nri->connections; kind++)
+	for (enum nri_call_kind kind = NRI_CREATE_CONTAINER; kind < NRI_CALL_KINDS && nri->connections; kind++)
 		prom_histogram(out, "gleaner_nri_call_duration_seconds",
 		               PROM_LABELS("node", node, "call", nri_call_names[kind]),
 		               &nri->durations[kind]);
