@@ -1,7 +1,6 @@
 #include "base/worker.h"
 
 #include <event2/event.h>
-#include <pthread.h>
 #include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/queue.h>
@@ -79,8 +78,7 @@ static void on_rung(evutil_socket_t fd, short what, void *arg)
 	hand_back(arg);
 }
 
-/* Signals stay with the event loop's thread. */
-static bool start(struct worker *worker)
+bool thread_start(pthread_t *thread, void *(*body)(void *arg), void *arg)
 {
 	pthread_attr_t attributes;
 	sigset_t all;
@@ -89,9 +87,9 @@ static bool start(struct worker *worker)
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, STACK_BYTES);
 	pthread_attr_setsigmask_np(&attributes, &all);
-	worker->started = pthread_create(&worker->thread, &attributes, run, worker) == 0;
+	errno = pthread_create(thread, &attributes, body, arg);
 	pthread_attr_destroy(&attributes);
-	return worker->started;
+	return errno == 0;
 }
 
 void worker_add(struct worker *worker, void (*work)(void *job), void (*done)(void *job), void *job)
@@ -99,8 +97,9 @@ void worker_add(struct worker *worker, void (*work)(void *job), void (*done)(voi
 	struct task *task = xcalloc(1, sizeof(*task));
 
 	*task = (struct task){ .work = work, .done = done, .job = job };
+	worker->started = worker->started || thread_start(&worker->thread, run, worker);
 	/* On a node that is out of process IDs, late is better than never. */
-	if (!worker->started && !start(worker)) {
+	if (!worker->started) {
 		work(job);
 		STAILQ_INSERT_TAIL(&worker->finished, task, link);
 		eventfd_write(worker->doorbell, 1);

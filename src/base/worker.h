@@ -1,8 +1,14 @@
 /* One thread for calls that can block, so that the event loop does not. Jobs run in the order given. */
 #pragma once
 
+#include <pthread.h>
+#include <stdbool.h>
+
 struct event_base;
 struct worker;
+
+/* Starts a thread with a small stack, and leaves signals to the event loop's. Sets errno on failure. */
+bool thread_start(pthread_t *thread, void *(*body)(void *arg), void *arg);
 
 /* The thread starts with the first job. */
 struct worker *worker_new(struct event_base *base);

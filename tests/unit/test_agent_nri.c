@@ -20,6 +20,7 @@
 static struct {
 	struct sockaddr_un address;
 	int listener, plugin;
+	const char *cpus; /* that it has chosen for the container, or NULL */
 	char received[16 << 10], text[2048];
 } runtime;
 
@@ -30,6 +31,7 @@ static int listen_first(void **state)
 	snprintf(runtime.address.sun_path, sizeof(runtime.address.sun_path), "%s/nri.sock", fake.dir);
 	rig.options.nri_socket = runtime.address.sun_path;
 	runtime.plugin = -1;
+	runtime.cpus = NULL;
 	runtime.listener = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0);
 	return bind(runtime.listener, (struct sockaddr *)&runtime.address, sizeof(runtime.address))
 	               ?: listen(runtime.listener, 4);
@@ -120,6 +122,10 @@ static struct str request_for(const char *uid, const char *id, const char *sourc
 	put_pair(&out, 6, pod_wish_keys[WISH_DEVICE_ALLOCATED], "{}");
 	pb_nest(&out, 0, 1);
 	size_t start = out.len;
+	pb_put_bytes(&out, 6, str_of(runtime.cpus));
+	pb_nest(&out, start, 2);
+	pb_nest(&out, start, 3);
+	pb_nest(&out, start, 11);
 	pb_put_bytes(&out, 1, str_of(id));
 	pb_put_bytes(&out, 3, STR("main"));
 	pb_nest(&out, start, 2);
@@ -169,6 +175,34 @@ static void test_a_container_is_limited_before_the_answer(void **state)
 	payload_of_success(call("StartContainer", request_for(pod->uid, id, "api")));
 	assert_int_equal(quota_us_of(restarted), 30000);
 	assert_int_equal(memory_limit_of(restarted), 64 << 20);
+}
+
+static void test_a_cpuset_is_asked_of_the_runtime_or_written_before_the_answer(void **state)
+{
+	start_agent(TRUSTING);
+	register_plugin();
+	struct fake_pod *pod = add_service();
+	set_device_pod(pod->uid, "'cpu': '1'", "{}", .labels = "'koordinator.sh/qosClass': 'LSR'",
+	               .annotations =
+	                       "'scheduling.koordinator.sh/resource-status': '{\\'cpuset\\': \\'2\\'}'");
+	pass_seconds(1);
+	AUTO_FREE char *id = xasprintf("%064d", 77), *container = xasprintf("%s/%s", pod->cgroup, id);
+
+	/* adjust.linux.resources.cpu.cpus, and update.linux.resources.cpu.cpus */
+	struct str reply = payload_of_success(call("CreateContainer", request_for(pod->uid, id, "api")));
+	assert_true(str_is(pb_bytes(pb_bytes(pb_bytes(pb_bytes(pb_bytes(reply, 1), 6), 2), 2), 6), "2"));
+	reply = payload_of_success(call("UpdateContainer", request_for(pod->uid, id, "api")));
+	assert_true(str_is(pb_bytes(pb_bytes(pb_bytes(pb_bytes(pb_bytes(reply, 1), 2), 1), 2), 6), "2"));
+
+	runtime.cpus = "0-3";
+	assert_int_equal(payload_of_success(call("CreateContainer", request_for(pod->uid, id, "api"))).len,
+	                 0);
+	make_cgroup(container);
+	set_process(container, 77);
+	assert_int_equal(call("StartContainer", request_for(pod->uid, id, "api")).len, 0);
+	settle();
+	payload_of_success(receive());
+	assert_string_equal(get(container, "cpuset.cpus"), "2");
 }
 
 static void test_only_an_unknown_method_fails(void **state)
@@ -331,6 +365,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(test_a_container_is_limited_before_the_answer),
+		TEST(test_a_cpuset_is_asked_of_the_runtime_or_written_before_the_answer),
 		TEST(test_only_an_unknown_method_fails),
 		TEST(test_a_dry_run_and_the_gate_keep_the_plugin_away),
 		TEST(test_a_broken_connection_is_made_again_ever_later),

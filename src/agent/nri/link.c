@@ -2,8 +2,6 @@
 
 #include <event2/event.h>
 #include <poll.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
@@ -11,11 +9,11 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/worker.h"
 
 enum {
 	/* A call waits for at most twice this. The runtime's own limit is 2 s by default. */
 	PATIENCE_MS = 500,
-	WATCHDOG_STACK_BYTES = 256 << 10,
 	READ_BYTES = 32 << 10,
 	REPLY_MAX_BYTES = 64 << 10, /* fits the socket's buffer, so it is sent whole */
 };
@@ -63,21 +61,6 @@ static void *watch_the_loop(void *arg)
 			return NULL;
 		}
 	}
-}
-
-/* Signals stay with the event loop's thread. */
-static bool start_watchdog(struct nri_link *link)
-{
-	pthread_attr_t attributes;
-	sigset_t all;
-
-	sigfillset(&all);
-	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, WATCHDOG_STACK_BYTES);
-	pthread_attr_setsigmask_np(&attributes, &all);
-	errno = pthread_create(&link->watchdog, &attributes, watch_the_loop, link);
-	pthread_attr_destroy(&attributes);
-	return errno == 0;
 }
 
 static void finish_turn(struct nri_link *link)
@@ -178,7 +161,7 @@ int nri_link_open(struct event_base *base, const char *path, struct nri_link_hoo
 	link->socket = fd;
 	link->doorbell = doorbell;
 	link->hooks = hooks;
-	if (doorbell < 0 || !start_watchdog(link))
+	if (doorbell < 0 || !thread_start(&link->watchdog, watch_the_loop, link))
 		return err_sys(err, "start the plugin's watchdog");
 	fd_take(&fd);
 	fd_take(&doorbell);

@@ -52,8 +52,8 @@ const char *const nri_call_names[NRI_CALL_KINDS] = {
 };
 
 /*
- * Those that we subscribe to, by NRI's numbers. RunPodSandbox would only be one more wait: nothing of the pod's own
- * runs before StartContainer, which syncs the pod's cgroup too.
+ * Those that we subscribe to, by NRI's numbers. RunPodSandbox would only be one more wait: nothing of the
+ * pod's own runs before StartContainer, which syncs the pod's cgroup too.
  */
 static const unsigned events[NRI_CALL_KINDS] = {
 	[NRI_CREATE_CONTAINER] = 4,

@@ -10,7 +10,7 @@ enum nri_call_kind {
 	NRI_CONFIGURE,
 	NRI_SYNCHRONIZE,
 	NRI_SHUTDOWN,
-	NRI_STATE_CHANGE, /* for an event that we have not asked for */
+	NRI_STATE_CHANGE,     /* for an event that we have not asked for */
 	NRI_CREATE_CONTAINER, /* this one and those after it are about a container */
 	NRI_START_CONTAINER,
 	NRI_UPDATE_CONTAINER,

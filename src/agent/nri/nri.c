@@ -127,8 +127,11 @@ void nri_tick(struct nri *nri)
 		hang_up(nri);
 	} else if (!nri->link && now_ns >= nri->retry_ns) {
 		nri->opened_ns = now_ns;
-		nri_link_open(context->base, context->options->nri_socket,
-		              (struct nri_link_hooks){ on_call, on_end, nri }, &nri->link, &nri->trouble);
+		int r = nri_link_open(context->base, context->options->nri_socket,
+		                      (struct nri_link_hooks){ on_call, on_end, nri }, &nri->link,
+		                      &nri->trouble);
+		if (r < 0 && r != -ENOENT)
+			journal_complain(context->journal, &nri->complaint, "nri", nri->trouble.text);
 	} else if (nri->link && !nri->registered && now_ns - nri->opened_ns > REGISTER_NS) {
 		on_end(nri, &(struct err){ EPROTO, "the runtime has not finished registering the plugin" });
 	}
@@ -185,7 +188,8 @@ void nri_metrics(const struct nri *nri, struct buf *out)
 	prom_int(out, "gleaner_nri_hang_ups_total", PROM_LABELS("node", node), nri->hang_ups);
 	prom_family(out, "gleaner_nri_call_duration_seconds", PROM_HISTOGRAM,
 	            "From reading a call of the runtime's to answering it.");
-	for (enum nri_call_kind kind = NRI_CREATE_CONTAINER; kind < NRI_CALL_KINDS && nri->connections; kind++)
+	for (enum nri_call_kind kind = NRI_CREATE_CONTAINER; kind < NRI_CALL_KINDS && nri->connections;
+	     kind++)
 		prom_histogram(out, "gleaner_nri_call_duration_seconds",
 		               PROM_LABELS("node", node, "call", nri_call_names[kind]),
 		               &nri->durations[kind]);
