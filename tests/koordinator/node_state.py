@@ -90,7 +90,7 @@ def node_state(slot, other_cgroups):
     found |= flatten("Node", node.get())
     for kind in ("NodeMetric", "Device", "NodeResourceTopology"):
         found |= flatten(kind, slot.report(kind))
-    return {key: value.replace(node.namespace, "NAMESPACE").replace(node.name, "NODE")
+    return {key.replace(node.name, "NODE"): value.replace(node.namespace, "NAMESPACE").replace(node.name, "NODE")
             for key, value in found.items() if not INCIDENTAL.search(key)}
 
 
