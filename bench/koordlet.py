@@ -24,7 +24,9 @@ SUPPRESS: Json = {"enable": True, "cpuSuppressPolicy": "cfsQuota"}
 EVICT: Json = {"cpuEvictBESatisfactionLowerPercent": 1, "cpuEvictBESatisfactionUpperPercent": 2}
 MEMORY_QOS: Json = {f"{name}Class": {"memoryQOS": {"enable": True}} for name in ("lsr", "ls", "be")}
 SURGE_US = 100_000  # one CPU, as a quota
-CUTS = {"Half of the surge": 0.5, "Four fifths": 0.8}
+THRESHOLD_PERCENT = 90
+CALM_ROOM_US = 30_000  # the most that the system may be using when a surge starts
+CUTS = {"Half of the surge": 0.5, "Nine tenths": 0.9}
 
 
 def pod_of_three(number: int) -> Json:
@@ -67,21 +69,23 @@ def footprint(slot: KoordletSlot, args: argparse.Namespace) -> None:
 
 
 def surge(slot: KoordletSlot, service_pid: int, pause_s: float) -> list[float]:
-    """Milliseconds until the quota of BestEffort pods has fallen by each part of the surge in CUTS."""
-    def quota_us() -> int:
-        return slot.node.qos_cgroup("BestEffort").quota_us() or 0
+    """Milliseconds until the quota of BestEffort pods leaves room for each part of the surge in CUTS."""
+    best_effort = slot.node.qos_cgroup("BestEffort")
 
-    def recovered() -> bool:
-        before_us = quota_us()
-        time.sleep(1.1)
-        return before_us > SURGE_US and abs(quota_us() - before_us) < SURGE_US / 10
+    def room_us() -> int:
+        """What the quota leaves of the threshold. No quota yet counts as all of it."""
+        return CPUS * THRESHOLD_PERCENT * 1000 - (best_effort.quota_us() or 0)
 
-    wait_until(recovered, "a steady quota with room for the surge")
-    time.sleep(pause_s)
-    calm_us, start_s, times_ms = quota_us(), time.monotonic(), []
+    def calm() -> bool:
+        was_calm = room_us() < CALM_ROOM_US
+        time.sleep(1 + pause_s if was_calm else 0)
+        return was_calm and room_us() < CALM_ROOM_US
+
+    wait_until(calm, "the quota to recover")
+    start_s, times_ms = time.monotonic(), []
     os.kill(service_pid, signal.SIGCONT)
     for part in CUTS.values():
-        wait_until(lambda: quota_us() <= calm_us - part * SURGE_US, "the cut", interval=0.005)
+        wait_until(lambda: room_us() >= part * SURGE_US, "the cut", timeout=20, interval=0.005)
         times_ms.append((time.monotonic() - start_s) * 1000)
     os.kill(service_pid, signal.SIGSTOP)
     return times_ms
@@ -89,7 +93,7 @@ def surge(slot: KoordletSlot, service_pid: int, pause_s: float) -> list[float]:
 
 def cut(slot: KoordletSlot, args: argparse.Namespace) -> None:
     node = slot.node
-    configure(slot.lab, threshold=SUPPRESS | {"cpuSuppressThresholdPercent": 90})
+    configure(slot.lab, threshold=SUPPRESS | {"cpuSuppressThresholdPercent": THRESHOLD_PERCENT})
     for number in range(CPUS):
         node.add_pod(classed(batch_pod(f"batch{number}", SPIN, mcpu=500), "BE"))
     service_pid = node.add_pod(classed(plain_pod("web", SPIN, {"cpu": "1"}), "LS")).container_cgroup().pids()[0]
@@ -100,10 +104,11 @@ def cut(slot: KoordletSlot, args: argparse.Namespace) -> None:
         for which in AGENTS:
             agent = slot.start_agent(which)
             trials[which] += [surge(slot, service_pid, phase.random()) for _ in range(args.surges)]
+            print(which, [round(each[0]) for each in trials[which]], file=sys.stderr)
             agent.stop()
     theirs, ours = (list(zip(*trials[which])) for which in AGENTS)
     print(f"{args.rounds * args.surges} surges of one CPU each. The median, least and most.\n")
-    print_table(["The quota has fallen by", "koordlet, ms", "Gleaner, ms", "Ratio"],
+    print_table(["The quota leaves room for", "koordlet, ms", "Gleaner, ms", "Ratio"],
                 [[name, spread(a, 0), spread(b, 0), f"{statistics.median(a) / statistics.median(b):.1f}"]
                  for name, a, b in zip(CUTS, theirs, ours)])
 
@@ -117,10 +122,10 @@ def main() -> None:
         parser.add_argument(option, metavar="DIR", help=f"{meaning} (default: ${variable})")
     parser.add_argument("--only", choices=PARTS, help="run this part alone")
     parser.add_argument("--pods", type=int, default=110)
-    parser.add_argument("--scrapes", type=int, default=6, choices=range(2, 241), metavar="N",
+    parser.add_argument("--scrapes", type=int, default=4, choices=range(2, 241), metavar="N",
                         help=f"how long to measure each agent, in periods of {SCRAPE_EVERY_S} s")
     parser.add_argument("--rounds", type=int, default=3, help="how often each agent is started for the surges")
-    parser.add_argument("--surges", type=int, default=5, help="in each round")
+    parser.add_argument("--surges", type=int, default=3, help="in each round")
     args = parser.parse_args()
     release = find_release(args)
     if not release:

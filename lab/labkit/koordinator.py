@@ -203,3 +203,4 @@ def koordinator_lab(release: Release, **kubelet: object) -> Iterator[KoordletSlo
     """A new lab with a real node and Koordinator's control plane. Keywords are fields of the kubelet's settings."""
     with Lab.up(node=True, kubelet=KUBELET | kubelet) as lab, RealNode(lab) as node, control_plane(lab, release):
         yield KoordletSlot(node, release)
+        node.pods.clear()  # they go with the lab, which is quicker than waiting for each
