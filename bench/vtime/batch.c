@@ -7,6 +7,7 @@
  *   bursty   works 2 ms, and sleeps up to 10 ms
  *   forks    starts a process that works 2 ms, waits for it, and starts the next
  *   evasive  never sleeps, and asks for the ordinary scheduling policy once a second
+ *   bomb     forks without end, as each child does. Run it only under a limit on processes and memory.
  */
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -38,6 +39,13 @@ static void forks(unsigned short seed[3])
 	waitpid(child, NULL, 0);
 }
 
+static void bomb(unsigned short seed[3])
+{
+	(void)seed;
+	if (fork() < 0)
+		work(100 * US);
+}
+
 static void evasive(unsigned short seed[3])
 {
 	(void)seed;
@@ -66,7 +74,8 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*turn)(unsigned short seed[3]);
 	} loads[] = {
-		{ "steady", steady }, { "bursty", bursty }, { "forks", forks }, { "evasive", evasive }
+		{ "steady", steady },   { "bursty", bursty }, { "forks", forks },
+		{ "evasive", evasive }, { "bomb", bomb },
 	};
 
 	for (size_t i = 0; argc >= 3 && i < sizeof(loads) / sizeof(*loads); i++) {
@@ -79,5 +88,5 @@ int main(int argc, char **argv)
 		for (unsigned short seed[3] = { 7, 7, (unsigned short)getpid() };;)
 			loads[i].turn(seed);
 	}
-	errx(2, "usage: batch steady|bursty|forks|evasive WORKERS [short]");
+	errx(2, "usage: batch steady|bursty|forks|evasive|bomb WORKERS [short]");
 }

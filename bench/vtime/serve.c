@@ -8,6 +8,10 @@
  *   rpc      50 us, and a call through a pipe to a back end that works 100 us
  *   redis    a GET from Redis on port 6379
  *   nginx    a GET from nginx on port 80
+ *   disk     50 us, and a direct read of 4 KiB from anywhere in the first 256 MiB of /data
+ *   cache    300 us, and the same through the page cache
+ *   commit   50 us, and a write of 4 KiB to /data, with fsync
+ *   spawn    300 us in a new thread. A request that cannot have one counts as taking an hour.
  *
  * With TRACE_FROM_US, the first request that takes so long stops the kernel's trace.
  */
@@ -24,13 +28,19 @@ enum {
 	CPUS_MAX = 16,
 	SAMPLES_MAX = 1 << 18,
 	ANSWER_MAX = 4096,
+	BLOCK_BYTES = 4096,
+	DATA_BLOCKS = 65536,
 };
+
+#define FAILED_NS (3600 * S)
 
 struct kind {
 	const char *name;
 	int64_t work_ns;
 	const char *request; /* or NULL if it calls nobody */
 	uint16_t port;       /* or 0 for its own back end */
+	int data_flags;      /* for opening /data, or 0 */
+	bool spawns;
 };
 
 static const struct kind kinds[] = {
@@ -38,6 +48,10 @@ static const struct kind kinds[] = {
 	{ "rpc", 50 * US, "?" },
 	{ "redis", 0, "*2\r\n$3\r\nGET\r\n$3\r\nkey\r\n", 6379 },
 	{ "nginx", 0, "GET / HTTP/1.1\r\nHost: guest\r\n\r\n", 80 },
+	{ "disk", 50 * US, .data_flags = O_RDONLY | O_DIRECT },
+	{ "cache", 300 * US, .data_flags = O_RDONLY | O_NOATIME },
+	{ "commit", 50 * US, .data_flags = O_WRONLY | O_CREAT },
+	{ "spawn", 300 * US, .spawns = true },
 };
 
 static const struct kind *kind;
@@ -48,8 +62,11 @@ static pthread_barrier_t all_ready;
 
 struct front_end {
 	pthread_t thread;
+	bool started;
 	int number;
 	int request[2], answer[2]; /* read from the first, write to the second */
+	int data;
+	unsigned short data_seed[3];
 };
 
 static void *back_end(void *arg)
@@ -77,16 +94,49 @@ static void connect_to_back_end(struct front_end *front)
 	must(connect(front->request[1], (struct sockaddr *)&address, sizeof(address)) == 0, "connect");
 }
 
-/* Each server writes its short answer at once. */
-static void serve_one(const struct front_end *front)
+static void open_data(struct front_end *front)
+{
+	front->data = open("/data", kind->data_flags, 0600);
+	must(front->data >= 0, "open /data");
+	posix_fadvise(front->data, 0, 0, POSIX_FADV_RANDOM);
+	front->data_seed[1] =
+		(unsigned short)getpid(); /* or the last run would have warmed these very blocks */
+}
+
+static void use_data(struct front_end *front)
+{
+	_Alignas(BLOCK_BYTES) char block[BLOCK_BYTES] = "";
+	off_t at = (off_t)(erand48(front->data_seed) * DATA_BLOCKS) * BLOCK_BYTES;
+
+	if (kind->data_flags & O_WRONLY)
+		must(pwrite(front->data, block, BLOCK_BYTES, at) == BLOCK_BYTES && fsync(front->data) == 0,
+		     "write");
+	else
+		must(pread(front->data, block, BLOCK_BYTES, at) == BLOCK_BYTES, "read");
+}
+
+static void *do_work(void *arg)
+{
+	work(kind->work_ns);
+	return arg;
+}
+
+/* Each server writes its short answer at once. Returns whether the request was served. */
+static bool serve_one(struct front_end *front)
 {
 	char answer[ANSWER_MAX];
+	pthread_t thread;
 
+	if (kind->spawns)
+		return pthread_create(&thread, NULL, do_work, NULL) == 0 && pthread_join(thread, NULL) == 0;
 	work(kind->work_ns);
+	if (kind->data_flags)
+		use_data(front);
 	if (kind->request)
 		must(write(front->request[1], kind->request, strlen(kind->request)) > 0 &&
 		             read(front->answer[0], answer, sizeof(answer)) > 0,
 		     "call");
+	return true;
 }
 
 static void stop_trace(int64_t took_ns)
@@ -107,14 +157,15 @@ static void *front_end(void *arg)
 
 	if (kind->request)
 		connect_to_back_end(front);
+	if (kind->data_flags)
+		open_data(front);
 	serve_one(front);
 	pthread_barrier_wait(&all_ready);
 	int64_t due_ns = now_ns() + 20 * MS;
 	int64_t end_ns = due_ns + duration_ns;
 	while ((due_ns += (int64_t)(-log(1 - erand48(seed)) * S / (double)per_second)) < end_ns) {
 		sleep_until(due_ns);
-		serve_one(front);
-		int64_t took_ns = now_ns() - due_ns;
+		int64_t took_ns = serve_one(front) ? now_ns() - due_ns : FAILED_NS;
 
 		samples_ns[sample_count++ % SAMPLES_MAX] = took_ns;
 		if (took_ns >= trace_from_ns)
@@ -139,7 +190,7 @@ int main(int argc, char **argv)
 		if (strcmp(argv[1], kinds[i].name) == 0)
 			kind = &kinds[i];
 	if (!kind || cpus > CPUS_MAX)
-		errx(2, "usage: serve cpu|rpc|redis|nginx PER_SECOND MILLISECONDS SEED [TRACE_FROM_US]");
+		errx(2, "usage: serve KIND PER_SECOND MILLISECONDS SEED [TRACE_FROM_US]");
 	per_second = strtol(argv[2], NULL, 10);
 	duration_ns = strtol(argv[3], NULL, 10) * MS;
 	seed_base = strtol(argv[4], NULL, 10);
@@ -150,10 +201,13 @@ int main(int argc, char **argv)
 	pthread_barrier_init(&all_ready, NULL, cpus);
 	for (int i = 0; i < cpus; i++) {
 		fronts[i].number = i;
-		must(pthread_create(&fronts[i].thread, NULL, front_end, &fronts[i]) == 0,
-		     "start a front end");
+		fronts[i].started = pthread_create(&fronts[i].thread, NULL, front_end, &fronts[i]) == 0;
+		must(fronts[i].started || cpus == 1, "start a front end");
 	}
-	for (int i = 0; i < cpus; i++)
+	/* Process ids have run out. A service that was running before that would still have its thread. */
+	if (!fronts->started)
+		front_end(fronts);
+	for (int i = 0; i < cpus && fronts[i].started; i++)
 		pthread_join(fronts[i].thread, NULL);
 
 	size_t count = sample_count;

@@ -5,15 +5,17 @@ network and no disk: only BusyBox, the release binary, and what bench/vtime buil
 """
 
 import json
+import lzma
 import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from .tools import RELEASE, REPO, require_tool, run
+from .manifests import node_object
+from .tools import RELEASE, REPO, Json, require_tool, run
 
 STOCK = REPO / "lab/stock"
 # Nothing listens there, so the agent runs as it does while the API server is down.
@@ -63,6 +65,36 @@ def _add_program(root: Path, program: Path | str, name: str) -> None:
         shutil.copy(library, root / library[1:])
 
 
+def _add_module(root: Path, kernel: str, name: str) -> None:
+    """Lists it in /modules/order after those that it needs. One that the package lacks is built in."""
+    copy = root / f"modules/{name.replace('-', '_')}.ko"
+    package = kernel_image(kernel).parent.parent
+    for file in [] if copy.exists() else package.glob(f"**/{re.sub('[-_]', '[-_]', name)}.ko*"):
+        code = lzma.decompress(file.read_bytes()) if file.suffix == ".xz" else file.read_bytes()
+        copy.write_bytes(code)
+        for needed in filter(None, re.findall(rb"\0depends=([^\0]*)", code)[0].split(b",")):
+            _add_module(root, kernel, needed.decode())
+        with (root / "modules/order").open("a") as order:
+            print(copy.stem, file=order)
+
+
+def listed_node(pods: Mapping[str, Json]) -> dict[str, str]:
+    """The `files` with which start_api in disks.sh lists the node and its pods. Each key is a UID's last digit."""
+    items = []
+    for digit, pod in pods.items():
+        burstable = "cpu" in pod["spec"]["containers"][0]["resources"]["requests"]
+        container = {"name": "main", "containerID": "containerd://" + "0123456789abcdef" * 4, "state": {"running": {}}}
+        items.append({**pod, "metadata": {**pod["metadata"], "namespace": "guest", "resourceVersion": "1",
+                                          "uid": f"00000000-0000-4000-8000-00000000000{digit}"},
+                      "status": {"phase": "Running", "qosClass": "Burstable" if burstable else "BestEffort",
+                                 "startTime": "2020-01-01T00:00:00Z", "containerStatuses": [container]}})
+    node = node_object("guest", {"cpu": 1, "memory": "900Mi"})
+    node["metadata"].update(uid="guest", resourceVersion="1")
+    return {f"{kind.lower()}s.json": json.dumps({"kind": f"{kind}List", "apiVersion": "v1",
+                                                 "metadata": {"resourceVersion": "1"}, "items": objects})
+            for kind, objects in (("Pod", items), ("Node", [node]))}
+
+
 def _make_initrd(root: Path, script: str, tools: Sequence[str]) -> bytes:
     for name in ("bin", "dev", "etc", "proc", "sys", "tmp"):
         (root / name).mkdir()
@@ -84,11 +116,15 @@ def _make_initrd(root: Path, script: str, tools: Sequence[str]) -> bytes:
 
 
 def boot(kernel: str, script: str, cpus: int = 1, smt: bool = False, tools: Sequence[str] = (),
-         timeout: float = 3600) -> Outcome:
-    """`cpus` is 1, 2 or 4. `tools` are more programs of this machine's for the guest."""
+         timeout: float = 3600, modules: Sequence[str] = (), files: Mapping[str, str] | None = None) -> Outcome:
+    """`cpus` is 1, 2 or 4. `tools` are more programs of this machine's for the guest, and `files` go in its root."""
     with tempfile.TemporaryDirectory() as directory:
         work = Path(directory)
-        (work / "root").mkdir()
+        (work / "root/modules").mkdir(parents=True)
+        for name in modules:
+            _add_module(work / "root", kernel, name)
+        for name, text in (files or {}).items():
+            (work / "root" / name).write_text(text)
         (work / "initrd").write_bytes(_make_initrd(work / "root", script, tools))
         shift = (NS_PER_INSTRUCTION // cpus).bit_length() - 1
         # The Intel vendor id is what makes emulated threads show up as siblings.
