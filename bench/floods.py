@@ -18,14 +18,20 @@ from labkit.measure import print_table
 
 TARGET = 1.25
 FAILED_US = 3_600_000_000
-# The disk does 4,000 requests a second. iocost is told of fewer, so that its queue stays short.
-IOCOST = {"enableUserModel": True, "readLatency": 1500, "writeLatency": 1500, "modelReadBPS": "1G",
-          "modelWriteBPS": "1G", **{f"model{way}{kind}IOPS": 3000 for way in ("Read", "Write") for kind in ("Seq", "Rand")}}
+IDLE = {"gleaner": {"disk": {"ioPriority": "idle"}}}
 
 
 def blocks(where: str, settings: Json) -> Json:
     block = {"name": "/dev/slow", "type": "device", "ioCfg": settings}
     return {"resourceQOSStrategy": {where: {"blkioQOS": {"enable": True, "blocks": [block]}}}}
+
+
+def iocost(iops: int, latency_us: int) -> Json:
+    """The disk does 4,000 requests a second. iocost is told of fewer, so that its queue stays short."""
+    model = {f"model{way}{kind}": amount for way in ("Read", "Write")
+             for kind, amount in (("BPS", "1G"), ("SeqIOPS", iops), ("RandIOPS", iops))}
+    return blocks("cgroupRoot", {"enableUserModel": True, "readLatency": latency_us, "writeLatency": latency_us,
+                                 **model})
 
 
 class Case(NamedTuple):
@@ -40,10 +46,12 @@ class Case(NamedTuple):
     batch_memory: str | None = None  # of each batch pod
 
 
-SETTINGS = {"defaults": {}, "idle": {"gleaner": {"disk": {"ioPriority": "idle"}}},
-            "limits": blocks("beClass", {"readIOPS": 500, "writeIOPS": 500}), "iocost": blocks("cgroupRoot", IOCOST)}
+SETTINGS = {"defaults": {}, "idle": IDLE, "limits": blocks("beClass", {"readIOPS": 500, "writeIOPS": 500}),
+            "iocost": iocost(3000, 1500), "iocost+idle": iocost(3000, 1500) | IDLE,
+            "tight": iocost(1000, 1100), "tight+idle": iocost(1000, 1100) | IDLE}
 CASES = {
-    "disk": Case("disk", ["disk"], 100, 1000, "IOPS", list(SETTINGS)),
+    "disk": Case("disk", ["disk"], 100, 1000, "IOPS", ["defaults", "idle", "limits", "iocost"]),
+    "tuned": Case("disk", ["disk"], 100, 1000, "IOPS", ["iocost+idle", "tight", "tight+idle"]),
     "bfq": Case("disk", ["disk"], 100, 1000, "IOPS", scheduler="bfq", modules=["bfq"]),
     "journal": Case("journal", ["commit"], 10, 150, "IOPS", ["defaults", "idle"], modules=["crc32c_generic", "ext4"]),
     "cache": Case("cache", ["cache"], 200, 1000, "MiB/s"),

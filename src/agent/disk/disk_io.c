@@ -121,13 +121,15 @@ static void describe(const struct disk_io *io, struct control_report *report)
 		buf_printf(&text, "; pods with settings of their own: %d", plan->annotated_pods);
 	if (others.len && plan->asked)
 		buf_printf(&text, "; no effect on %s", others.at);
-	const char *all = text.len ? text.at + strlen("; ") : "found no disk";
+	const char *all = text.len ? text.at + strlen("; ") : "";
 	if (problem->code)
 		control_report_set(report,
 		                   problem->code == EOPNOTSUPP ? STANDING_UNSUPPORTED : STANDING_FAILING,
 		                   "%s", problem->text);
 	else if (heeding.len || plan->annotated_pods)
 		control_report_set(report, STANDING_IN_FORCE, "%s", all);
+	else if (plan->asked && !others.len)
+		control_report_set(report, STANDING_UNSUPPORTED, "found no disk");
 	else if (plan->asked)
 		control_report_set(report, STANDING_UNSUPPORTED,
 		                   "%s: that takes BFQ, iocost, limits or the idle class", all);
@@ -137,6 +139,7 @@ static void describe(const struct disk_io *io, struct control_report *report)
 
 static void replan(struct disk_io *io, const struct context *context, const struct config *config)
 {
+	/* `gleaner reset` passes settings of its own, and has no event loop to wait for the worker. */
 	bool is_reset = config != context->config;
 
 	io_plan_make(&io->plan, context, config, &io->complaints);
