@@ -1,4 +1,4 @@
-# shellcheck shell=sh
+# shellcheck shell=sh disable=SC2317 # it takes the functions that a flood defines for unreachable
 # The measurements of bench/floods.py, inside the guest. It follows disks.sh.
 
 # flood CGROUP FIO_OPTIONS...

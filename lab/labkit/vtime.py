@@ -72,7 +72,8 @@ def _add_module(root: Path, kernel: str, name: str) -> None:
     for file in [] if copy.exists() else package.glob(f"**/{re.sub('[-_]', '[-_]', name)}.ko*"):
         code = lzma.decompress(file.read_bytes()) if file.suffix == ".xz" else file.read_bytes()
         copy.write_bytes(code)
-        for needed in filter(None, re.findall(rb"\0depends=([^\0]*)", code)[0].split(b",")):
+        depends: bytes = re.findall(rb"\0depends=([^\0]*)", code)[0]
+        for needed in depends.replace(b",", b" ").split():
             _add_module(root, kernel, needed.decode())
         with (root / "modules/order").open("a") as order:
             print(copy.stem, file=order)

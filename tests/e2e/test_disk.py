@@ -157,7 +157,8 @@ def test_batch_pods_go_before_the_kubelet_reports_disk_pressure(monkeypatch):
         def room(share):
             """What may be written until that share is free, in bytes and in inodes."""
             free = os.statvfs(mount)
-            return int((free.f_bavail - share * free.f_blocks) * free.f_frsize), int(free.f_ffree - share * free.f_files)
+            blocks_left, inodes_left = free.f_bavail - share * free.f_blocks, free.f_ffree - share * free.f_files
+            return int(blocks_left * free.f_frsize), int(inodes_left)
 
         hogs = {"volume": lambda: f"head -c {room(0.18)[0]} /dev/zero >/scratch/f",
                 "layer": lambda: f"head -c {room(0.18)[0]} /dev/zero >/tmp/f",
