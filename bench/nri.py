@@ -3,8 +3,8 @@
 
 containerd calls its plugins one after another. Two more plugins, one before the agent's and one after, note the time
 from the first's answer to the second's call. That is taken with the agent's gate on and off in turn, and the
-difference is what containerd spends on the agent: encoding, both trips, and the agent's work. The pods stay, so the node
-fills up during the run.
+difference is what containerd spends on the agent: encoding, both trips, and the agent's work. The pods stay, so the
+node fills up during the run.
 """
 
 import argparse
