@@ -1,8 +1,8 @@
 /* The controls: everything that Gleaner sets on a pod's cgroups. docs/architecture.md says how to add one. */
 #pragma once
 
+#include "enforce/control_value.h"
 #include "enforce/memory_limit.h"
-#include "host/core_cookies.h"
 #include "host/kernel.h"
 #include "policy/desired.h"
 
@@ -27,20 +27,6 @@ enum control_id {
 	CONTROL_CORE_GROUP,
 	CONTROLS,
 };
-
-/* In the kernel's unit. */
-struct control_value {
-	int64_t value;
-	int64_t period_us; /* of a quota */
-};
-
-/* What the controls that group processes across pods need. */
-struct process_groups {
-	char *resctrl; /* where it is mounted */
-	core_cookies cookies;
-};
-
-void process_groups_clear(struct process_groups *groups);
 
 enum control_scope {
 	FOR_BATCH,

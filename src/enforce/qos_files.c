@@ -105,9 +105,3 @@ int assign_core_group(struct cgroup cg, const struct procfs *proc, struct proces
 	free(processes.at);
 	return r;
 }
-
-void process_groups_clear(struct process_groups *groups)
-{
-	free(groups->resctrl);
-	free(groups->cookies.at);
-}

@@ -1,7 +1,9 @@
 /* Reading and writing the optional controls. Each function is a member of a row in control.c. */
 #pragma once
 
-#include "enforce/control.h"
+#include "enforce/control_value.h"
+#include "host/kernel.h"
+#include "policy/desired.h"
 
 typedef bool control_supported(const struct kernel_features *kernel);
 typedef int control_reader(struct cgroup cg, struct control_value *out, struct err *err);

@@ -1,7 +1,8 @@
 #include "host/core_cookies.h"
 
-#include <pthread.h>
 #include <sys/prctl.h>
+
+#include "base/worker.h"
 
 static int core_call(unsigned long command, pid_t process, unsigned long scope, uint64_t *cookie)
 {
@@ -90,12 +91,10 @@ int core_cookies_give(core_cookies *cookies, uint64_t group, const pid_list *pro
 			job.group->member = *process;
 	}
 	if (job.to.len && job.result == 0) {
-		int code = pthread_create(&thread, NULL, hand_over, &job);
-
-		if (code)
-			job.result = -code;
-		else
+		if (thread_start(&thread, hand_over, &job))
 			pthread_join(thread, NULL);
+		else
+			job.result = -errno;
 	}
 	free(job.to.at);
 	if (job.result < 0)
