@@ -35,6 +35,7 @@ struct config_key {
 	const char *const *choices;
 	const struct config_key *keys; /* of a block, or of a list's items */
 	size_t item_size;
+	bool forgiving; /* an earlier release took any value, so a bad one is ignored rather than refused */
 };
 
 /* The top level of the file, and its colocation block. */

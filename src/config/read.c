@@ -302,8 +302,12 @@ static int read_block(struct config_reader *reader, const struct config_key *key
 			config_ignore(reader->ignored, "%s", reader->path);
 		else if (key->kind == KEY_IGNORED && reader->lenient && (disabled || asks_nothing(value)))
 			continue;
-		else if (!json_is_null(value) &&
-		         read_value(reader, key, value, settings + key->offset, err) < 0)
+		else if (json_is_null(value) ||
+		         read_value(reader, key, value, settings + key->offset, err) == 0)
+			continue;
+		else if (key->forgiving)
+			config_ignore(reader->ignored, "%s", err->text);
+		else
 			return -err->code;
 	}
 	reader->path[parent_len] = '\0';

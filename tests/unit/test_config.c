@@ -136,9 +136,20 @@ static void an_endless_file_is_refused(void **state)
 	assert_int_equal(config_load("/dev/zero", &config, &err), -EFBIG);
 }
 
+static void a_mid_key_that_was_never_checked_still_loads(void **state)
+{
+	struct config odd =
+		parsed("colocation: {midCPUThresholdPercent: 150, midReclaimMode: [], enable: no}\n");
+	struct config plain = parsed("colocation: {enable: no}\n");
+
+	assert_false(odd.colocation.enable);
+	assert_memory_equal(&odd.colocation.mid, &plain.colocation.mid, sizeof(plain.colocation.mid));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_mid_key_that_was_never_checked_still_loads),
 		cmocka_unit_test(defaults_are_koordinators_but_enabled_and_adaptive),
 		cmocka_unit_test(every_kind_of_value_is_read),
 		cmocka_unit_test(files_as_people_write_them),

@@ -84,7 +84,7 @@ static void check_block(const struct config_key *keys, json_t *block)
 
 		if (!schema)
 			fail_msg("the schema lacks %s", key->name);
-		switch (key->kind) {
+		switch (key->forgiving ? KEY_IGNORED : key->kind) {
 		case KEY_FEATURES:
 			for (int i = 0; i < FEATURE_COUNT; i++)
 				features[i] = (struct config_key){ key->choices[i], KEY_BOOL };
