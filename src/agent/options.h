@@ -17,7 +17,7 @@ struct agent_options {
 	const char *state_dir;                   /* where the prediction is kept; NULL: nowhere */
 	const char *nri_socket;
 	const char *resctrl; /* where it is mounted; NULL: fs/resctrl under `sysfs` */
-	const char *xpu_dir, *hami_dir, *pod_resources_dir; /* NULL: koordlet's defaults */
+	const char *xpu_dir, *hami_library, *pod_resources_dir; /* NULL: koordlet's defaults */
 	bool xpu_only; /* the Device has the accelerators of xpu_dir, and never NVML's */
 };
 

@@ -236,7 +236,7 @@ int koordlet_flags_parse(int argc, char **argv, bool in_container, struct agent_
 		{ "prediction-training-interval", .period_s = &settings->prediction.training_s },
 		{ "prediction-model-checkpoint-interval", .period_s = &settings->prediction.checkpoint_s },
 		{ "xpu-device-infos-dir", .text = &options->xpu_dir },
-		{ "hami-core-library-directory-path", .text = &options->hami_dir },
+		{ "hami-core-library-directory-path", .text = &options->hami_library },
 		{ "pod-resources-proxy-path", .text = &options->pod_resources_dir },
 		{ "kubeconfig", .text = &options->kubeconfig },
 		{ "feature-gates", .gates = states },

@@ -331,7 +331,7 @@ static void test_hami_holds_a_pod_to_its_part_of_a_card(void **state)
 	struct stat info;
 
 	put_host("vgpu/libvgpu.so", "");
-	rig.options.hami_dir = library;
+	rig.options.hami_library = library;
 	start_agent("gleaner: {trustAnnotations: true, features: {HamiCoreVGPUMonitor: true}}");
 	register_plugin();
 	set_device_pod("part", ASKS("gpu", "25"), GPUS(GPU(0, 25)), .labels = HAMI);

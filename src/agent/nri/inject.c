@@ -66,7 +66,7 @@ static void add_hami_monitor(const struct context *context, const struct nri_cal
 static void add_hami(const struct context *context, const struct nri_call *call,
                      const struct device_share *share, struct nri_adjustment *out)
 {
-	const char *library = context->options->hami_dir ?: HAMI_LIBRARY;
+	const char *library = context->options->hami_library ?: HAMI_LIBRARY;
 
 	set_number(out, "CUDA_DEVICE_MEMORY_LIMIT", share->amounts[PART_GPU_MEMORY]);
 	if (share->amounts[PART_GPU_CORE])
