@@ -141,16 +141,6 @@ static bool judge(struct evict_plan *plan, const struct disk_watch *watch, int64
 	return report->state != RULE_OFF;
 }
 
-static bool has_batch_pods(const struct node_view *view)
-{
-	const struct node_pod *pod;
-
-	MAP_EACH (pod, &view->pods.by_uid)
-		if (pod_runs_batch(pod))
-			return true;
-	return false;
-}
-
 void disk_rule_run(struct evict_plan *plan, struct disk_watch *watch, int64_t now_ns)
 {
 	const struct context *context = plan->api.context;
@@ -161,7 +151,7 @@ void disk_rule_run(struct evict_plan *plan, struct disk_watch *watch, int64_t no
 		watch->summary_ns = watch->asked_ns = 0;
 	} else if (!context_has_settings(context)) {
 		report->state = RULE_UNKNOWN;
-	} else if (!has_batch_pods(context->view)) {
+	} else if (!pods_run_batch(&context->view->pods)) {
 		watch->summary_ns = watch->asked_ns = 0;
 		report->state = RULE_WATCHING;
 		snprintf(report->text, sizeof(report->text), "no batch pod runs");
