@@ -19,11 +19,13 @@
 		  .text = &(options)->kubelet_dir },                                                         \
 		{ "cgroupfs", 0, "DIR", "Where cgroups are mounted (default /sys/fs/cgroup)",                \
 		  .text = &(options)->cgroupfs },                                                            \
-		{ "resctrl", 0, "DIR", "Where resctrl is mounted (default /sys/fs/resctrl)",                 \
-		  .text = &(options)->resctrl },                                                             \
-		{ "state-dir", 0, "DIR", "Where to keep what outlives a restart (default: nowhere)",         \
-		  .text = &(options)->state_dir },                                                           \
 		{ "sysfs", 0, "DIR", "Where sysfs is mounted (default /sys)", .text = &(options)->sysfs },   \
 	{                                                                                                    \
 		"procfs", 0, "DIR", "Where procfs is mounted (default /proc)", .text = &(options)->procfs    \
+	}
+
+#define AGENT_RESCTRL_FLAG(options)                                                                          \
+	{                                                                                                    \
+		"resctrl", 0, "DIR", "Where resctrl is mounted (default /sys/fs/resctrl)",                   \
+			.text = &(options)->resctrl                                                          \
 	}

@@ -27,6 +27,7 @@ int cmd_reset(int argc, char **argv)
 		{ "evict", 0, NULL, "Evict the pods that hold the offer, batch or mid", .on = &reset.evict },
 		{ "dry-run", 0, NULL, "Say what would be undone", .on = &options.dry_run },
 		AGENT_HOST_FLAGS(&options),
+		AGENT_RESCTRL_FLAG(&options),
 		{ "daemonset", 0, "NAME",
 		  "For the chart: delete these agents, and wait until NAME-reset has reset each node. "
 		  "Repeat it for each pool",
