@@ -123,7 +123,7 @@ def test_json_and_labels_of_the_agent(sim_node):
     sim_node.add_pod(plain_pod("service", requests={"cpu": "10m"}))
     pod = sim_node.add_pod(batch_pod("batch"))
     agent = sim_node.start_agent({"resourceUsedThresholdWithBE": {"cpuSuppressPolicy": "cfsQuota"},
-                                  "gleaner": {"isolation": "none"}})
+                                  "gleaner": {"isolation": "schedIdle"}})
     wait_seen(agent, pod)
     wait_until(lambda: status(agent)["budget"] and agent.metrics().select("gleaner_batch_budget_cpu_cores"), "a budget")
     check("json /status", fields(status(agent)), complete=False)
