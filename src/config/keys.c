@@ -1,5 +1,8 @@
 #include "config/keys.h"
 
+#include <stdarg.h>
+#include <string.h>
+
 const char *const isolation_setting_names[] = { "auto",    "cpuIdle",    "schedIdle", "none",
 	                                        "preempt", "withoutBPF", NULL };
 
@@ -151,3 +154,22 @@ const struct config_key config_keys[] = {
 	{ CONFIG_NODE_CONFIGS, KEY_NODE_CONFIGS },
 	{ NULL },
 };
+
+const struct config_key *config_key_named(const struct config_key *keys, const char *name)
+{
+	for (; keys->name; keys++)
+		if (strcmp(keys->name, name) == 0)
+			return keys;
+	return NULL;
+}
+
+void config_ignore(json_t *ignored, const char *format, ...)
+{
+	va_list args;
+
+	if (!ignored || json_array_size(ignored) >= CONFIG_MAX_IGNORED)
+		return;
+	va_start(args, format);
+	json_array_append_new(ignored, json_vsprintf(format, args));
+	va_end(args);
+}

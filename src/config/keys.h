@@ -45,6 +45,9 @@ extern const struct config_key config_resource_qos_keys[], config_memory_qos_key
 	config_network_qos_keys[], config_burst_keys[], config_system_keys[], config_host_app_keys[],
 	config_disk_keys[], config_network_keys[], config_prediction_keys[];
 
+/* NULL if the table has none. */
+const struct config_key *config_key_named(const struct config_key *keys, const char *name);
+
 struct config_reader {
 	struct config config;
 	/* For a NodeSLO, which a newer Koordinator may have written: an unknown key, or one that

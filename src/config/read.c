@@ -1,26 +1,14 @@
-/* Values into settings: types, ranges, spelling, and the order of paired thresholds. */
+/* Values into settings: types, ranges and spelling. */
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 
 #include "base/buf.h"
 #include "base/mem.h"
-#include "config/keys.h"
+#include "config/relations.h"
 #include "model/quantity.h"
 
 #define MAX_KEYS_PER_BLOCK 48
 #define OTHER_BLOCKS ", and resourceQOSStrategy, cpuBurstStrategy, systemStrategy and hostApplications"
-
-void config_ignore(json_t *ignored, const char *format, ...)
-{
-	va_list args;
-
-	if (!ignored || json_array_size(ignored) >= CONFIG_MAX_IGNORED)
-		return;
-	va_start(args, format);
-	json_array_append_new(ignored, json_vsprintf(format, args));
-	va_end(args);
-}
 
 static int refuse(const struct config_reader *reader, const json_t *value, const char *wanted,
                   struct err *err)
@@ -155,16 +143,14 @@ static int read_bandwidth(const struct config_reader *reader, const json_t *valu
 	static const struct config_key percentage = { .kind = KEY_PERCENT, .max = 100 };
 
 	out->is_pct = json_is_number(value) || str_ends(text_of(value), "%");
-	return out->is_pct ? read_int(reader, &percentage, value, &out->value, err)
-	                   : read_quantity(reader, value, &out->value, err);
-}
-
-static const struct config_key *find_key(const struct config_key *keys, const char *name)
-{
-	for (; keys->name; keys++)
-		if (strcmp(keys->name, name) == 0)
-			return keys;
-	return NULL;
+	if (out->is_pct)
+		return read_int(reader, &percentage, value, &out->value, err);
+	if (read_quantity(reader, value, &out->value, err) < 0)
+		return -err->code;
+	/* Most likely a percentage that a template has quoted, since no link is that slow. */
+	return out->value > 0 && out->value <= 100
+	               ? refuse(reader, value, "a percentage such as 50%, or a rate such as 50M", err)
+	               : 0;
 }
 
 static int refuse_key(const struct config_reader *reader, const struct config_key *keys, const char *name,
@@ -174,10 +160,10 @@ static int refuse_key(const struct config_reader *reader, const struct config_ke
 	AUTO_BUF struct buf homes = BUF(256);
 	size_t count = 0;
 
-	if (find_key(config_keys, name))
+	if (config_key_named(config_keys, name))
 		return err_set(err, EINVAL, "unknown key %s: it belongs at the top level", reader->path);
 	for (const struct config_key *block = config_keys; block->name; block++)
-		if (block->kind == KEY_BLOCK && find_key(block->keys, name))
+		if (block->kind == KEY_BLOCK && config_key_named(block->keys, name))
 			buf_printf(&homes, "%s%s", homes.len ? " or " : "", block->name);
 	if (homes.len)
 		return err_set(err, EINVAL, "unknown key %s: it belongs under %s", reader->path, homes.at);
@@ -292,7 +278,7 @@ static int read_block(struct config_reader *reader, const struct config_key *key
 	if (!json_is_object(block))
 		return refuse(reader, block, "a mapping of keys to values", err);
 	json_object_foreach ((json_t *)block, name, value) {
-		const struct config_key *key = find_key(keys, name);
+		const struct config_key *key = config_key_named(keys, name);
 
 		snprintf(reader->path + parent_len, sizeof(reader->path) - parent_len, "%s%s",
 		         parent_len ? "." : "", name);
@@ -315,91 +301,13 @@ static int read_block(struct config_reader *reader, const struct config_key *key
 }
 // NOLINTEND(misc-no-recursion)
 
-/* How one key of resourceUsedThresholdWithBE, when it is set, depends on another. */
-static const struct relation {
-	const char *key;
-	enum {
-		NEEDS,
-		BELOW,
-		AT_MOST
-	} how;
-	const char *other;
-} relations[] = {
-	{ "cpuEvictBESatisfactionLowerPercent", NEEDS, "cpuEvictBESatisfactionUpperPercent" },
-	{ "cpuEvictBESatisfactionUpperPercent", NEEDS, "cpuEvictBESatisfactionLowerPercent" },
-	{ "cpuEvictBESatisfactionLowerPercent", AT_MOST, "cpuEvictBESatisfactionUpperPercent" },
-	{ "memoryEvictLowerPercent", BELOW, "memoryEvictThresholdPercent" },
-	{ "cpuEvictLowerPercent", BELOW, "cpuEvictThresholdPercent" },
-	{ "cpuEvictLowerPercent", NEEDS, "cpuEvictThresholdPercent" },
-	{ "cpuEvictThresholdPercent", NEEDS, "evictEnabledPriorityThreshold" },
-	{ "cpuAllocatableEvictLowerPercent", BELOW, "cpuAllocatableEvictThresholdPercent" },
-	{ "cpuAllocatableEvictLowerPercent", NEEDS, "cpuAllocatableEvictThresholdPercent" },
-	{ "cpuAllocatableEvictThresholdPercent", NEEDS, "cpuAllocatableEvictLowerPercent" },
-	{ "cpuAllocatableEvictThresholdPercent", NEEDS, "allocatableEvictPriorityThreshold" },
-	{ "memoryAllocatableEvictLowerPercent", BELOW, "memoryAllocatableEvictThresholdPercent" },
-	{ "memoryAllocatableEvictLowerPercent", NEEDS, "memoryAllocatableEvictThresholdPercent" },
-	{ "memoryAllocatableEvictThresholdPercent", NEEDS, "memoryAllocatableEvictLowerPercent" },
-	{ "memoryAllocatableEvictThresholdPercent", NEEDS, "allocatableEvictPriorityThreshold" },
-};
-
-static int64_t threshold_value(const struct config *config, const char *name)
-{
-	const struct config_key *key = find_key(find_key(config_keys, CONFIG_THRESHOLD_BLOCK)->keys, name);
-	int64_t value;
-
-	memcpy(&value, (const char *)config + key->offset, sizeof(value));
-	return value;
-}
-
-static void blame(struct config_reader *reader, const char *block, const char *key)
-{
-	snprintf(reader->path + reader->entry_len, sizeof(reader->path) - reader->entry_len, "%s%s.%s",
-	         reader->entry_len ? "." : "", block, key);
-}
-
-static int check_relation(struct config_reader *reader, const struct relation *relation, struct err *err)
-{
-	int64_t value = threshold_value(&reader->config, relation->key);
-	int64_t other = threshold_value(&reader->config, relation->other);
-
-	blame(reader, CONFIG_THRESHOLD_BLOCK, relation->key);
-	if (value == UNSET || (relation->how == NEEDS) != (other == UNSET))
-		return 0;
-	if (relation->how == NEEDS && reader->lenient) {
-		config_ignore(reader->ignored, "%s without %s", reader->path, relation->other);
-		return 0;
-	}
-	if (relation->how == NEEDS)
-		return err_set(err, EINVAL, "%s does nothing without %s", reader->path, relation->other);
-	if (value < other || (value == other && relation->how == AT_MOST))
-		return 0;
-	return err_set(err, EINVAL, "%s (%" PRId64 ") must be %s %s (%" PRId64 ")", reader->path, value,
-	               relation->how == BELOW ? "below" : "at most", relation->other, other);
-}
-
-static int check_kill(struct config_reader *reader, struct err *err)
-{
-	int64_t kill_pct = reader->config.gleaner.memory_kill_pct;
-	int64_t evict_pct = reader->config.threshold.used[AMOUNT_MEMORY].upper_pct;
-
-	if (kill_pct == 0 || kill_pct > evict_pct)
-		return 0;
-	blame(reader, "gleaner", "memoryKillPercent");
-	return err_set(err, EINVAL,
-	               "%s (%" PRId64 ") must be above memoryEvictThresholdPercent (%" PRId64 ")",
-	               reader->path, kill_pct, evict_pct);
-}
-
 int config_read(struct config_reader *reader, const struct config_key *keys, const json_t *block,
                 struct err *err)
 {
 	reader->entry_len = strlen(reader->path);
 	if (read_block(reader, keys, block, (char *)&reader->config, err) < 0)
 		return -err->code;
-	for (size_t i = 0; i < ARRAY_LEN(relations); i++)
-		if (check_relation(reader, &relations[i], err) < 0)
-			return -err->code;
-	if (check_kill(reader, err) < 0)
+	if (config_check_relations(reader, err) < 0)
 		return -err->code;
 	reader->path[reader->entry_len] = '\0';
 	return 0;
