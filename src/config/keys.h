@@ -42,8 +42,8 @@ struct config_key {
 extern const struct config_key config_keys[], config_colocation_keys[];
 /* Blocks within it, each for a struct of its own. */
 extern const struct config_key config_resource_qos_keys[], config_memory_qos_keys[], config_blkio_keys[],
-	config_network_qos_keys[], config_burst_keys[], config_system_keys[], config_host_app_keys[],
-	config_disk_keys[], config_network_keys[], config_prediction_keys[];
+	config_burst_keys[], config_system_keys[], config_host_app_keys[], config_disk_keys[],
+	config_network_keys[], config_prediction_keys[];
 
 /* NULL if the table has none. */
 const struct config_key *config_key_named(const struct config_key *keys, const char *name);

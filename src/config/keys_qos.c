@@ -76,7 +76,7 @@ const struct config_key config_blkio_keys[] = {
 };
 
 #define NETWORK(member) offsetof(struct network_qos, member)
-const struct config_key config_network_qos_keys[] = {
+static const struct config_key network_keys[] = {
 	{ "enable", KEY_BOOL, NETWORK(enable) },
 	{ "ingressRequest", KEY_BANDWIDTH, NETWORK(ingress_request) },
 	{ "ingressLimit", KEY_BANDWIDTH, NETWORK(ingress_limit) },
@@ -91,7 +91,7 @@ static const struct config_key class_keys[] = {
 	{ "memoryQOS", KEY_BLOCK, CLASS(memory), .keys = config_memory_qos_keys },
 	{ "resctrlQOS", KEY_BLOCK, CLASS(resctrl), .keys = resctrl_keys },
 	{ "blkioQOS", KEY_BLOCK, CLASS(blkio), .keys = config_blkio_keys },
-	{ "networkQOS", KEY_BLOCK, CLASS(network), .keys = config_network_qos_keys },
+	{ "networkQOS", KEY_BLOCK, CLASS(network), .keys = network_keys },
 	{ NULL },
 };
 

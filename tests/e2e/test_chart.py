@@ -240,7 +240,9 @@ def test_install_upgrade_and_uninstall(node, release):
     assert not any(refusal in log for refusal in ("not permitted", "denied", "orbidden", "Read-only")), log
 
     def undisturbed():
-        return [(pod.get()["status"]["containerStatuses"], pod.cgroup.settings()) for pod in (service, batch)]
+        """A batch pod's share of process ids grows when the Job's pod goes."""
+        return [(pod.get()["status"]["containerStatuses"], pod.cgroup.settings() | {f"{batch.cgroup.path}/pids.max": 0})
+                for pod in (service, batch)]
 
     def once_weighted():
         """The kubelet's CPU manager resets a new container's weight once, and the agent then restores it."""

@@ -182,8 +182,8 @@ class TestWithCrds:
         try:
             wait_until(lambda: report(sim_node, TOPOLOGY), "the topology")
             wait_until(lambda: sim_node.lab.http(address, "/readyz")[0] == 200, "readiness")
-            assert "feature gate CgroupReconcile" in sim_node.lab.http(address, "/status")[1]
-            assert log.read_text().count("CgroupReconcile") == 1
+            assert "feature gate GroupIdentity" in sim_node.lab.http(address, "/status")[1]
+            assert log.read_text().count("GroupIdentity") == 1
             assert sim_node.lab.get(f"{DEVICE}/{sim_node.name}") is None  # Accelerators is off
             assert sim_node.offer(BATCH_CPU) is None
         finally:

@@ -23,7 +23,7 @@ int64_t batch_pids_max(struct pid_gauge *gauge, const struct context *context, i
 	int64_t pct = context->config->gleaner.batch_pids_pct, pods = 0, used = 0;
 	const struct node_pod *pod;
 
-	if (!pct || !view->kernel.pids_limit)
+	if (!pct || !context->config->gleaner.features[FEATURE_BATCH_RESOURCE] || !view->kernel.pids_limit)
 		return 0;
 	MAP_EACH (pod, &view->pods.by_uid)
 		pods += pod_runs_batch(pod);
