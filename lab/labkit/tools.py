@@ -18,6 +18,8 @@ REPO = Path(__file__).resolve().parents[2]
 RELEASE = REPO / "build/gleaner"
 GLEANER = Path(os.environ.get("GLEANER", RELEASE)).resolve()  # the binary under test
 IN_GUEST = "GLEANER_GUEST" in os.environ
+# Only a guest loads BPF programs, unless whoever runs a benchmark sets this to "".
+os.environ.setdefault("GLEANER_NO_BPF", "" if IN_GUEST else "1")
 PATIENCE = 4 if IN_GUEST else 1  # every deadline is this many times longer
 SANITIZER_EXIT = 99
 
