@@ -301,7 +301,11 @@ def test_evictions_count_for_each_pod_and_outlast_a_restart(team, webhook):
     webhook.route_to(webhook.start())
     evict(team.lab, second)
     [fourth] = team.pods(1, other_than=[first, second, third], bound=True)
-    assert form_of(fourth) == "EvictedTooOften"
+    # The controller may hear of the eviction before the webhook does, so this pod can go either way.
+    wait_until(lambda: any(second["metadata"]["uid"] in key for key in team.lab.get(LEDGER)["data"]), "the ledger")
+    team.lab.delete(path_of(fourth))
+    [fifth] = team.pods(1, other_than=[first, second, third, fourth], bound=True)
+    assert form_of(fifth) == "EvictedTooOften"
 
 
 def test_batch_pods_pass_a_quota_and_a_limit_range_and_wait_where_ordinary_ones_would_not(team):
