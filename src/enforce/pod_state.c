@@ -77,6 +77,9 @@ void pod_state_list(struct pod_state *state, struct cgroup pod, const container_
 	}
 	sort_array(listed.at + 1, listed.len - 1, sizeof(*listed.at), by_path);
 	clear_cgroups(state);
+	/* Each entry is a kilobyte, and the list is kept for every pod. */
+	listed.at = xrealloc(listed.at, listed.len, sizeof(*listed.at));
+	listed.cap = listed.len;
 	state->cgroups = listed;
 }
 
