@@ -82,8 +82,23 @@ static void train(struct training *training, struct history *history, const stru
 	                used[PART_NOT_BATCH][AMOUNT_MEMORY]);
 }
 
+/* Where pods come and go quickly, their histories would pile up between trainings. */
+static void forget_departed(struct history *history, const struct node_view *view)
+{
+	VEC(const char *) gone = { 0 };
+	struct pod_history *own;
+
+	MAP_EACH (own, &history->pods)
+		if (view->pods_live && !pods_find(&view->pods, own->uid))
+			*VEC_PUSH(&gone) = own->uid;
+	VEC_EACH (uid, &gone)
+		history_forget_pod(history, *uid);
+	free((void *)gone.at);
+}
+
 void training_tick(struct training *training, struct history *history, const struct context *context)
 {
+	forget_departed(history, context->view);
 	note_sample(training, history, context->view);
 	if (++training->seconds < context->config->gleaner.prediction.training_s)
 		return;
