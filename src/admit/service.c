@@ -24,7 +24,7 @@ const char *webhook_why_unknown(struct webhook *webhook)
 
 	if (why)
 		return why;
-	for (enum cluster_kind kind = 0; kind < KIND_COUNT; kind++)
+	for (enum cluster_kind kind = 0; kind < KIND_FIRST_STORED; kind++)
 		if (cluster_forbidden(webhook->cluster, kind))
 			return "it may not list all that it needs; see its log";
 	/* A ledger that cannot be read must not stop admission, but a first attempt is worth waiting for. */

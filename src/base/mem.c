@@ -23,6 +23,13 @@ void *xrealloc(void *old, size_t count, size_t size)
 	return checked(reallocarray(old, MAX(count, 1), MAX(size, 1)));
 }
 
+void *xmemdup(const void *old, size_t count, size_t size)
+{
+	void *copy = xrealloc(NULL, count, size);
+
+	return count && size ? memcpy(copy, old, count * size) : copy;
+}
+
 char *xstrdup(const char *text)
 {
 	return checked(strdup(text));

@@ -15,6 +15,8 @@
 
 void *xcalloc(size_t count, size_t size) __attribute__((malloc, returns_nonnull));
 void *xrealloc(void *old, size_t count, size_t size) __attribute__((returns_nonnull));
+/* `old` may be NULL if there is nothing to copy. */
+void *xmemdup(const void *old, size_t count, size_t size) __attribute__((malloc, returns_nonnull));
 char *xstrdup(const char *text) __attribute__((malloc, returns_nonnull));
 char *xasprintf(const char *format, ...) __attribute__((malloc, returns_nonnull, format(printf, 1, 2)));
 
@@ -43,6 +45,8 @@ static inline void mem_drop(void *pointer)
 #define VEC_PUSH(v) ((__typeof__((v)->at))vec_push(&(v)->at, &(v)->len, &(v)->cap, sizeof(*(v)->at)))
 #define VEC_EACH(item, v)                                                                                    \
 	for (__typeof__(&*(v)->at) item = (v)->at; item && item < (v)->at + (v)->len; item++)
+/* After an array's struct was copied: gives the copy elements of its own. */
+#define VEC_UNSHARE(v) ((v)->at = xmemdup((v)->at, (v)->cap = (v)->len, sizeof(*(v)->at)))
 
 void *vec_push(void *at, size_t *len, size_t *cap, size_t size) __attribute__((returns_nonnull));
 

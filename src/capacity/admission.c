@@ -65,13 +65,14 @@ static void admit_priority(struct query *query)
 	const struct cluster *cluster = query->cluster;
 	const char *name = query->pod.priority_class;
 
+	cluster_priority(cluster, name && *name ? name : NULL, &query->priority);
 	if (!name || !*name) {
 		query->pod.priority_class = default_priority_class(cluster);
 		query->priority_unknown = cluster_incomplete(cluster, KIND_PRIORITY_CLASS);
 	} else if (query->pod.summed || policy_find(cluster, KIND_PRIORITY_CLASS, name)) {
 		return;
 	} else if (cluster_incomplete(cluster, KIND_PRIORITY_CLASS)) {
-		query_leave_out(query, KIND_PRIORITY_CLASS);
+		query_lack(query, KIND_PRIORITY_CLASS);
 	} else if (policies_listed(cluster, KIND_PRIORITY_CLASS)) {
 		query_refuse(query, FIT_ADMISSION, NULL,
 		             arena_printf(&query->arena, "there is no PriorityClass %s", name));
@@ -131,7 +132,7 @@ static void admit_runtime_class(struct query *query)
 	} else {
 		/* It might tolerate any taint, and by selecting nodes remove the domain that holds a spread
 		 * back. */
-		query_leave_out(query, KIND_RUNTIME_CLASS);
+		query_lack(query, KIND_RUNTIME_CLASS);
 		add_tolerations(query,
 		                &(struct tolerations){ &(struct toleration){ "", "Exists", "", "" }, 1 });
 		pod->spreads.count = 0;
@@ -156,7 +157,7 @@ static void apply_defaults(struct query *query, const struct policy *ranges, boo
 
 				if (rival && rival->milli != own->items[j].milli) {
 					own->items[j].milli = MIN(own->items[j].milli, rival->milli);
-					query_leave_out(query, UNCOUNTED_LIMIT_RANGE_ORDER);
+					query_leave_out(query, UNCOUNTED_LIMIT_RANGE_ORDER, NULL);
 				}
 			}
 			resources_fill(&query->arena, own, defaults);
@@ -266,7 +267,7 @@ static void admit_resources(struct query *query)
 	*pod = pod_resources_copy(&query->arena, pod);
 	pod_resources_default(&query->arena, pod);
 	if (cluster_incomplete(query->cluster, KIND_LIMIT_RANGE)) {
-		query_leave_out(query, KIND_LIMIT_RANGE);
+		query_lack(query, KIND_LIMIT_RANGE);
 		ranges = NULL;
 	}
 	for (size_t i = 0; i < pod->container_count; i++) {
@@ -281,19 +282,15 @@ static void note_uncounted(struct query *query)
 {
 	struct workload *pod = &query->pod;
 
-	if (pod->has_volumes)
-		query_leave_out(query, UNCOUNTED_VOLUMES);
-	if (pod->has_claims)
-		query_leave_out(query, UNCOUNTED_CLAIMS);
+	if (!pod->node_name && pod->scheduler_name && strcmp(pod->scheduler_name, "default-scheduler") != 0)
+		query_leave_out(query, UNCOUNTED_SCHEDULER, NULL);
 	if (pod->has_gates)
-		query_leave_out(query, UNCOUNTED_GATES);
+		query_leave_out(query, UNCOUNTED_GATES, NULL);
 	if (pod->node_name)
-		query_leave_out(query, UNCOUNTED_NODE_NAME);
-	else if (pod->scheduler_name && strcmp(pod->scheduler_name, "default-scheduler") != 0)
-		query_leave_out(query, UNCOUNTED_SCHEDULER);
+		query_leave_out(query, UNCOUNTED_NODE_NAME, NULL);
 	if (cluster_incomplete(query->cluster, KIND_POD)) {
 		/* The pods that are missing might be the ones that let a replica in. */
-		query_leave_out(query, KIND_POD);
+		query_lack(query, KIND_POD);
 		pod->affinity.count = pod->spreads.count = 0;
 	}
 }

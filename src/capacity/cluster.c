@@ -1,26 +1,17 @@
 #include "capacity/cluster.h"
 
 #include "capacity/policies.h"
+#include "capacity/store.h"
 #include "model/field.h"
-
-const struct cluster_kind_info cluster_kinds[KIND_COUNT] = {
-	[KIND_NODE] = { "Node", "v1", "nodes", "/api/v1/nodes" },
-	[KIND_POD] = { "Pod", "v1", "pods", "/api/v1/pods" },
-	[KIND_NAMESPACE] = { "Namespace", "v1", "namespaces", "/api/v1/namespaces" },
-	[KIND_RESOURCE_QUOTA] = { "ResourceQuota", "v1", "resourcequotas", "/api/v1/resourcequotas" },
-	[KIND_LIMIT_RANGE] = { "LimitRange", "v1", "limitranges", "/api/v1/limitranges" },
-	[KIND_RUNTIME_CLASS] = { "RuntimeClass", "node.k8s.io/v1", "runtimeclasses",
-	                         "/apis/node.k8s.io/v1/runtimeclasses" },
-	[KIND_PRIORITY_CLASS] = { "PriorityClass", "scheduling.k8s.io/v1", "priorityclasses",
-	                          "/apis/scheduling.k8s.io/v1/priorityclasses" },
-};
 
 struct cluster *cluster_new(void)
 {
 	struct cluster *cluster = xcalloc(1, sizeof(*cluster));
 
-	for (int kind = 0; kind < KIND_COUNT; kind++)
+	for (int kind = 0; kind < KIND_COUNT; kind++) {
 		cluster->kinds[kind].unreadable.row_bytes = sizeof(uint32_t);
+		cluster->kinds[kind].stored.row_bytes = sizeof(struct stored_row);
+	}
 	cluster->nodes.row_bytes = sizeof(struct node_row);
 	cluster->amounts.row_bytes = sizeof(struct amounts_row);
 	cluster->pods.row_bytes = sizeof(struct pod_row);
@@ -38,7 +29,9 @@ void cluster_free(struct cluster *cluster)
 	for (int kind = 0; kind < KIND_COUNT; kind++) {
 		cluster_list_begin(cluster, kind);
 		policies_sweep(cluster, kind);
+		store_sweep(cluster, kind);
 		map_free(&cluster->kinds[kind].policies);
+		intern_free(&cluster->kinds[kind].stored);
 		intern_free(&cluster->kinds[kind].unreadable);
 	}
 	columns_free(cluster);
@@ -49,10 +42,35 @@ void cluster_free(struct cluster *cluster)
 	intern_free(&cluster->amounts);
 	intern_free(&cluster->pods);
 	intern_free(&cluster->groups);
+	intern_free(&cluster->facets);
 	intern_free(&cluster->owners);
 	free(cluster->pending.at);
 	arena_free(&cluster->scratch);
 	free(cluster);
+}
+
+struct cluster *cluster_copy(const struct cluster *cluster)
+{
+	struct cluster *copy = xmemdup(cluster, 1, sizeof(*cluster));
+
+	for (int kind = 0; kind < KIND_COUNT; kind++) {
+		intern_unshare(&copy->kinds[kind].unreadable);
+		policies_unshare(copy, kind);
+		store_unshare(copy, kind);
+	}
+	columns_unshare(copy);
+	label_index_unshare(&copy->node_labels);
+	label_index_unshare(&copy->group_labels);
+	intern_unshare(&copy->nodes);
+	intern_unshare(&copy->taint_sets);
+	intern_unshare(&copy->amounts);
+	intern_unshare(&copy->pods);
+	intern_unshare(&copy->groups);
+	intern_unshare(&copy->facets);
+	intern_unshare(&copy->owners);
+	VEC_UNSHARE(&copy->pending);
+	copy->scratch = (struct arena){ 0 };
+	return copy;
 }
 
 /* Begins a change. */
@@ -69,7 +87,7 @@ static int identify(struct cluster *cluster, enum cluster_kind kind, struct jv o
 	if (!*ret->name)
 		return err_set(err, EINVAL, "metadata.name: missing");
 	ret->key = str_of(ret->name);
-	if (kind != KIND_POD && kind != KIND_RESOURCE_QUOTA && kind != KIND_LIMIT_RANGE)
+	if (!cluster_kinds[kind].namespaced)
 		return 0;
 
 	if (field_text(arena, metadata, "namespace", &ret->namespace, err) < 0)
@@ -99,6 +117,8 @@ static void delete_object(struct cluster *cluster, enum cluster_kind kind, const
 		nodes_delete(cluster, id);
 	else if (kind == KIND_POD)
 		pods_delete(cluster, id);
+	else if (kind >= KIND_FIRST_STORED)
+		store_delete(cluster, kind, id);
 	else
 		policies_delete(cluster, kind, id);
 }
@@ -110,6 +130,8 @@ static int set_object(struct cluster *cluster, enum cluster_kind kind, const str
 		return nodes_set(cluster, id, object, err);
 	if (kind == KIND_POD)
 		return pods_set(cluster, id, object, err);
+	if (kind >= KIND_FIRST_STORED)
+		return store_set(cluster, kind, id, object, err);
 	return policies_set(cluster, kind, id, object, err);
 }
 
@@ -155,6 +177,8 @@ void cluster_list_end(struct cluster *cluster, enum cluster_kind kind)
 		nodes_sweep(cluster);
 	else if (kind == KIND_POD)
 		pods_sweep(cluster);
+	else if (kind >= KIND_FIRST_STORED)
+		store_sweep(cluster, kind);
 	else
 		policies_sweep(cluster, kind);
 	INTERN_EACH (entry, &state->unreadable) {

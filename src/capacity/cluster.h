@@ -8,34 +8,17 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "capacity/kinds.h"
 #include "model/resources.h"
 #include "model/selector.h"
 
 #define CLUSTER_MAX_RESOURCES 1024 /* distinct names over all nodes and bound pods */
 
-enum cluster_kind {
-	KIND_NODE,
-	KIND_POD,
-	KIND_NAMESPACE,
-	KIND_RESOURCE_QUOTA,
-	KIND_LIMIT_RANGE,
-	KIND_RUNTIME_CLASS,
-	KIND_PRIORITY_CLASS,
-	KIND_COUNT,
-};
-
-struct cluster_kind_info {
-	const char *kind;        /* "Pod" */
-	const char *api_version; /* "v1" */
-	const char *plural;      /* "pods" */
-	const char *path;        /* "/api/v1/pods" */
-};
-
-extern const struct cluster_kind_info cluster_kinds[KIND_COUNT];
-
 struct cluster;
 
 struct cluster *cluster_new(void);
+/* It takes changes of its own, and may outlive the original or go to another thread. */
+struct cluster *cluster_copy(const struct cluster *cluster);
 void cluster_free(struct cluster *cluster);
 
 static inline void cluster_drop(struct cluster **cluster)

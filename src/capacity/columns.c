@@ -144,6 +144,28 @@ void columns_add_requested(struct cluster *cluster, uint32_t slot, uint32_t amou
 	}
 }
 
+void columns_unshare(struct cluster *cluster)
+{
+	const size_t slots = cluster->slot_cap;
+
+	cluster->node_flags = xmemdup(cluster->node_flags, slots, sizeof(*cluster->node_flags));
+	cluster->node_taints = xmemdup(cluster->node_taints, slots, sizeof(*cluster->node_taints));
+	cluster->columns_by_name = (struct map){ 0 };
+	/* NOLINTNEXTLINE(bugprone-sizeof-expression): the elements are pointers. */
+	VEC_UNSHARE(&cluster->columns);
+	VEC_EACH (entry, &cluster->columns) {
+		struct column *column = *entry =
+			xmemdup(*entry, 1, sizeof(**entry) + strlen((*entry)->name) + 1);
+		struct cluster_column *own = &column->public;
+
+		own->name = column->name;
+		own->allocatable = xmemdup(own->allocatable, slots, sizeof(*own->allocatable));
+		own->requested = xmemdup(own->requested, slots, sizeof(*own->requested));
+		own->free = xmemdup(own->free, slots, sizeof(*own->free));
+		map_put(&cluster->columns_by_name, str_of(column->name), column);
+	}
+}
+
 void columns_free(struct cluster *cluster)
 {
 	while (cluster->columns.len)

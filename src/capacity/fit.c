@@ -2,18 +2,6 @@
 
 #include "capacity/query.h"
 
-static const char *const uncounted_names[UNCOUNTED_END] = {
-	[UNCOUNTED_VOLUMES] = "volumes",
-	[UNCOUNTED_CLAIMS] = "resource-claims",
-	[UNCOUNTED_SCHEDULER] = "other-scheduler",
-	[UNCOUNTED_GATES] = "scheduling-gates",
-	[UNCOUNTED_NODE_NAME] = "node-name",
-	[UNCOUNTED_GENERATED_LABELS] = "generated-labels",
-	[UNCOUNTED_LIMIT_RANGE_ORDER] = "limit-range-order",
-	[UNCOUNTED_QUOTA_USAGE] = "quota-usage",
-	[UNCOUNTED_SCHEDULING_ORDER] = "scheduling-order",
-};
-
 static int most_nodes_first(const void *left, const void *right)
 {
 	const struct fit_limit *a = left, *b = right;
@@ -45,10 +33,11 @@ static void collect_limits(struct query *query, struct fit *fit)
 	sort_array(fit->limits, fit->limit_count, sizeof(*fit->limits), most_nodes_first);
 }
 
-/* The quota stops the replicas before anything else does, on every node that could take one. */
-static void blame_quota(struct query *query, const struct quota_line *line)
+/* A limit on the whole cluster stops the replicas before anything else does, on every node that could take
+ * one. */
+static void blame_everywhere(struct query *query, struct fit_limit limit)
 {
-	uint8_t cause = query_cause(query, FIT_QUOTA, line->key, line->quota);
+	uint8_t cause = query_cause(query, limit.reason, limit.resource, limit.detail);
 
 	for (size_t slot = 0; slot < query->slots; slot++)
 		if (query->fitting[slot])
@@ -58,23 +47,33 @@ static void blame_quota(struct query *query, const struct quota_line *line)
 static void count_admitted(struct query *query, const struct quota_line *lines, size_t line_count,
                            bool explain, struct fit *fit)
 {
-	const struct quota_line *tightest;
-	int64_t allowed = quota_room(lines, line_count, &tightest);
+	const struct quota_line *line;
+	const struct shared_need *need;
 
-	filter_nodes(query);
-	limit_by_resources(query);
-	filter_by_pods(query);
+	query_filter(query);
 
+	int64_t by_quota = quota_room(lines, line_count, &line), by_need = query_shared_room(query, &need);
 	struct replica_range range = count_replicas(query);
-	fit->replicas = MIN(range.most, allowed);
+	fit->replicas = MIN(range.most, MIN(by_quota, by_need));
 	if (range.least < fit->replicas)
-		query_leave_out(query, UNCOUNTED_SCHEDULING_ORDER);
+		query_leave_out(query, UNCOUNTED_SCHEDULING_ORDER, NULL);
 	if (!explain)
 		return;
-	if (allowed < range.most)
-		blame_quota(query, tightest);
-	blame_resources(query);
+	if (fit->replicas < range.most)
+		blame_everywhere(query, by_quota <= by_need
+		                                ? (struct fit_limit){ FIT_QUOTA, line->key, line->quota }
+		                                : need->limit);
+	blame_needs(query);
 	collect_limits(query, fit);
+}
+
+static struct strings copy_strings(struct arena *arena, const struct strings *list)
+{
+	struct strings copy = { 0 };
+
+	for (size_t i = 0; i < list->count; i++)
+		*ARENA_PUSH(arena, copy.items, copy.count) = arena_strdup(arena, list->items[i]);
+	return copy;
 }
 
 enum question {
@@ -108,11 +107,9 @@ static void answer(const struct cluster *cluster, const struct workload *workloa
 		count_admitted(&query, lines, question == COUNT_WITHOUT_QUOTA ? 0 : line_count,
 		               question == COUNT_AND_LIMITS, ret);
 	}
-	for (int i = 0; i < UNCOUNTED_END; i++)
-		if (query_left_out(&query, i))
-			*ARENA_PUSH(&ret->arena, ret->uncounted.items, ret->uncounted.count) =
-				i < KIND_COUNT ? cluster_kinds[i].plural : uncounted_names[i];
-	ret->accuracy = query.uncounted ? FIT_UPPER_BOUND : FIT_EXACT;
+	ret->uncounted = copy_strings(&ret->arena, &query.uncounted);
+	ret->uncounted_details = copy_strings(&ret->arena, &query.uncounted_details);
+	ret->accuracy = query.uncounted.count ? FIT_UPPER_BOUND : FIT_EXACT;
 }
 
 void fit_count(const struct cluster *cluster, const struct workload *workload, struct fit *ret)

@@ -19,13 +19,19 @@ enum fit_reason {
 	FIT_NODE_AFFINITY,
 	FIT_HOST_PORT,
 	FIT_RESOURCE,
+	FIT_VOLUME_CONFLICT,
+	FIT_VOLUME_LIMIT,
+	FIT_VOLUME,
 	FIT_TOPOLOGY_SPREAD,
 	FIT_POD_AFFINITY,
 	FIT_POD_ANTI_AFFINITY,
 	FIT_EXISTING_ANTI_AFFINITY,
+	FIT_DEVICE,
+	FIT_NODE_FEATURE,
 	FIT_QUOTA,
 	FIT_LIMIT_RANGE,
 	FIT_ADMISSION,
+	FIT_REASON_END,
 };
 
 /* What stops one replica more than the count from going to some of the nodes. */
@@ -45,8 +51,9 @@ struct fit {
 	bool pending_known;
 	struct fit_limit *limits; /* most nodes first */
 	size_t limit_count;
-	struct strings uncounted; /* why it is an upper bound */
-	const char *error;        /* why it is unknown */
+	struct strings uncounted;         /* why it is an upper bound */
+	struct strings uncounted_details; /* sentences that say more, for some of those */
+	const char *error;                /* why it is unknown */
 };
 
 void fit_count(const struct cluster *cluster, const struct workload *workload, struct fit *ret);
@@ -65,6 +72,9 @@ void fit_free(struct fit *fit);
  * Returns how many found a node. They cannot be taken back: not for a cluster that is kept live.
  */
 int64_t fit_reserve(struct cluster *cluster, const struct workload *workload, int64_t replicas);
+
+/* The same for counts[slot] replicas on each node, whether they fit or not. */
+void fit_reserve_on(struct cluster *cluster, const struct workload *workload, const int32_t *counts);
 
 /* Sets ret[slot] to 1 where the node suits the workload if resources, quota and the workload's
  * own replicas are left aside, else to 0. `ret` has cluster_node_slots() elements. */

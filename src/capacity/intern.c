@@ -113,13 +113,21 @@ static void vacate(struct intern *intern, uint32_t gap)
 	intern->buckets[gap].id = 0;
 }
 
+static void free_text(struct intern *intern, uint32_t id)
+{
+	struct intern_text *text = TAKE(intern->texts[id]);
+
+	if ((uintptr_t)text - (uintptr_t)intern->slab >= intern->slab_bytes)
+		free(text);
+}
+
 void intern_release(struct intern *intern, uint32_t id)
 {
 	if (--intern->texts[id]->holders)
 		return;
 	struct str text = intern_text(intern, id);
 	vacate(intern, (uint32_t)(probe(intern, text, hash_of(text)) - intern->buckets));
-	free(TAKE(intern->texts[id]));
+	free_text(intern, id);
 	*VEC_PUSH(&intern->free_ids) = id;
 	intern->count--;
 }
@@ -134,10 +142,35 @@ struct str intern_text(const struct intern *intern, uint32_t id)
 	return (struct str){ intern->texts[id]->bytes, intern->texts[id]->len };
 }
 
+static size_t text_bytes(const struct intern_text *text)
+{
+	return sizeof(*text) + text->len + 1;
+}
+
+void intern_unshare(struct intern *intern)
+{
+	intern->texts = xmemdup(intern->texts, intern->cap, sizeof(struct intern_text *));
+	intern->rows = xmemdup(intern->rows, intern->cap, intern->row_bytes);
+	intern->buckets = xmemdup(intern->buckets, intern->bucket_count, sizeof(*intern->buckets));
+	VEC_UNSHARE(&intern->free_ids);
+
+	intern->slab_bytes = 0;
+	INTERN_EACH (id, intern)
+		intern->slab_bytes += roundup(text_bytes(intern->texts[id]), sizeof(uint64_t));
+	char *at = intern->slab = xrealloc(NULL, intern->slab_bytes, 1);
+	INTERN_EACH (id, intern) {
+		size_t bytes = text_bytes(intern->texts[id]);
+
+		intern->texts[id] = memcpy(at, intern->texts[id], bytes);
+		at += roundup(bytes, sizeof(uint64_t));
+	}
+}
+
 void intern_free(struct intern *intern)
 {
 	INTERN_EACH (id, intern)
-		free(intern->texts[id]);
+		free_text(intern, id);
+	free(intern->slab);
 	free(intern->texts);
 	free(intern->rows);
 	free(intern->buckets);

@@ -14,6 +14,8 @@ struct intern {
 	struct intern_bucket *buckets;
 	uint32_t count, bucket_count;
 	VEC(uint32_t) free_ids;
+	char *slab; /* of a copy: the texts that it began with, in one allocation */
+	size_t slab_bytes;
 };
 
 /* 0 if nobody holds it. */
@@ -28,6 +30,8 @@ void intern_release(struct intern *intern, uint32_t id);
 uint32_t intern_holders(const struct intern *intern, uint32_t id);
 /* Terminated, and aligned to 8 bytes. */
 struct str intern_text(const struct intern *intern, uint32_t id);
+/* After the struct was copied: gives the copy memory of its own, with the same ids, holders and rows. */
+void intern_unshare(struct intern *intern);
 void intern_free(struct intern *intern);
 
 /* The length of an array that any id can index. */

@@ -24,6 +24,20 @@ void label_index_init(struct label_index *index)
 	*index = (struct label_index){ .keys.row_bytes = sizeof(struct postings) };
 }
 
+void label_index_unshare(struct label_index *index)
+{
+	intern_unshare(&index->keys);
+	intern_unshare(&index->values);
+	INTERN_EACH (key, &index->keys)
+		VEC_UNSHARE(postings_of(index, key));
+	/* NOLINTNEXTLINE(bugprone-sizeof-expression): the elements are pointers. */
+	VEC_UNSHARE(&index->owners);
+	VEC_EACH (owned, &index->owners)
+		if (*owned)
+			*owned = xmemdup(*owned, 1,
+			                 sizeof(**owned) + (*owned)->count * sizeof((*owned)->at[0]));
+}
+
 void label_index_free(struct label_index *index)
 {
 	INTERN_EACH (key, &index->keys)

@@ -27,6 +27,8 @@ struct label_index {
 };
 
 void label_index_init(struct label_index *index);
+/* See intern_unshare. */
+void label_index_unshare(struct label_index *index);
 void label_index_free(struct label_index *index);
 
 /* Numbers the labels. Give the pairs to label_index_set, or else to label_index_release. */

@@ -105,10 +105,9 @@ static void filter_node_affinity(struct query *query)
 	query_narrow(query, any, query_cause(query, FIT_NODE_AFFINITY, NULL, NULL));
 }
 
-static uint8_t port_cause(struct query *query, const struct host_port *port)
+static const char *port_text(struct query *query, const struct host_port *port)
 {
-	return query_cause(query, FIT_HOST_PORT, NULL,
-	                   arena_printf(&query->arena, "%d/%s", port->port, port->protocol));
+	return arena_printf(&query->arena, "%d/%s", port->port, port->protocol);
 }
 
 static void filter_host_port(struct query *query, const struct host_port *port)
@@ -129,7 +128,7 @@ static void filter_host_port(struct query *query, const struct host_port *port)
 	uint8_t *mask = ARENA_NEW(&arena, uint8_t, query->slots);
 	for (size_t slot = 0; slot < query->slots; slot++)
 		mask[slot] = !holders[slot];
-	query_narrow(query, mask, port_cause(query, port));
+	query_narrow(query, mask, query_cause(query, FIT_HOST_PORT, NULL, port_text(query, port)));
 }
 
 void filter_nodes(struct query *query)
@@ -151,71 +150,43 @@ void filter_nodes(struct query *query)
 		filter_host_port(query, &pod->host_ports.items[i]);
 }
 
-/* Calls `visit` for a pod slot and for each resource that the scheduler would check. `free` is NULL if no
- * node has the resource. */
-static void each_request(struct query *query,
-                         void (*visit)(struct query *, const char *name, int64_t amount, const int64_t *free))
+static bool is_checked(struct str name)
 {
-	for (size_t i = 0; i <= query->requests.count; i++) {
-		const struct resource *request =
-			i ? &query->requests.items[i - 1] : &(struct resource){ "pods", 1000 };
-		struct str name = str_of(request->name);
-		bool checked = !i || str_is(name, "cpu") || str_is(name, "memory") ||
-		               str_is(name, "ephemeral-storage") || str_starts(name, "hugepages-") ||
-		               str_starts(name, "attachable-volumes-") || strchr(name.at, '/');
-
-		if (checked && request->milli) {
-			const struct cluster_column *column = cluster_column(query->cluster, name.at);
-
-			visit(query, name.at, resource_amount(request), column ? column->free : NULL);
-		}
-	}
+	return str_is(name, "cpu") || str_is(name, "memory") || str_is(name, "ephemeral-storage") ||
+	       str_starts(name, "hugepages-") || str_starts(name, "attachable-volumes-") ||
+	       strchr(name.at, '/');
 }
 
-static void limit_room(struct query *query, const char *name, int64_t amount, const int64_t *free)
+static void need_resource(struct query *query, const struct resource *request)
 {
-	int32_t *fitting = query->fitting;
-	const size_t slots = query->slots;
+	const struct cluster_column *column = cluster_column(query->cluster, request->name);
 
-	(void)name;
-	if (!free) {
-		memset(fitting, 0, slots * sizeof(*fitting));
-	} else if (amount == 1) {
-		for (size_t slot = 0; slot < slots; slot++)
-			fitting[slot] = (int32_t)MIN(fitting[slot], MAX(free[slot], 0));
-	} else {
-		for (size_t slot = 0; slot < slots; slot++) {
-			int64_t replicas = (int64_t)((uint64_t)MAX(free[slot], 0) / (uint64_t)amount);
+	query_need(query, (struct need){ request->name,
+	                                 resource_amount(request),
+	                                 column ? column->free : NULL,
+	                                 { FIT_RESOURCE, request->name } });
+}
 
-			fitting[slot] = (int32_t)MIN(fitting[slot], replicas);
-		}
-	}
+/* A replica's host ports keep the next one off its node. */
+static void need_host_port(struct query *query, const struct host_port *port)
+{
+	int64_t *one_each = ARENA_NEW(&query->arena, int64_t, query->slots);
+	const char *detail = port_text(query, port);
+
+	for (size_t slot = 0; slot < query->slots; slot++)
+		one_each[slot] = 1;
+	query_need(query, (struct need){ arena_printf(&query->arena, "port %s on %s", detail, port->ip),
+	                                 1,
+	                                 one_each,
+	                                 { FIT_HOST_PORT, NULL, detail } });
 }
 
 void limit_by_resources(struct query *query)
 {
-	each_request(query, limit_room);
-	/* A replica's host ports keep the next one off its node. */
-	for (size_t slot = 0; query->pod.host_ports.count && slot < query->slots; slot++)
-		query->fitting[slot] = MIN(query->fitting[slot], 1);
-}
-
-static void blame_resource(struct query *query, const char *name, int64_t amount, const int64_t *free)
-{
-	const uint8_t *blame = query->blame;
-	const int32_t *fitting = query->fitting;
-	int64_t nodes = 0;
-
-	/* The room is at most free / amount, so the product cannot overflow. */
-	for (size_t slot = 0, slots = query->slots; slot < slots; slot++)
-		nodes += !blame[slot] & (!free || free[slot] - fitting[slot] * amount < amount);
-	uint8_t cause = query_cause(query, FIT_RESOURCE, name, NULL);
-	query->causes[cause].nodes += nodes;
-}
-
-void blame_resources(struct query *query)
-{
 	if (query->pod.host_ports.count)
-		query_narrow(query, new_mask(query, 0), port_cause(query, &query->pod.host_ports.items[0]));
-	each_request(query, blame_resource);
+		need_host_port(query, &query->pod.host_ports.items[0]);
+	need_resource(query, &(struct resource){ "pods", 1000 });
+	for (size_t i = 0; i < query->requests.count; i++)
+		if (query->requests.items[i].milli && is_checked(str_of(query->requests.items[i].name)))
+			need_resource(query, &query->requests.items[i]);
 }

@@ -72,7 +72,7 @@ static bool pods_decidable(struct query *query, const struct selector *selector)
 		if (selector->items[i].values.count &&
 		    (str_is(value, LABEL_PER_POD) ||
 		     (str_is(value, LABEL_PER_REVISION) && revision_uncertain(query)))) {
-			query_leave_out(query, UNCOUNTED_GENERATED_LABELS);
+			query_leave_out(query, UNCOUNTED_GENERATED_LABELS, NULL);
 			return false;
 		}
 	}
@@ -84,7 +84,7 @@ static bool term_decidable(struct query *query, const struct pod_term *term)
 	for (size_t i = 0; i < term->namespace_selector.count; i++) {
 		if (strcmp(term->namespace_selector.items[i].key, NAMESPACE_NAME_LABEL) != 0 &&
 		    !policies_listed(query->cluster, KIND_NAMESPACE)) {
-			query_leave_out(query, KIND_NAMESPACE);
+			query_lack(query, KIND_NAMESPACE);
 			return false;
 		}
 	}

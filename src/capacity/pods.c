@@ -1,12 +1,10 @@
 #include "base/buf.h"
 #include "base/timestamp.h"
+#include "capacity/devices/devices.h"
+#include "capacity/standing.h"
 #include "capacity/state.h"
+#include "capacity/volumes/volumes.h"
 #include "model/field.h"
-
-static struct pod_row *row_of(const struct cluster *cluster, uint32_t pod)
-{
-	return intern_row(&cluster->pods, pod);
-}
 
 static void add_pending_requests(struct cluster *cluster, uint32_t requests, int sign)
 {
@@ -22,25 +20,40 @@ static void unlink_pending(struct cluster *cluster, const struct pod_row *row)
 	if (pending->owner)
 		intern_release(&cluster->owners, pending->owner);
 	*pending = cluster->pending.at[--cluster->pending.len];
-	row_of(cluster, pending->pod)->pending_index = row->pending_index;
+	pod_row(cluster, pending->pod)->pending_index = row->pending_index;
 	add_pending_requests(cluster, row->requests, -1);
+}
+
+static void hold_facets(struct cluster *cluster, const struct pod_traits *traits, struct pod_row *row)
+{
+	for (int facet = 0; facet < POD_FACETS; facet++)
+		if (traits->facets[facet].len)
+			row->facets[facet] = intern_hold(&cluster->facets, buf_str(&traits->facets[facet]));
+}
+
+static void release_facets(struct cluster *cluster, const struct pod_row *row)
+{
+	for (int facet = 0; facet < POD_FACETS; facet++)
+		if (row->facets[facet])
+			intern_release(&cluster->facets, row->facets[facet]);
 }
 
 static void unlink_bound(struct cluster *cluster, const struct pod_row *row)
 {
 	struct group_row *group = intern_row(&cluster->groups, row->group);
 
-	*(row->previous ? &row_of(cluster, row->previous)->next : &group->first_pod) = row->next;
+	*(row->previous ? &pod_row(cluster, row->previous)->next : &group->first_pod) = row->next;
 	if (row->next)
-		row_of(cluster, row->next)->previous = row->previous;
+		pod_row(cluster, row->next)->previous = row->previous;
 	group_release(cluster, row->group);
+	release_facets(cluster, row);
 	columns_add_requested(cluster, row->node, row->requests, -1);
 	intern_release(&cluster->nodes, row->node);
 }
 
-static void remove_pod(struct cluster *cluster, uint32_t pod)
+void pods_remove(struct cluster *cluster, uint32_t pod)
 {
-	const struct pod_row *row = row_of(cluster, pod);
+	const struct pod_row *row = pod_row(cluster, pod);
 
 	if (row->node)
 		unlink_bound(cluster, row);
@@ -50,15 +63,26 @@ static void remove_pod(struct cluster *cluster, uint32_t pod)
 	intern_release(&cluster->pods, pod);
 }
 
+void pods_move(struct cluster *cluster, uint32_t pod, uint32_t slot)
+{
+	struct pod_row *row = pod_row(cluster, pod);
+
+	intern_hold_id(&cluster->nodes, slot);
+	columns_add_requested(cluster, slot, row->requests, 1);
+	columns_add_requested(cluster, row->node, row->requests, -1);
+	intern_release(&cluster->nodes, row->node);
+	row->node = slot;
+}
+
 /* Stores a row under the key, in place of any earlier one. The row's holds become the pod's. */
 static uint32_t replace_row(struct cluster *cluster, struct str key, struct pod_row row)
 {
 	uint32_t pod = intern_hold(&cluster->pods, key);
 
 	if (intern_holders(&cluster->pods, pod) > 1)
-		remove_pod(cluster, pod);
+		pods_remove(cluster, pod);
 	row.epoch = cluster->kinds[KIND_POD].epoch;
-	*row_of(cluster, pod) = row;
+	*pod_row(cluster, pod) = row;
 	return pod;
 }
 
@@ -70,8 +94,8 @@ static void add_bound(struct cluster *cluster, struct str key, struct pod_row ro
 	uint32_t pod = replace_row(cluster, key, row);
 	struct group_row *group = intern_row(&cluster->groups, row.group);
 	if (group->first_pod)
-		row_of(cluster, group->first_pod)->previous = pod;
-	row_of(cluster, pod)->next = group->first_pod;
+		pod_row(cluster, group->first_pod)->previous = pod;
+	pod_row(cluster, pod)->next = group->first_pod;
 	group->first_pod = pod;
 }
 
@@ -115,7 +139,7 @@ static void add_pending(struct cluster *cluster, const struct object_id *id, str
 			break;
 		}
 	}
-	row_of(cluster, pending.pod)->pending_index = (uint32_t)cluster->pending.len;
+	pod_row(cluster, pending.pod)->pending_index = (uint32_t)cluster->pending.len;
 	*VEC_PUSH(&cluster->pending) = pending;
 	add_pending_requests(cluster, requests, 1);
 }
@@ -131,13 +155,16 @@ static int parse_traits(struct arena *arena, struct jv pod, struct jv spec, stru
 	    pod_terms_parse(arena, spec, "podAntiAffinity", NULL, &ret->anti_affinity, err) < 0)
 		return field_within(err, "spec");
 	ret->terminating = jv_present(jv_get(metadata, "deletionTimestamp"));
+	volumes_pack_pod(&ret->facets[FACET_VOLUMES], ret->namespace, pod);
+	devices_pack_pod(&ret->facets[FACET_DEVICES], ret->namespace, pod);
+	standing_pack_pod(&ret->facets[FACET_STANDING], pod);
 	return 0;
 }
 
 int pods_set(struct cluster *cluster, const struct object_id *id, struct jv pod, struct err *err)
 {
 	struct str phase = jv_str(jv_get(jv_get(pod, "status"), "phase"));
-	struct pod_traits traits = { .namespace = id->namespace };
+	AUTO_POD_TRAITS struct pod_traits traits = POD_TRAITS(id->namespace);
 	struct arena *arena = &cluster->scratch;
 	struct jv spec = jv_get(pod, "spec");
 	struct resources requests;
@@ -158,10 +185,15 @@ int pods_set(struct cluster *cluster, const struct object_id *id, struct jv pod,
 	}
 	if (parse_traits(arena, pod, spec, &traits, err) < 0 || amounts_check(cluster, &requests, err) < 0)
 		return -EINVAL;
-	add_bound(cluster, id->key,
-	          (struct pod_row){ .node = nodes_hold(cluster, str_of(node_name)),
-	                            .requests = amounts_hold(cluster, &requests),
-	                            .group = group_hold(cluster, &traits) });
+
+	int64_t started_s = 0;
+	timestamp_parse(jv_str(jv_path(pod, "status.startTime")), &started_s);
+	struct pod_row row = { .node = nodes_hold(cluster, str_of(node_name)),
+		               .requests = amounts_hold(cluster, &requests),
+		               .started_s = (uint32_t)CLAMP(started_s, 0, UINT32_MAX),
+		               .group = group_hold(cluster, &traits) };
+	hold_facets(cluster, &traits, &row);
+	add_bound(cluster, id->key, row);
 	return 0;
 }
 
@@ -170,14 +202,14 @@ void pods_delete(struct cluster *cluster, const struct object_id *id)
 	uint32_t pod = intern_find(&cluster->pods, id->key);
 
 	if (pod)
-		remove_pod(cluster, pod);
+		pods_remove(cluster, pod);
 }
 
 void pods_sweep(struct cluster *cluster)
 {
 	INTERN_EACH (pod, &cluster->pods)
-		if (row_of(cluster, pod)->epoch != cluster->kinds[KIND_POD].epoch)
-			remove_pod(cluster, pod);
+		if (pod_row(cluster, pod)->epoch != cluster->kinds[KIND_POD].epoch)
+			pods_remove(cluster, pod);
 }
 
 void pods_reserve(struct cluster *cluster, struct pod_traits *traits, struct resources requests,
@@ -195,6 +227,7 @@ void pods_reserve(struct cluster *cluster, struct pod_traits *traits, struct res
 			intern_hold_id(&cluster->nodes, row.node);
 			intern_hold_id(&cluster->amounts, row.requests);
 			intern_hold_id(&cluster->groups, row.group);
+			hold_facets(cluster, traits, &row);
 			add_bound(cluster, (struct str){ (const char *)key, sizeof(key) }, row);
 		}
 	}

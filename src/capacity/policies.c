@@ -128,6 +128,9 @@ static int (*const parsers[KIND_COUNT])(struct jv, struct policy *, struct err *
 
 static void policy_free(struct policy *policy)
 {
+	if (!policy || --policy->holders)
+		return;
+	policy_free(policy->original);
 	arena_free(&policy->arena);
 	free(policy);
 }
@@ -164,6 +167,7 @@ int policies_set(struct cluster *cluster, enum cluster_kind kind, const struct o
 {
 	struct policy *policy = xcalloc(1, sizeof(*policy));
 
+	policy->holders = 1;
 	policy->home = arena_strdup(&policy->arena, home_of(id));
 	policy->name = arena_strdup(&policy->arena, id->name);
 	policy->epoch = cluster->kinds[kind].epoch;
@@ -193,6 +197,39 @@ void policies_sweep(struct cluster *cluster, enum cluster_kind kind)
 	VEC_EACH (policy, &stale)
 		replace(&state->policies, (*policy)->home, (*policy)->name, NULL);
 	free(stale.at);
+}
+
+/* It shares everything with the original but a quota's limits, which reservations lower. */
+static struct policy *policy_copy(struct policy *original, enum cluster_kind kind)
+{
+	struct policy *copy = xcalloc(1, sizeof(*copy));
+
+	memcpy(&copy->home, &original->home, sizeof(*copy) - offsetof(struct policy, home));
+	copy->holders = 1;
+	copy->original = original;
+	original->holders++;
+	if (kind == KIND_RESOURCE_QUOTA) {
+		copy->quota.hard = (struct resources){ 0 };
+		for (size_t i = 0; i < original->quota.hard.count; i++)
+			*ARENA_PUSH(&copy->arena, copy->quota.hard.items, copy->quota.hard.count) =
+				original->quota.hard.items[i];
+	}
+	return copy;
+}
+
+void policies_unshare(struct cluster *cluster, enum cluster_kind kind)
+{
+	struct map own = { 0 };
+	struct policy *head;
+
+	MAP_EACH (head, &cluster->kinds[kind].policies) {
+		struct policy *first = policy_copy(head, kind), *last = first;
+
+		for (struct policy *policy = head->next; policy; policy = policy->next)
+			last = last->next = policy_copy(policy, kind);
+		map_put(&own, str_of(first->home), first);
+	}
+	cluster->kinds[kind].policies = own;
 }
 
 struct policy *policy_find(const struct cluster *cluster, enum cluster_kind kind, const char *home)

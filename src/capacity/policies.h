@@ -1,6 +1,8 @@
 /* The objects that admission consults: namespaces, quotas, limit ranges, and runtime and priority classes. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "capacity/state.h"
 
 #define NAMESPACE_NAME_LABEL "kubernetes.io/metadata.name"
@@ -12,8 +14,12 @@ struct limit_range_item {
 
 struct policy {
 	struct arena arena;
-	struct policy *next; /* of its kind in its namespace, in the order of their names */
-	const char *home;    /* its namespace or, for a kind that has none, its name */
+	atomic_uint holders;     /* its cluster, and its copies in other clusters */
+	struct policy *original; /* whose memory a copy points into */
+	struct policy *next;     /* of its kind in its namespace, in the order of their names */
+
+	/* A copy has these from its original. */
+	const char *home; /* its namespace or, for a kind that has none, its name */
 	const char *name;
 	uint32_t epoch;
 	union {
@@ -52,3 +58,4 @@ int policies_set(struct cluster *cluster, enum cluster_kind kind, const struct o
                  struct jv object, struct err *err);
 void policies_delete(struct cluster *cluster, enum cluster_kind kind, const struct object_id *id);
 void policies_sweep(struct cluster *cluster, enum cluster_kind kind);
+void policies_unshare(struct cluster *cluster, enum cluster_kind kind);

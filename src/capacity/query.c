@@ -1,9 +1,13 @@
 #include "capacity/query.h"
 
+#include "capacity/devices/devices.h"
+#include "capacity/volumes/volumes.h"
+
 enum {
 	CAUSES_MAX = UINT8_MAX + 1,
 	/* From here on causes lose their resource and detail, which leaves a place for every reason. */
-	CAUSES_DETAILED = CAUSES_MAX - FIT_ADMISSION,
+	CAUSES_DETAILED = CAUSES_MAX - FIT_REASON_END,
+	DETAILS_MAX = 16,
 };
 
 void query_begin(struct query *query, const struct cluster *cluster, const struct workload *workload)
@@ -14,6 +18,31 @@ void query_begin(struct query *query, const struct cluster *cluster, const struc
 	while (query->cause_count < BLAME_FIRST)
 		(void)ARENA_PUSH(&query->arena, query->causes, query->cause_count);
 	admit(query);
+}
+
+void query_filter(struct query *query)
+{
+	filter_nodes(query);
+	limit_by_resources(query);
+	limit_by_volumes(query);
+	filter_by_pods(query);
+	limit_by_devices(query);
+}
+
+void query_leave_out(struct query *query, const char *name, const char *detail)
+{
+	struct strings *details = &query->uncounted_details;
+
+	if (!strings_contain(&query->uncounted, name))
+		*ARENA_PUSH(&query->arena, query->uncounted.items, query->uncounted.count) = name;
+	if (detail && details->count < DETAILS_MAX && !strings_contain(details, detail))
+		*ARENA_PUSH(&query->arena, details->items, details->count) =
+			arena_strdup(&query->arena, detail);
+}
+
+bool query_left_out(const struct query *query, const char *name)
+{
+	return strings_contain(&query->uncounted, name);
 }
 
 void query_free(struct query *query)

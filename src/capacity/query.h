@@ -5,18 +5,30 @@
 #include "capacity/replica_range.h"
 #include "capacity/state.h"
 
-/* What a count leaves out. The first are the kinds of object, by enum cluster_kind. */
-enum uncounted {
-	UNCOUNTED_VOLUMES = KIND_COUNT,
-	UNCOUNTED_CLAIMS,
-	UNCOUNTED_SCHEDULER,
-	UNCOUNTED_GATES,
-	UNCOUNTED_NODE_NAME,
-	UNCOUNTED_GENERATED_LABELS,
-	UNCOUNTED_LIMIT_RANGE_ORDER,
-	UNCOUNTED_QUOTA_USAGE,
-	UNCOUNTED_SCHEDULING_ORDER,
-	UNCOUNTED_END,
+/* What a count leaves out. A kind of object is named by its plural. */
+#define UNCOUNTED_VOLUMES "volumes"
+#define UNCOUNTED_CLAIMS "resource-claims"
+#define UNCOUNTED_SCHEDULER "other-scheduler"
+#define UNCOUNTED_GATES "scheduling-gates"
+#define UNCOUNTED_NODE_NAME "node-name"
+#define UNCOUNTED_GENERATED_LABELS "generated-labels"
+#define UNCOUNTED_LIMIT_RANGE_ORDER "limit-range-order"
+#define UNCOUNTED_QUOTA_USAGE "quota-usage"
+#define UNCOUNTED_SCHEDULING_ORDER "scheduling-order"
+
+/* Something that each node has only so much of, and that every replica there uses up. */
+struct need {
+	const char *name;       /* the same for the same thing, whichever workload asks */
+	int64_t amount;         /* for each replica; positive */
+	const int64_t *free;    /* for each slot; NULL if no node has any */
+	struct fit_limit limit; /* what is blamed where it runs out */
+};
+
+/* The same for something that the cluster as a whole has only so much of. */
+struct shared_need {
+	const char *name;
+	int64_t amount, free;
+	struct fit_limit limit;
 };
 
 enum {
@@ -28,13 +40,14 @@ enum {
 struct query {
 	struct arena arena;
 	const struct cluster *cluster;
-	uint32_t uncounted; /* a bit for each enum uncounted */
+	struct strings uncounted, uncounted_details;
 
 	/* The pod that admission would store. It shares arrays with the workload: replace them,
 	 * never append. */
 	struct workload pod;
 	struct resources requests, limits;
 	struct fit_limit refusal; /* its reason is 0 if the pod is admitted */
+	struct priority priority;
 	bool priority_unknown;
 
 	size_t slots;
@@ -43,6 +56,10 @@ struct query {
 	size_t cause_count;
 	uint8_t *tolerated, *selected; /* masks of nodes by taints, and by selector and affinity */
 	int32_t *fitting;              /* how many replicas each node would take if it were the only one */
+	struct need *needs;
+	size_t need_count;
+	struct shared_need *shared_needs;
+	size_t shared_need_count;
 
 	/* How the replicas limit each other. */
 	struct rule *rules;
@@ -64,15 +81,32 @@ void query_begin(struct query *query, const struct cluster *cluster, const struc
 void query_free(struct query *query);
 #define AUTO_QUERY __attribute__((cleanup(query_free)))
 
-static inline void query_leave_out(struct query *query, int uncounted)
+/* Runs every filter on a pod that was admitted. That gives `fitting`, the needs and the rules. */
+void query_filter(struct query *query);
+
+/* Makes the count an upper bound. `detail` is a sentence that gives the cause, or NULL; it is copied. */
+void query_leave_out(struct query *query, const char *name, const char *detail);
+bool query_left_out(const struct query *query, const char *name);
+
+/* The count needs objects of this kind, and some may be missing. */
+static inline void query_lack(struct query *query, enum cluster_kind kind)
 {
-	query->uncounted |= 1U << uncounted;
+	query_leave_out(query, cluster_kinds[kind].plural, NULL);
 }
 
-static inline bool query_left_out(const struct query *query, int uncounted)
+static inline bool query_lacks(const struct query *query, enum cluster_kind kind)
 {
-	return query->uncounted >> uncounted & 1;
+	return query_left_out(query, cluster_kinds[kind].plural);
 }
+
+/* Lowers each node's `fitting` to what the need allows. What both point to must last as long as the query. */
+void query_need(struct query *query, struct need need);
+void query_need_shared(struct query *query, struct shared_need need);
+/* How many replicas the shared needs allow, and which is the tightest; INT64_MAX and NULL if there is none.
+ */
+int64_t query_shared_room(const struct query *query, const struct shared_need **ret_tightest);
+/* Counts the nodes that are still open under the needs that run out on them. */
+void blame_needs(struct query *query);
 
 /* Only the first refusal is kept. */
 void query_refuse(struct query *query, enum fit_reason reason, const char *resource, const char *detail);
@@ -95,9 +129,8 @@ void quota_charge(struct cluster *cluster, const char *namespace, const struct q
 
 /* Cordons, taints, selectors and host ports. Gives each node that passes room for any number. */
 void filter_nodes(struct query *query);
+/* Adds a need for each resource, and one for the host ports. */
 void limit_by_resources(struct query *query);
-/* Counts the nodes that are still open under what runs out on them. */
-void blame_resources(struct query *query);
 
 /* pod_filters.c */
 

@@ -34,7 +34,7 @@ static bool in_scope(struct query *query, const struct requirement *scope)
 
 	if (str_is(name, "PriorityClass")) {
 		if (query->priority_unknown)
-			query_leave_out(query, KIND_PRIORITY_CLASS);
+			query_lack(query, KIND_PRIORITY_CLASS);
 		return !query->priority_unknown && requirement_matches(scope, pod->priority_class);
 	}
 	if (str_is(name, "CrossNamespacePodAffinity"))
@@ -44,8 +44,7 @@ static bool in_scope(struct query *query, const struct requirement *scope)
 	if (str_is(name, "Terminating")) /* a deadline is not among what is known of a summed pod */
 		return !pod->summed && pod->has_deadline == wanted;
 	if (str_is(name, "BestEffort")) /* a LimitRange may give it requests */
-		return !(wanted && query_left_out(query, KIND_LIMIT_RANGE)) &&
-		       is_best_effort(query) == wanted;
+		return !(wanted && query_lacks(query, KIND_LIMIT_RANGE)) && is_best_effort(query) == wanted;
 	return false;
 }
 
@@ -97,7 +96,7 @@ static void require_stated(struct query *query, const struct policy *quota, cons
 	struct meter meter = meter_of(key);
 
 	if (!meter.resource || !is_cpu_or_memory(meter.resource) || has_pod_level(pod) ||
-	    query_left_out(query, KIND_LIMIT_RANGE))
+	    query_lacks(query, KIND_LIMIT_RANGE))
 		return;
 	for (size_t i = 0; i < pod->container_count; i++) {
 		const struct container_resources *own = &pod->containers[i];
@@ -116,7 +115,7 @@ size_t quota_lines(struct query *query, struct quota_line **ret)
 
 	*ret = NULL;
 	if (cluster_incomplete(query->cluster, KIND_RESOURCE_QUOTA))
-		query_leave_out(query, KIND_RESOURCE_QUOTA);
+		query_lack(query, KIND_RESOURCE_QUOTA);
 	for (; quota; quota = quota->next) {
 		for (size_t i = 0, lines = applies(query, quota) ? quota->quota.hard.count : 0; i < lines;
 		     i++) {
@@ -128,7 +127,7 @@ size_t quota_lines(struct query *query, struct quota_line **ret)
 			if (!charge)
 				continue;
 			if (!used)
-				query_leave_out(query, UNCOUNTED_QUOTA_USAGE);
+				query_leave_out(query, UNCOUNTED_QUOTA_USAGE, NULL);
 			*ARENA_PUSH(&query->arena, *ret, count) = (struct quota_line){
 				.id = hard,
 				.quota = quota->name,

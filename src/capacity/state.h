@@ -1,6 +1,7 @@
 /* The inside of a cluster, shared by the files that keep it and those that query it. */
 #pragma once
 
+#include "base/buf.h"
 #include "base/map.h"
 #include "capacity/cluster.h"
 #include "capacity/label_index.h"
@@ -30,10 +31,21 @@ struct group_row {
 	uint32_t first_pod;
 };
 
+/* What else is kept of a bound pod. Each facet is bytes that one part packs and reads; equal ones are shared.
+ */
+enum pod_facet {
+	FACET_VOLUMES,  /* volumes/volumes.h */
+	FACET_DEVICES,  /* devices/devices.h */
+	FACET_STANDING, /* standing.h */
+	POD_FACETS,
+};
+
 struct pod_row {
 	uint32_t node;     /* 0 while it is pending */
 	uint32_t requests; /* in cluster.amounts */
 	uint32_t epoch;
+	uint32_t facets[POD_FACETS]; /* in cluster.facets; 0 for an empty one */
+	uint32_t started_s;          /* status.startTime, in Unix time; 0 if it has none */
 	union {
 		struct {
 			uint32_t group, previous, next;
@@ -52,20 +64,36 @@ struct amounts_row {
 	int64_t pending_pods;
 };
 
-/* What a bound pod means to the others. */
+/* What a bound pod means to the others. Start from POD_TRAITS. */
 struct pod_traits {
 	const char *namespace;
 	struct labels labels; /* in the scratch arena; it is appended to */
 	struct host_ports host_ports;
 	struct pod_terms anti_affinity;
 	bool terminating;
+	struct buf facets[POD_FACETS];
 };
+
+#define POD_TRAITS(own_namespace)                                                                            \
+	{                                                                                                    \
+		.namespace = (own_namespace), .facets = {                                                    \
+			[0 ... POD_FACETS - 1] = { .limit = PTRDIFF_MAX }                                    \
+		}                                                                                            \
+	}
+
+static inline void pod_traits_free(struct pod_traits *traits)
+{
+	for (int facet = 0; facet < POD_FACETS; facet++)
+		buf_free(&traits->facets[facet]);
+}
+#define AUTO_POD_TRAITS __attribute__((cleanup(pod_traits_free)))
 
 struct kind_state {
 	uint32_t epoch; /* goes up when a list begins; each object keeps the one in which it was last set */
 	bool forbidden;
 	struct intern unreadable; /* keys; rows: the epoch */
 	struct map policies;      /* see policies.h */
+	struct intern stored;     /* see store.h */
 };
 
 struct cluster {
@@ -85,6 +113,7 @@ struct cluster {
 	struct intern pods;   /* keys */
 	struct intern groups; /* label pairs */
 	struct label_index group_labels;
+	struct intern facets;
 	VEC(struct pending_pod) pending;
 	struct intern owners; /* namespace, kind, name and uid, terminated */
 	size_t reserved_pods;
@@ -112,6 +141,7 @@ void columns_add_allocatable(struct cluster *cluster, uint32_t slot, uint32_t am
 void columns_add_requested(struct cluster *cluster, uint32_t slot, uint32_t amounts, int sign);
 /* Makes room in every array that is indexed by slot. */
 void columns_grow(struct cluster *cluster);
+void columns_unshare(struct cluster *cluster);
 void columns_free(struct cluster *cluster);
 
 /* nodes.c */
@@ -128,9 +158,23 @@ uint32_t nodes_hold(struct cluster *cluster, struct str name);
 int pods_set(struct cluster *cluster, const struct object_id *id, struct jv pod, struct err *err);
 void pods_delete(struct cluster *cluster, const struct object_id *id);
 void pods_sweep(struct cluster *cluster);
+/* These two take an id in cluster.pods. Only a bound pod can move. */
+void pods_remove(struct cluster *cluster, uint32_t pod);
+void pods_move(struct cluster *cluster, uint32_t pod, uint32_t slot);
 /* Binds made-up pods: counts[slot] of them to each node. */
 void pods_reserve(struct cluster *cluster, struct pod_traits *traits, struct resources requests,
                   const int32_t *counts);
+
+static inline struct pod_row *pod_row(const struct cluster *cluster, uint32_t pod)
+{
+	return intern_row(&cluster->pods, pod);
+}
+
+static inline struct str pod_facet(const struct cluster *cluster, const struct pod_row *row,
+                                   enum pod_facet facet)
+{
+	return row->facets[facet] ? intern_text(&cluster->facets, row->facets[facet]) : STR("");
+}
 
 /* groups.c */
 

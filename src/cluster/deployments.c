@@ -4,8 +4,8 @@
 #include "base/timestamp.h"
 
 const struct cluster_kind_info owner_kinds[OWNER_KINDS] = {
-	[OWNER_DEPLOYMENT] = { "Deployment", "apps/v1", "deployments", "/apis/apps/v1/deployments" },
-	[OWNER_REPLICA_SET] = { "ReplicaSet", "apps/v1", "replicasets", "/apis/apps/v1/replicasets" },
+	[OWNER_DEPLOYMENT] = { "Deployment", "apps/v1", "deployments", true },
+	[OWNER_REPLICA_SET] = { "ReplicaSet", "apps/v1", "replicasets", true },
 };
 
 /* UIDs and revisions are only ever compared, so their hashes will do. */

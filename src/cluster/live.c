@@ -16,21 +16,28 @@
 
 #define PROBE_PERIOD_NS (5 * NS_PER_S)
 #define REFUSED_RETRY_MS 5000
+#define OPTIONAL_RETRY_MS 30000 /* most clusters lack most of the stored kinds */
 
 /* One kind's list and watch. */
 struct feed {
 	struct live *live;
 	const struct cluster_kind_info *info;
 	int kind; /* an enum cluster_kind, or an enum owner_kind */
+	struct kube_informer_options options;
 	struct kube_informer *informer;
+	size_t version; /* 0 for the kind's newest, else one of its older ones */
+	struct event *next_version;
 	int64_t silent_ms; /* before its watch was given up for dead: changes may be missing from then on */
 	bool is_live;
+	bool seeking; /* the server lacks one version, and has yet to be asked for all the others */
+	bool sought;
 	bool complained; /* of an unreadable object, since the latest list began */
 };
 
 struct live {
 	struct live_options options;
 	struct feed kinds[KIND_COUNT], owners[OWNER_KINDS];
+	size_t kind_count;
 	int64_t objects;
 
 	/* A watch on a quiet cluster and one on a dead connection look alike, so we also ask. */
@@ -72,6 +79,11 @@ static const struct feed *laggard(const struct feed *feeds, size_t count, bool s
 		struct kube_informer_status status = kube_informer_status(feed->informer);
 		int64_t ns = status.listed ? (status.stale_ms + feed->silent_ms) * NS_PER_MS : INT64_MAX;
 
+		/* A kind that the server lacks stays so while another version is tried. */
+		if (feed->seeking)
+			ns = INT64_MAX;
+		else if (feed->sought && !status.listed)
+			ns = 0;
 		if (skip_forbidden && is_forbidden(feed))
 			continue;
 		/* Of equals, prefer one that can say what is wrong. */
@@ -119,7 +131,7 @@ const char *live_why_unknown(struct live *live)
 		return unknown_because(live, "may not list nodes: %s",
 		                       kube_informer_status(live->kinds[KIND_NODE].informer).last_error);
 
-	const char *why = why_feeds_unknown(live, live->kinds, KIND_COUNT, true);
+	const char *why = why_feeds_unknown(live, live->kinds, live->kind_count, true);
 	int64_t silent_ns = clock_mono_ns() - live->heard_ns;
 	if (why || !follows(live) || silent_ns <= live->options.max_age_ns)
 		return why;
@@ -137,13 +149,13 @@ struct live_status live_status(const struct live *live)
 	struct live_status status = { .objects = live->objects };
 	int64_t behind_ns;
 
-	for (enum cluster_kind kind = 0; kind < KIND_COUNT; kind++) {
+	for (enum cluster_kind kind = 0; kind < live->kind_count; kind++) {
 		struct kube_informer_status feed = kube_informer_status(live->kinds[kind].informer);
 
 		status.errors += feed.errors;
 		status.finished |= !feed.listed && feed.last_error[0] && !is_forbidden(&live->kinds[kind]);
 	}
-	laggard(live->kinds, KIND_COUNT, true, &behind_ns);
+	laggard(live->kinds, live->kind_count, true, &behind_ns);
 	status.finished |= behind_ns < INT64_MAX;
 	status.age_ns = behind_ns == INT64_MAX ? -1 : MAX(behind_ns, clock_mono_ns() - live->heard_ns);
 	return status;
@@ -205,6 +217,28 @@ static void on_object(void *ctx, enum kube_event event, struct jv object)
 		listener_of(feed)->on_object(listener_of(feed)->ctx, event, object);
 }
 
+static size_t version_count(const struct cluster_kind_info *info)
+{
+	size_t count = 1;
+
+	while (count <= ARRAY_LEN(info->older_versions) && info->older_versions[count - 1])
+		count++;
+	return count;
+}
+
+/* Goes round a kind's versions: at once the first time, and then at leisure, as a CRD may be installed later.
+ */
+static void seek_version(struct feed *feed)
+{
+	size_t versions = version_count(feed->info);
+
+	feed->sought |= feed->version + 1 == versions;
+	feed->seeking = !feed->sought;
+	if (versions > 1 && (feed->seeking || follows(feed->live)) &&
+	    !evtimer_pending(feed->next_version, NULL))
+		event_add(feed->next_version, DELAY(feed->seeking ? 0 : OPTIONAL_RETRY_MS * NS_PER_MS));
+}
+
 static void on_status(void *ctx, const struct kube_informer_status *status)
 {
 	struct feed *feed = ctx;
@@ -216,8 +250,17 @@ static void on_status(void *ctx, const struct kube_informer_status *status)
 		feed->silent_ms = status->quiet_ms;
 	feed->is_live = status->sync == KUBE_SYNC_LIVE;
 
-	/* What was listed before a refusal is only stale, until it is too old. */
-	if (status->sync == KUBE_SYNC_FORBIDDEN && !is_forbidden(feed) &&
+	if (status->sync == KUBE_SYNC_ABSENT)
+		seek_version(feed);
+	else if (status->listed)
+		feed->seeking = false;
+
+	/* What was listed before a refusal is only stale, until it is too old. Few workloads need a stored
+	 * kind, so one that fails in any way does not make the cluster unknown. */
+	bool refused = status->sync == KUBE_SYNC_FORBIDDEN ||
+	               (feed->kind >= KIND_FIRST_STORED && status->sync != KUBE_SYNC_ABSENT &&
+	                status->last_error[0]);
+	if (refused && !is_forbidden(feed) &&
 	    (!status->listed || status->stale_ms * NS_PER_MS > live->options.max_age_ns)) {
 		cluster_forbid(live->options.cluster, feed->kind);
 		if (follows(live))
@@ -266,7 +309,7 @@ static void on_probe_done(void *ctx, const struct kube_response *response)
 		return;
 	}
 	live->heard_ns = clock_mono_ns();
-	for (enum cluster_kind kind = 0; earlier_error && kind < KIND_COUNT; kind++)
+	for (enum cluster_kind kind = 0; earlier_error && kind < live->kind_count; kind++)
 		kube_informer_retry(live->kinds[kind].informer);
 }
 
@@ -295,16 +338,50 @@ static void on_timer(evutil_socket_t fd, short what, void *ctx)
 
 /* --- Starting and stopping. --- */
 
+static void start_informer(struct feed *feed)
+{
+	const struct cluster_kind_info *info = feed->info;
+	const char *slash = strchr(info->api_version, '/');
+	AUTO_FREE char *path =
+		feed->version
+			? xasprintf("/apis/%.*s/%s/%s", (int)(slash - info->api_version), info->api_version,
+	                            info->older_versions[feed->version - 1], info->plural)
+			: xasprintf("/api%s/%s/%s", slash ? "s" : "", info->api_version, info->plural);
+	struct kube_informer_options options = feed->options;
+
+	options.path = path;
+	feed->informer = kube_informer_start(feed->live->options.client, &options);
+}
+
+static void on_next_version(evutil_socket_t fd, short what, void *ctx)
+{
+	struct feed *feed = ctx;
+
+	(void)fd, (void)what;
+	if (kube_informer_status(feed->informer).sync != KUBE_SYNC_ABSENT)
+		return;
+	kube_informer_free(feed->informer);
+	feed->version = (feed->version + 1) % version_count(feed->info);
+	start_informer(feed);
+}
+
 static void start_feed(struct feed *feed, struct kube_informer_options options)
 {
 	const struct live *live = feed->live;
 
-	options.path = feed->info->path;
 	options.list_only = !follows(live);
 	options.silence_ms = silence_ms(live);
-	options.absent_retry_ms = REFUSED_RETRY_MS;
+	options.absent_retry_ms = feed->kind >= KIND_FIRST_STORED ? OPTIONAL_RETRY_MS : REFUSED_RETRY_MS;
 	options.ctx = feed;
-	feed->informer = kube_informer_start(live->options.client, &options);
+	feed->options = options;
+	feed->next_version = evtimer_new(kube_client_base(live->options.client), on_next_version, feed);
+	start_informer(feed);
+}
+
+static void stop_feed(struct feed *feed)
+{
+	kube_informer_free(feed->informer);
+	event_free(feed->next_version);
 }
 
 struct live *live_start(const struct live_options *options)
@@ -312,7 +389,8 @@ struct live *live_start(const struct live_options *options)
 	struct live *live = xcalloc(1, sizeof(*live));
 
 	live->options = *options;
-	for (int kind = 0; kind < KIND_COUNT; kind++) {
+	live->kind_count = options->stored_kinds ? KIND_COUNT : KIND_FIRST_STORED;
+	for (enum cluster_kind kind = 0; kind < live->kind_count; kind++) {
 		live->kinds[kind] = (struct feed){ live, &cluster_kinds[kind], kind };
 		start_feed(
 			&live->kinds[kind],
@@ -344,10 +422,10 @@ void live_free(struct live *live)
 {
 	if (!live)
 		return;
-	for (int kind = 0; kind < KIND_COUNT; kind++)
-		kube_informer_free(live->kinds[kind].informer);
+	for (enum cluster_kind kind = 0; kind < live->kind_count; kind++)
+		stop_feed(&live->kinds[kind]);
 	for (int kind = 0; live->options.deployments && kind < OWNER_KINDS; kind++)
-		kube_informer_free(live->owners[kind].informer);
+		stop_feed(&live->owners[kind]);
 	if (live->timer)
 		event_free(live->timer);
 	kube_cancel(live->probe);

@@ -23,6 +23,7 @@ struct live_options {
 	struct deployments *deployments; /* NULL: not wanted */
 	int64_t timeout_ns;              /* for a request that gets no answer */
 	int64_t max_age_ns;              /* 0: list once; else follow, and trust state up to this old */
+	bool stored_kinds;               /* also read volumes, devices, queues and the like */
 	const struct pod_listener *pods; /* may be NULL */
 };
 

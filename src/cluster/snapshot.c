@@ -24,18 +24,6 @@ struct reader {
 	size_t lists, nodes, kept, skipped;
 };
 
-/* Another group can have a kind of the same name: Longhorn has a Node. */
-static bool in_group(struct jv object, const char *api_version)
-{
-	struct str own = jv_str(jv_get(object, "apiVersion"));
-	const char *slash = strchr(api_version, '/');
-
-	if (!own.len)
-		return true;
-	return slash ? strncmp(own.at, api_version, (size_t)(slash - api_version) + 1) == 0
-	             : !strchr(own.at, '/');
-}
-
 static int take_object(struct reader *reader, struct jv object, const char *kind, struct err *err)
 {
 	if (!*kind)
@@ -44,13 +32,12 @@ static int take_object(struct reader *reader, struct jv object, const char *kind
 	if (strcmp(kind, "Status") == 0)
 		return err_set(err, EINVAL, "an API server's error in place of objects: %.200s",
 		               jv_cstr(jv_get(object, "message")));
-	for (int known = 0; known < KIND_COUNT; known++) {
-		if (strcmp(kind, cluster_kinds[known].kind) == 0 &&
-		    in_group(object, cluster_kinds[known].api_version)) {
-			reader->kept++;
-			reader->nodes += known == KIND_NODE;
-			return cluster_set(reader->cluster, known, object, err);
-		}
+
+	enum cluster_kind known = cluster_kind_of(jv_cstr(jv_get(object, "apiVersion")), kind);
+	if (known < KIND_COUNT) {
+		reader->kept++;
+		reader->nodes += known == KIND_NODE;
+		return cluster_set(reader->cluster, known, object, err);
 	}
 	reader->skipped++;
 	if (reader->extra)

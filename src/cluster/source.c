@@ -100,6 +100,7 @@ void source_connect(const struct sources *sources, struct source *source, const 
 		.client = source->client,
 		.cluster = source->cluster,
 		.deployments = sources->max_age_ns ? &source->deployments : NULL,
+		.stored_kinds = true,
 		.timeout_ns = sources->timeout_ns,
 		.max_age_ns = sources->max_age_ns,
 	});

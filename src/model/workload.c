@@ -34,32 +34,6 @@ static const struct controller controllers[] = {
 	    { "batch.kubernetes.io/controller-uid", LABEL_PER_REVISION } } },
 };
 
-/* Volumes that tie a pod to some nodes, count against a node's limit, or exclude other pods. */
-static const char *const limiting_volumes[] = {
-	"persistentVolumeClaim",
-	"ephemeral",
-	"awsElasticBlockStore",
-	"gcePersistentDisk",
-	"azureDisk",
-	"azureFile",
-	"cinder",
-	"vsphereVolume",
-	"portworxVolume",
-	"iscsi",
-	"rbd",
-};
-
-static bool has_limiting_volume(struct jv volumes)
-{
-	struct jv volume;
-
-	JV_EACH (volume, volumes)
-		for (size_t i = 0; i < ARRAY_LEN(limiting_volumes); i++)
-			if (jv_present(jv_get(volume, limiting_volumes[i])))
-				return true;
-	return false;
-}
-
 static bool names_namespaces(struct jv term)
 {
 	return jv_len(jv_get(term, "namespaces")) || jv_present(jv_get(term, "namespaceSelector"));
@@ -110,7 +84,7 @@ static int optional_text(struct arena *arena, struct jv object, const char *key,
 static int parse_pod_spec(struct jv spec, struct workload *workload, struct err *err)
 {
 	struct arena *arena = &workload->arena;
-	struct jv volumes, claims, gates;
+	struct jv gates;
 
 	if (labels_parse(arena, spec, "nodeSelector", &workload->node_selector, err) < 0 ||
 	    parse_affinity(spec, workload, err) < 0 ||
@@ -121,8 +95,8 @@ static int parse_pod_spec(struct jv spec, struct workload *workload, struct err 
 	    optional_text(arena, spec, "schedulerName", &workload->scheduler_name, err) < 0 ||
 	    optional_text(arena, spec, "priorityClassName", &workload->priority_class, err) < 0 ||
 	    optional_text(arena, spec, "runtimeClassName", &workload->runtime_class, err) < 0 ||
-	    field_objects(spec, "volumes", &volumes, err) < 0 ||
-	    field_objects(spec, "resourceClaims", &claims, err) < 0 ||
+	    pod_volumes_parse(arena, spec, &workload->volumes, err) < 0 ||
+	    pod_claims_parse(arena, spec, &workload->claims, err) < 0 ||
 	    field_objects(spec, "schedulingGates", &gates, err) < 0)
 		return -EINVAL;
 	if (workload->affinity.count + workload->anti_affinity.count + workload->spreads.count >
@@ -131,8 +105,6 @@ static int parse_pod_spec(struct jv spec, struct workload *workload, struct err 
 		               "affinity: more than %d pod affinity terms and spread constraints",
 		               WORKLOAD_MAX_RULES);
 	workload->has_deadline = jv_present(jv_get(spec, "activeDeadlineSeconds"));
-	workload->has_volumes |= has_limiting_volume(volumes);
-	workload->has_claims = jv_len(claims) > 0;
 	workload->has_gates = jv_len(gates) > 0;
 	return 0;
 }
@@ -195,11 +167,11 @@ static int parse_controlled(struct jv object, const struct controller *controlle
 		return -EINVAL;
 	if ((is_job ? parse_job_size(spec, workload, err)
 	            : field_int(spec, "replicas", 0, INT32_MAX, &workload->wanted, err)) < 0 ||
-	    field_object(spec, "template", &template, err) < 0 || template_check_strays(spec, err) < 0)
+	    field_object(spec, "template", &template, err) < 0 || template_check_strays(spec, err) < 0 ||
+	    pod_volumes_parse_templates(&workload->arena, spec, &workload->volumes, err) < 0)
 		return field_within(err, "spec");
 	if (!jv_present(template))
 		return err_set(err, EINVAL, "spec.template: missing");
-	workload->has_volumes = jv_len(jv_get(spec, "volumeClaimTemplates")) > 0;
 	const struct label *added = jv_true(jv_get(spec, "manualSelector")) ? none : controller->labels;
 	if (parse_template(template, added, workload, err) < 0)
 		return field_within(err, "spec.template");

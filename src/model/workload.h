@@ -4,6 +4,8 @@
 #include <jansson.h>
 
 #include "model/placement.h"
+#include "model/pod_claims.h"
+#include "model/pod_volumes.h"
 #include "model/requests.h"
 #include "model/selector.h"
 #include "model/taint.h"
@@ -40,8 +42,9 @@ struct workload {
 	const char *node_name, *scheduler_name, *priority_class, *runtime_class;
 	bool has_deadline;       /* activeDeadlineSeconds: "Terminating" to a quota */
 	bool crosses_namespaces; /* by any affinity term, preferred ones too */
-	bool has_volumes;        /* ones that limit the choice of node */
-	bool has_claims, has_gates;
+	bool has_gates;
+	struct pod_volumes volumes;
+	struct pod_claims claims;
 };
 
 /* A Pod, Deployment, StatefulSet, ReplicaSet, Job or CronJob. `namespace` is for an object that

@@ -1,0 +1,23 @@
+#include "capacity/volumes/volumes.h"
+
+int volumes_parse_object(enum cluster_kind kind, struct jv object, struct stored *into, struct err *err)
+{
+	(void)kind, (void)object, (void)into, (void)err;
+	return 0;
+}
+
+void volumes_pack_pod(struct buf *facet, const char *namespace, struct jv pod)
+{
+	(void)facet, (void)namespace, (void)pod;
+}
+
+void limit_by_volumes(struct query *query)
+{
+	if (query->pod.volumes.any)
+		query_leave_out(query, UNCOUNTED_VOLUMES, NULL);
+}
+
+void volumes_reserve(struct cluster *cluster, struct query *query, const int32_t *counts, struct buf *facet)
+{
+	(void)cluster, (void)query, (void)counts, (void)facet;
+}
