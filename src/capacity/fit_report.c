@@ -49,8 +49,7 @@ const char *fit_reason_name(enum fit_reason reason)
 	return reasons[reason].name;
 }
 
-/* Null for NULL. Errors and cluster names can hold bytes that are not UTF-8. */
-static json_t *text_json(const char *text)
+json_t *fit_text_json(const char *text)
 {
 	json_t *json = text ? json_string(text) : json_null();
 
@@ -63,16 +62,25 @@ static json_t *text_json(const char *text)
 	return json_string(ascii);
 }
 
+json_t *fit_strings_json(const struct strings *strings)
+{
+	json_t *array = json_array();
+
+	for (size_t i = 0; i < strings->count; i++)
+		json_array_append_new(array, fit_text_json(strings->items[i]));
+	return array;
+}
+
 json_t *fit_workload_json(const struct workload *workload)
 {
-	return json_pack("{so so so sI s[]}", "kind", text_json(workload->kind), "namespace",
-	                 text_json(workload->namespace), "name", text_json(workload->name), "wanted",
+	return json_pack("{so so so sI s[]}", "kind", fit_text_json(workload->kind), "namespace",
+	                 fit_text_json(workload->namespace), "name", fit_text_json(workload->name), "wanted",
 	                 (json_int_t)workload->wanted, "clusters");
 }
 
 json_t *fit_cluster_json(const char *cluster_name, const struct fit *fit)
 {
-	json_t *limits = json_array(), *uncounted = json_array();
+	json_t *limits = json_array();
 	bool known = fit->accuracy != FIT_UNKNOWN;
 
 	for (size_t i = 0; i < fit->limit_count; i++) {
@@ -80,16 +88,15 @@ json_t *fit_cluster_json(const char *cluster_name, const struct fit *fit)
 
 		json_array_append_new(
 			limits, json_pack("{ss so sI so}", "reason", fit_reason_name(limit->reason),
-		                          "resource", text_json(limit->resource), "nodes",
-		                          (json_int_t)limit->nodes, "detail", text_json(limit->detail)));
+		                          "resource", fit_text_json(limit->resource), "nodes",
+		                          (json_int_t)limit->nodes, "detail", fit_text_json(limit->detail)));
 	}
-	for (size_t i = 0; i < fit->uncounted.count; i++)
-		json_array_append_new(uncounted, json_string(fit->uncounted.items[i]));
-	return json_pack("{so so ss so so so so}", "name", text_json(cluster_name), "additionalReplicas",
-	                 known ? json_integer(fit->replicas) : json_null(), "accuracy",
+	return json_pack("{so so ss so so so so so}", "name", fit_text_json(cluster_name),
+	                 "additionalReplicas", known ? json_integer(fit->replicas) : json_null(), "accuracy",
 	                 fit_accuracy_name(fit->accuracy), "pendingPods",
 	                 fit->pending_known ? json_integer(fit->pending_pods) : json_null(), "limitedBy",
-	                 limits, "uncounted", uncounted, "error", text_json(fit->error));
+	                 limits, "uncounted", fit_strings_json(&fit->uncounted), "uncountedDetails",
+	                 fit_strings_json(&fit->uncounted_details), "error", fit_text_json(fit->error));
 }
 
 const char *fit_explain(struct arena *arena, const struct fit *fit)

@@ -5,6 +5,10 @@
 
 #include "capacity/fit.h"
 
+/* Null for NULL. Errors and cluster names can hold bytes that are not UTF-8. */
+json_t *fit_text_json(const char *text);
+json_t *fit_strings_json(const struct strings *strings);
+
 /* {"kind", "namespace", "name", "wanted", "clusters": []}: one element of "workloads". */
 json_t *fit_workload_json(const struct workload *workload);
 /* {"name", "additionalReplicas", "accuracy", ...}: one element of "clusters". */

@@ -1,0 +1,22 @@
+/* An answer as JSON and as words. The words may hold users' text. */
+#pragma once
+
+#include "answer/answer.h"
+
+/* "fits", "does-not-fit" or "undetermined". */
+const char *verdict_name(enum verdict verdict);
+
+/* One element of "workloads". */
+json_t *answer_json(const struct answer *answer);
+/* One element of its "clusters". */
+json_t *answer_cluster_json(const struct answer *answer, const struct cluster_answer *own);
+/* [{"role", "node", "pods"}], or null if no packing was found. */
+json_t *answer_placement_json(const struct job *job, const struct packing *packing);
+
+/* "Job default/train fits: wants 4, room for 6". */
+const char *answer_heading(struct arena *arena, const struct answer *answer);
+/* What limits the job in one cluster, why it does not fit, or the error. */
+const char *answer_explain(struct arena *arena, const struct answer *answer,
+                           const struct cluster_answer *own);
+/* "n1, n2 (4) and 3 more nodes". */
+const char *answer_nodes_text(struct arena *arena, const struct placement *placement);
