@@ -12,7 +12,7 @@ import ssl
 import subprocess
 import tempfile
 import urllib.parse
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -50,13 +50,18 @@ class Lab:
 
     @classmethod
     @contextlib.contextmanager
-    def up(cls, node: bool = False, join: "Lab | None" = None, kubelet: Json | None = None) -> Iterator["Lab"]:
-        """A new lab for the length of a with block. `kubelet` overrides fields of its KubeletConfiguration."""
+    def up(cls, node: bool = False, join: "Lab | None" = None, kubelet: Json | None = None, gates: Sequence[str] = (),
+           apis: Sequence[str] = (), settings: Mapping[str, str] | None = None) -> Iterator["Lab"]:
+        """A new lab for the length of a with block. `kubelet` overrides fields of its KubeletConfiguration. `gates`
+        and `apis` are feature gates and API versions to switch on, and `settings` are kubelab's other variables."""
         require_root()
         require_tool("kube-apiserver")
         require_tool("etcd")
         top = Path(tempfile.mkdtemp(prefix="kubelab."))
-        env = dict(os.environ)
+        env = {**os.environ, **(settings or {})}
+        for variable, names in (("KUBELAB_GATES", gates), ("KUBELAB_APIS", apis)):
+            if names:
+                env[variable] = ",".join(f"{name}=true" for name in names)
         if kubelet:
             header = {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration"}
             (top / "kubelet.json").write_text(json.dumps(header | kubelet))

@@ -1,8 +1,11 @@
 """Seeded scenarios for the differential test: some nodes, what runs on them, and one pod template.
 
-Many scenarios share a cluster at once. Each has label keys and namespaces of its own, so none sees another."""
+Many scenarios share a cluster at once. Each has label keys and namespaces of its own, so none sees another.
+Each file fit_scenarios_NAME.py adds a family of them: its FAMILY is a subclass of Scenario."""
 
 import random
+
+from fit_trial import Trial
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 GPU, BATCH_CPU, HUGE_PAGES = "example.com/gpu", "kubernetes.io/batch-cpu", "hugepages-2Mi"
@@ -24,29 +27,44 @@ TOLERATIONS = [
     {"operator": "Exists", "effect": "NoExecute"},
     {"operator": "Exists"},
 ]
-# Equal values, so that nothing is preempted.
-PRIORITY_CLASSES = [
-    {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": name}, "value": 0,
-     "globalDefault": name == "usual"} for name in ("usual", "special")]
 
 
-def namespaces(slot):
-    """A scenario's own namespace, and its neighbour's."""
-    return [{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": f"fit-{slot}-{team}",
-                                                                   "labels": {"team": team}}} for team in "ab"]
+def ranked(priority, preempts=True):
+    """The name of the PriorityClass for one of PRIORITIES."""
+    return f"rank{priority}" + ("" if preempts else "-patient")
 
 
-class Scenario:
-    def __init__(self, seed, slot):
+def priority_class(name, value, **more):
+    return {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": name}, "value": value,
+            **more}
+
+
+PRIORITIES = (-10, 0, 10, 20, 30, 40)
+PRIORITY_CLASSES = [priority_class("usual", 0, globalDefault=True), priority_class("special", 0),
+                    *(priority_class(ranked(value), value) for value in PRIORITIES),
+                    *(priority_class(ranked(value, False), value, preemptionPolicy="Never") for value in PRIORITIES)]
+
+
+class Scenario(Trial):
+    """Every pod here has priority 0, so nothing is preempted."""
+
+    def __init__(self, seed):
+        super().__init__(seed)
         self.random = random.Random(seed)
-        self.name = f"s{seed}"
-        self.namespace, self.neighbour = (each["metadata"]["name"] for each in namespaces(slot))
         self.nodes = [self.node(i) for i in range(self.random.randint(3, 7))]
         self.pods = [self.running_pod(i) for i in range(self.random.randint(0, 7))]
-        self.policies = []
         self.template = self.pod_template()
         self.policies += [self.limit_range()] * self.chance(0.17)
         self.policies += [self.quota(i) for i in range(2) if self.chance(0.12)]
+
+    def simplify(self):
+        """Drops what most often leaves room for no replica, so that a family's own limit is the one that decides."""
+        self.policies = []
+        for field in ("affinity", "topologySpreadConstraints", "runtimeClassName", "priorityClassName", "resources"):
+            self.template["spec"].pop(field, None)
+        self.template["spec"] |= {"nodeSelector": {"scenario": self.name}, "hostNetwork": False, "initContainers": [],
+                                  "containers": [{"name": "app0", "image": "example.invalid/app",
+                                                  "resources": {"requests": {"cpu": "250m"}, "limits": {}}}]}
 
     def chance(self, probability):
         return self.random.random() < probability
@@ -247,6 +265,5 @@ class Scenario:
                                                      "values": [self.pick("usual", "special")]}]}})
         return self.namespaced("ResourceQuota", f"quota{index}", {"hard": dict(self.some(lines, 2))} | scope)
 
-    def workload(self):
-        return {"apiVersion": "v1", "kind": "Pod", "spec": self.template["spec"],
-                "metadata": self.template["metadata"] | {"name": self.name, "namespace": self.namespace}}
+
+FAMILY = Scenario
