@@ -33,6 +33,9 @@ static int take_object(struct reader *reader, struct jv object, const char *kind
 		return err_set(err, EINVAL, "an API server's error in place of objects: %.200s",
 		               jv_cstr(jv_get(object, "message")));
 
+	if (reader->extra)
+		reader->extra->on_object(reader->extra->ctx, kind, object);
+
 	enum cluster_kind known = cluster_kind_of(jv_cstr(jv_get(object, "apiVersion")), kind);
 	if (known < KIND_COUNT) {
 		reader->kept++;
@@ -40,8 +43,6 @@ static int take_object(struct reader *reader, struct jv object, const char *kind
 		return cluster_set(reader->cluster, known, object, err);
 	}
 	reader->skipped++;
-	if (reader->extra)
-		reader->extra->on_object(reader->extra->ctx, kind, object);
 	return 0;
 }
 

@@ -8,7 +8,7 @@
 
 #define SNAPSHOT_MAX_ITEM_BYTES (16 << 20)
 
-/* Gets the objects of every kind that a cluster does not keep: one at a time, but on any thread. */
+/* Gets every object, whether the cluster keeps its kind or not: one at a time, but on any thread. */
 struct snapshot_extra {
 	void (*on_object)(void *ctx, const char *kind, struct jv object);
 	void *ctx;
