@@ -1,35 +1,9 @@
 /* Places replicas in the state, so that the next workload does not count their room again. */
 #include "capacity/devices/devices.h"
+#include "capacity/node_choice.h"
 #include "capacity/query.h"
 #include "capacity/standing.h"
 #include "capacity/volumes/volumes.h"
-
-/* The room that each node has left stands in for the scheduler's preference for the least allocated. */
-static int64_t choose_nodes(struct query *query, int64_t replicas, int32_t *counts)
-{
-	int64_t placed = 0;
-
-	while (placed < replicas) {
-		int32_t most = 0;
-
-		for (uint32_t slot = 0; slot < query->slots; slot++)
-			if (query->fitting[slot] > most &&
-			    !rules_refusing(query->rules, query->rule_count, slot))
-				most = query->fitting[slot];
-		if (!most)
-			break;
-		for (uint32_t slot = 0; slot < query->slots && placed < replicas; slot++) {
-			if (query->fitting[slot] >= most &&
-			    !rules_refusing(query->rules, query->rule_count, slot)) {
-				rules_place(query->rules, query->rule_count, slot);
-				query->fitting[slot]--;
-				counts[slot]++;
-				placed++;
-			}
-		}
-	}
-	return placed;
-}
 
 static void bind(struct cluster *cluster, struct query *query, const int32_t *counts)
 {
@@ -75,7 +49,8 @@ int64_t fit_reserve(struct cluster *cluster, const struct workload *workload, in
 
 	int32_t *counts = ARENA_NEW(&query.arena, int32_t, query.slots);
 	int64_t by_quota = quota_room(lines, line_count, &line), by_need = query_shared_room(&query, &need);
-	int64_t placed = choose_nodes(&query, MIN(replicas, MIN(by_quota, by_need)), counts);
+	struct node_choice choice = { query.rules, query.rule_count, query.fitting, query.slots };
+	int64_t placed = choose_nodes(&choice, MIN(replicas, MIN(by_quota, by_need)), counts);
 	bind(cluster, &query, counts);
 	return placed;
 }
