@@ -8,6 +8,8 @@ void query_need(struct query *query, struct need need)
 	const size_t slots = query->slots;
 
 	*ARENA_PUSH(&query->arena, query->needs, query->need_count) = need;
+	if (query->surveying)
+		return;
 	if (!free) {
 		memset(fitting, 0, slots * sizeof(*fitting));
 	} else if (need.amount == 1) {

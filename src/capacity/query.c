@@ -20,9 +20,21 @@ void query_begin(struct query *query, const struct cluster *cluster, const struc
 	admit(query);
 }
 
+static void open_all_nodes(struct query *query)
+{
+	for (size_t slot = 0; slot < query->slots; slot++) {
+		bool present = query->cluster->node_flags[slot] & NODE_PRESENT;
+
+		query->blame[slot] = present ? BLAME_NONE : BLAME_NO_NODE;
+		query->fitting[slot] = present ? INT32_MAX : 0;
+	}
+}
+
 void query_filter(struct query *query)
 {
 	filter_nodes(query);
+	if (query->surveying)
+		open_all_nodes(query);
 	limit_by_resources(query);
 	limit_by_volumes(query);
 	filter_by_pods(query);
@@ -75,11 +87,29 @@ uint8_t query_cause(struct query *query, enum fit_reason reason, const char *res
 	return (uint8_t)(query->cause_count - 1);
 }
 
+static const uint8_t *keep_mask(struct query *query, const uint8_t *mask, size_t count)
+{
+	return mask ? memcpy(ARENA_NEW(&query->arena, uint8_t, count), mask, count) : NULL;
+}
+
 void query_narrow(struct query *query, const uint8_t *mask, uint8_t cause)
+{
+	query_narrow_by_pods(query, mask, cause, NULL, NULL);
+}
+
+void query_narrow_by_pods(struct query *query, const uint8_t *mask, uint8_t cause, const uint8_t *groups,
+                          const char *topology_key)
 {
 	uint8_t *blame = query->blame;
 	int32_t *fitting = query->fitting;
 
+	if (query->surveying) {
+		*ARENA_PUSH(&query->arena, query->findings, query->finding_count) =
+			(struct finding){ cause, keep_mask(query, mask, query->slots),
+			                  keep_mask(query, groups, intern_bound(&query->cluster->groups)),
+			                  topology_key };
+		return;
+	}
 	/* Without a branch: which nodes match is as good as random. */
 	for (size_t slot = 0, slots = query->slots; slot < slots; slot++) {
 		int32_t dropped = -((fitting[slot] > 0) & !(mask[slot] | blame[slot]));

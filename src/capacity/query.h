@@ -31,6 +31,16 @@ struct shared_need {
 	struct fit_limit limit;
 };
 
+/* What one filter says of every node, whatever the others say. */
+struct finding {
+	uint8_t cause;
+	const uint8_t *passes; /* a mask of nodes */
+	/* If running pods are the reason, a mask of their groups, and the label in whose domains they count.
+	 * No label stands for their own node. */
+	const uint8_t *groups;
+	const char *topology_key;
+};
+
 enum {
 	BLAME_NONE,
 	BLAME_NO_NODE, /* the slot is empty */
@@ -60,6 +70,13 @@ struct query {
 	size_t need_count;
 	struct shared_need *shared_needs;
 	size_t shared_need_count;
+
+	/* Set before query_filter() to learn every cause and not only the first. Filters and needs then leave
+	 * all nodes open, and what would have narrowed them becomes a finding. Taints and cordons are left
+	 * out. */
+	bool surveying;
+	struct finding *findings;
+	size_t finding_count;
 
 	/* How the replicas limit each other. */
 	struct rule *rules;
@@ -114,6 +131,9 @@ void query_refuse(struct query *query, enum fit_reason reason, const char *resou
 uint8_t query_cause(struct query *query, enum fit_reason reason, const char *resource, const char *detail);
 /* Rules out the nodes that are still open, have room and are not in the mask. */
 void query_narrow(struct query *query, const uint8_t *mask, uint8_t cause);
+/* The same where running pods are the reason: see struct finding. */
+void query_narrow_by_pods(struct query *query, const uint8_t *mask, uint8_t cause, const uint8_t *groups,
+                          const char *topology_key);
 
 /* admission.c: defaults, RuntimeClass, PriorityClass, LimitRange. */
 void admit(struct query *query);
