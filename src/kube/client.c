@@ -60,6 +60,8 @@ static size_t on_header(const char *line, size_t size, size_t count, void *arg)
 	long status = 0;
 
 	call->heard_ns = clock_mono_ns();
+	if (call->request.warnings && !call->cancelled && count > 8 && strncasecmp(line, "warning:", 8) == 0)
+		buf_add(call->request.warnings, line + 8, count - 8);
 	if (count > 2 || (count > 0 && *line != '\r' && *line != '\n') || call->status)
 		return size * count;
 	curl_easy_getinfo(call->transfer.curl, CURLINFO_RESPONSE_CODE, &status);

@@ -68,6 +68,7 @@ struct kube_request {
 	/* How often to wait and resend when a 429 or 5xx names a Retry-After. Leave it 0 for an
 	 * eviction, whose 429 is an answer. */
 	int retries;
+	struct buf *warnings; /* if set, gets the answer's Warning headers, a line each */
 
 	/* If set, hears that a 2xx answer has begun. */
 	void (*on_open)(void *ctx);
