@@ -11,23 +11,29 @@ enum {
 /* Labels that a controller puts on its pods. A NULL value stands for the workload's name. */
 struct controller {
 	const char *kind;
+	struct made_object objects[2];
 	struct label labels[ADDED_LABELS_MAX];
 };
 
 static const struct controller controllers[] = {
 	{ "Pod" },
-	{ "ReplicaSet" },
-	{ "Deployment", { { "pod-template-hash", LABEL_PER_REVISION } } },
+	{ "ReplicaSet", { { "replicasets.apps", 1 } } },
+	{ "Deployment",
+	  { { "deployments.apps", 1 }, { "replicasets.apps", 1, true } },
+	  { { "pod-template-hash", LABEL_PER_REVISION } } },
 	{ "StatefulSet",
+	  { { "statefulsets.apps", 1 }, { "controllerrevisions.apps", 1, true } },
 	  { { "controller-revision-hash", LABEL_PER_REVISION },
 	    { "statefulset.kubernetes.io/pod-name", LABEL_PER_POD },
 	    { "apps.kubernetes.io/pod-index", LABEL_PER_POD } } },
 	{ "Job",
+	  { { "jobs.batch", 1 } },
 	  { { "job-name", NULL },
 	    { "batch.kubernetes.io/job-name", NULL },
 	    { "controller-uid", LABEL_PER_REVISION },
 	    { "batch.kubernetes.io/controller-uid", LABEL_PER_REVISION } } },
 	{ "CronJob",
+	  { { "cronjobs.batch", 1 }, { "jobs.batch", 1 } },
 	  { { "job-name", LABEL_PER_REVISION },
 	    { "batch.kubernetes.io/job-name", LABEL_PER_REVISION },
 	    { "controller-uid", LABEL_PER_REVISION },
@@ -203,6 +209,9 @@ static int parse_object(struct jv object, const char *namespace, struct workload
 		if (++controller == controllers + ARRAY_LEN(controllers))
 			return err_set(err, EINVAL, "kind: \"%.64s\" is not a workload", kind.at);
 	workload->kind = controller->kind;
+	for (size_t i = 0; i < ARRAY_LEN(controller->objects) && controller->objects[i].resource; i++)
+		*ARENA_PUSH(&workload->arena, workload->objects.items, workload->objects.count) =
+			controller->objects[i];
 	if (parse_identity(object, namespace, workload, err) < 0)
 		return -EINVAL;
 	if (str_is(kind, "Pod"))
@@ -236,6 +245,12 @@ int workload_from_json(const json_t *object, const char *namespace, struct workl
 	if (jv_parse(parser, str_of(text), &root, err) < 0)
 		return -EINVAL;
 	return workload_parse(root, namespace, ret, err);
+}
+
+void workload_makes(struct workload *workload, const char *resource, int64_t count)
+{
+	*ARENA_PUSH(&workload->arena, workload->objects.items, workload->objects.count) =
+		(struct made_object){ arena_strdup(&workload->arena, resource), count };
 }
 
 void workload_free(struct workload *workload)

@@ -18,6 +18,26 @@
 #define LABEL_PER_REVISION "(revision)"
 #define LABEL_PER_POD "(pod)"
 
+/* Objects that have to be created before a workload has its pods. Quotas can count them. */
+struct made_object {
+	const char *resource; /* as a quota spells it after "count/": "jobs.batch", "services" */
+	int64_t count;
+	bool per_revision; /* made again whenever the template changes */
+};
+
+struct made_objects {
+	struct made_object *items;
+	size_t count;
+};
+
+/* Whether the cluster has the workload's object already. */
+enum workload_presence {
+	WORKLOAD_UNCHECKED,
+	WORKLOAD_NEW,
+	WORKLOAD_REVISED, /* with another template */
+	WORKLOAD_UNCHANGED,
+};
+
 /*
  * Parsed from an object, or filled in by hand from {0}: then set `namespace`, `summed` and
  * resources.overhead (the pod's summed requests, for any resource), and whatever else is known.
@@ -45,12 +65,18 @@ struct workload {
 	bool has_gates;
 	struct pod_volumes volumes;
 	struct pod_claims claims;
+
+	struct made_objects objects; /* in a job of several roles, one role that has pods lists them all */
+	enum workload_presence presence;
 };
 
 /* A Pod, Deployment, StatefulSet, ReplicaSet, Job or CronJob. `namespace` is for an object that
  * names none. Errors start with the path of the field at fault. */
 int workload_parse(struct jv object, const char *namespace, struct workload *ret, struct err *err);
 int workload_from_json(const json_t *object, const char *namespace, struct workload *ret, struct err *err);
+
+/* Adds to its `objects`. `resource` is copied. */
+void workload_makes(struct workload *workload, const char *resource, int64_t count);
 
 void workload_free(struct workload *workload);
 #define AUTO_WORKLOAD __attribute__((cleanup(workload_free)))
