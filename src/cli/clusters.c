@@ -193,6 +193,7 @@ int clusters_follow(const struct cluster_flags *flags, const char *except_contex
 
 	sources_init(out, flags->timeout_ns ? MAX(flags->timeout_ns, NS_PER_MS) : DEFAULT_TIMEOUT_NS,
 	             max_age_ns);
+	out->observer = flags->observer;
 	if (needs_kubeconfig(flags) && kubeconfig_load(flags->kubeconfig, &config, err) < 0)
 		return -err->code;
 

@@ -22,6 +22,7 @@ struct cluster_flags {
 	bool all_contexts;
 	const char *kubeconfig;
 	int64_t timeout_ns;
+	struct source_observer observer; /* no flag: a command may set it before the clusters are read */
 	struct flag table[6];
 };
 

@@ -66,20 +66,30 @@ static void set_failure(struct source *source, const char *why)
 		str_defuse(source->failure);
 }
 
-static void on_other_object(void *ctx, const char *kind, struct jv object)
+struct snapshot_reading {
+	const struct sources *sources;
+	struct source *source;
+};
+
+static void on_snapshot_object(void *ctx, const char *kind, struct jv object)
 {
-	for (enum owner_kind owner = 0; owner < OWNER_KINDS; owner++)
+	const struct snapshot_reading *reading = ctx;
+	const struct source_observer *observer = &reading->sources->observer;
+
+	if (observer->on_object)
+		observer->on_object(observer->ctx, reading->source, kind, object);
+	for (enum owner_kind owner = 0; reading->sources->max_age_ns && owner < OWNER_KINDS; owner++)
 		if (strcmp(kind, owner_kinds[owner].kind) == 0)
-			deployments_set(ctx, owner, object);
+			deployments_set(&reading->source->deployments, owner, object);
 }
 
 int source_read_snapshot(const struct sources *sources, struct source *source, const char *path,
                          struct err *err)
 {
-	struct snapshot_extra extra = { on_other_object, &source->deployments };
+	struct snapshot_extra extra = { on_snapshot_object, &(struct snapshot_reading){ sources, source } };
 
 	source->is_snapshot = true;
-	int r = snapshot_read(path, source->cluster, sources->max_age_ns ? &extra : NULL, err);
+	int r = snapshot_read(path, source->cluster, &extra, err);
 	set_failure(source, r < 0 ? err->text : NULL);
 	return r;
 }

@@ -20,6 +20,12 @@ struct source {
 	char *failure; /* makes the cluster unknown for good */
 };
 
+/* Sees each object of a snapshot as it is read: one at a time, but on any thread. */
+struct source_observer {
+	void (*on_object)(void *ctx, const struct source *source, const char *kind, struct jv object);
+	void *ctx;
+};
+
 /* Clusters in the order they were named, on one event loop. Names are unique. */
 struct sources {
 	struct event_base *base;
@@ -27,6 +33,7 @@ struct sources {
 	size_t count;
 	int64_t timeout_ns; /* for a request that gets no answer */
 	int64_t max_age_ns; /* 0: clusters are read once; else they are followed, with their Deployments */
+	struct source_observer observer; /* optional */
 };
 
 void sources_init(struct sources *sources, int64_t timeout_ns, int64_t max_age_ns);
