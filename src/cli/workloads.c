@@ -44,6 +44,34 @@ static int add(struct workloads *workloads, const struct manifest_object *object
 	return 0;
 }
 
+static void free_jobs(struct workloads *workloads)
+{
+	while (workloads->job_count)
+		job_free(&workloads->jobs[--workloads->job_count].job);
+	free(TAKE(workloads->jobs));
+}
+
+static int read_jobs(struct workloads *workloads, struct err *err)
+{
+	const struct manifest *manifest = &workloads->manifest;
+
+	free_jobs(workloads);
+	workloads->jobs = xcalloc(manifest->job_count, sizeof(*workloads->jobs));
+	for (size_t i = 0; i < manifest->count; i++) {
+		const struct manifest_object *object = &manifest->objects[i];
+
+		if (!object->is_job)
+			continue;
+		struct manifest_job *item = &workloads->jobs[workloads->job_count++];
+		*item = (struct manifest_job){ object, .overridden = workloads->has_replicas };
+		if (manifest_to_job(object, workloads->namespace, &item->job, err) < 0)
+			return -err->code;
+		if (item->overridden && job_scale(object->rules, &item->job, workloads->replicas, err) < 0)
+			return err_wrap(err, "%s: --replicas", object->origin);
+	}
+	return 0;
+}
+
 int workloads_read(struct workloads *workloads, struct err *err)
 {
 	struct manifest *manifest = &workloads->manifest;
@@ -65,7 +93,7 @@ int workloads_read(struct workloads *workloads, struct err *err)
 	for (size_t i = 0; i < manifest->count; i++)
 		if (manifest->objects[i].is_workload && add(workloads, &manifest->objects[i], err) < 0)
 			return -err->code;
-	return 0;
+	return read_jobs(workloads, err);
 }
 
 static bool needs_namespace(const struct workloads *workloads)
@@ -109,7 +137,9 @@ int workloads_settle(struct workloads *workloads, const struct sources *sources,
 		if (!workloads->items[i].object->namespace)
 			workload->namespace = arena_strdup(&workload->arena, workloads->namespace);
 	}
-	return manifest_check(&workloads->manifest, workloads->namespace, err);
+	if (manifest_check(&workloads->manifest, workloads->namespace, err) < 0)
+		return -err->code;
+	return read_jobs(workloads, err);
 }
 
 void workloads_free(struct workloads *workloads)
@@ -117,6 +147,7 @@ void workloads_free(struct workloads *workloads)
 	for (size_t i = 0; i < workloads->count; i++)
 		workload_free(&workloads->items[i].workload);
 	free(workloads->items);
+	free_jobs(workloads);
 	free(workloads->files.at);
 	manifest_clear(&workloads->manifest);
 }

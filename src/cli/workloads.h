@@ -15,6 +15,8 @@ struct workloads {
 	struct manifest manifest;
 	struct manifest_workload *items; /* in file order */
 	size_t count;
+	struct manifest_job *jobs; /* in file order; complete after workloads_settle */
+	size_t job_count;
 };
 
 int workloads_parse_replicas(const char *value, void *target, struct err *err);

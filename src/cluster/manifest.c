@@ -73,7 +73,7 @@ static bool is_dots(const char *name)
 	return str_is(str_of(name), ".") || str_is(str_of(name), "..");
 }
 
-static int read_identity(struct manifest_object *object, struct err *err)
+static int read_identity(struct manifest_object *object, const struct catalog *catalog, struct err *err)
 {
 	const char *api_version = NULL, *prefix = "";
 
@@ -90,9 +90,12 @@ static int read_identity(struct manifest_object *object, struct err *err)
 		               object->kind ? "apiVersion" : "kind");
 	if (classify(object, api_version, err) < 0)
 		return -err->code;
+	object->rules = catalog_find(catalog, api_version, object->kind);
+	object->is_job = !object->rules || !object->rules->makes_no_pods;
+	object->is_unknown = !object->rules;
 	if (is_dots(object->name) || is_dots(object->namespace))
 		return err_set(err, EINVAL, "%s: \".\" and \"..\" are not names", object->origin);
-	if (object->is_workload && !*object->name)
+	if (object->is_job && !object->is_unknown && !*object->name)
 		return err_set(err, EINVAL, "%s: the %s has no metadata.name", object->origin, object->kind);
 	return 0;
 }
@@ -114,7 +117,8 @@ static int add_object(struct manifest *manifest, const struct manifest_object *f
 	*object = *found;
 	object->path = xstrdup(found->path);
 	object->origin = xasprintf("%s:%d", found->file, line);
-	int r = read_identity(object, err);
+	int r = read_identity(object, manifest->catalog, err);
+	manifest->job_count += object->is_job;
 	manifest->workload_count += object->is_workload;
 	return r;
 }
@@ -227,14 +231,14 @@ static bool is_same(const struct manifest_object *a, const struct manifest_objec
 	       b->is_workload && !a->name_is_prefix && !b->name_is_prefix;
 }
 
-int manifest_check(const struct manifest *manifest, const char *namespace, struct err *err)
+int manifest_check(struct manifest *manifest, const char *namespace, struct err *err)
 {
 	const struct manifest_object *objects = manifest->objects;
 	const char *file = manifest->files.len == 1 ? manifest->files.at[0].name : "the files";
 
 	if (manifest->count == 0)
 		return err_set(err, EINVAL, "no objects in %s", file);
-	if (manifest->workload_count == 0)
+	if (manifest->job_count == 0)
 		return err_set(err, EINVAL,
 		               "no Pod, Deployment, StatefulSet, ReplicaSet, Job or CronJob in %s; "
 		               "%s is a %s (%s)",
@@ -252,6 +256,17 @@ int manifest_to_workload(const struct manifest_object *object, const char *names
                          struct err *err)
 {
 	if (workload_from_json(object->json, namespace, ret, err) == 0)
+		return 0;
+
+	AUTO_FREE char *field = str_dup((struct str){ err->text, strcspn(err->text, ": ") });
+	err_wrap(err, "%s %s", object->kind, object->name);
+	return fail_at(object, field, err);
+}
+
+int manifest_to_job(const struct manifest_object *object, const char *namespace, struct job *ret,
+                    struct err *err)
+{
+	if (job_read(object->rules, object->json, namespace, NULL, ret, err) == 0)
 		return 0;
 
 	AUTO_FREE char *field = str_dup((struct str){ err->text, strcspn(err->text, ": ") });

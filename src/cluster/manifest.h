@@ -4,7 +4,7 @@
 #include "base/err.h"
 #include "base/mem.h"
 #include "base/yaml.h"
-#include "model/workload.h"
+#include "jobs/jobs.h"
 
 #define MANIFEST_MAX_OBJECTS 10000
 
@@ -16,9 +16,16 @@ struct manifest_object {
 	const char *namespace; /* NULL when the object names none */
 	bool name_is_prefix;   /* it is metadata.generateName */
 	bool is_workload;      /* a Pod, Deployment, StatefulSet, ReplicaSet, Job or CronJob */
-	char *origin;          /* "app.yaml:12", to start a message with */
+	/* A job is made of it, if only one whose pods are unknown. Of a gang's members, that holds of the
+	 * first. */
+	bool is_job;
+	bool is_unknown; /* of a kind that is not known, and may make pods */
+	/* A gang's members, from the first on. manifest_check sets them. */
+	const struct manifest_object *first_in_gang, *next_in_gang;
+	char *origin; /* "app.yaml:12", to start a message with */
 
 	/* The rest is private. */
+	const struct kind *rules;
 	const char *file;
 	const struct yaml_doc *doc;
 	char *path; /* within the document: "items[3]." or "" */
@@ -31,6 +38,13 @@ struct manifest_workload {
 	bool overridden; /* workload.wanted is not the object's own number */
 };
 
+/* A job, and the object that it came from. */
+struct manifest_job {
+	const struct manifest_object *object;
+	struct job job;
+	bool overridden; /* by job_scale */
+};
+
 struct manifest_file {
 	char *name;
 	struct yaml_docs docs;
@@ -41,6 +55,8 @@ struct manifest {
 	struct manifest_object *objects;
 	size_t count;
 	size_t workload_count;
+	size_t job_count;              /* settled by manifest_check */
+	const struct catalog *catalog; /* the user's own kinds, or NULL; set it before the first read */
 
 	size_t capacity;
 	VEC(struct manifest_file) files;
@@ -56,11 +72,16 @@ int manifest_parse(struct manifest *manifest, const char *name, const char *data
 
 /* Call after the last read: refuses a manifest with no workload, or with the same workload twice.
  * `namespace` is that of objects that name none, or NULL if it is not known yet. */
-int manifest_check(const struct manifest *manifest, const char *namespace, struct err *err);
+int manifest_check(struct manifest *manifest, const char *namespace, struct err *err);
 
 /* workload_from_json, with errors that name the file and the line of the field at fault. */
 int manifest_to_workload(const struct manifest_object *object, const char *namespace, struct workload *ret,
                          struct err *err);
+
+/* For an object that `is_job`. Errors name the file and the line of the field at fault. The job may outlive
+ * the manifest. */
+int manifest_to_job(const struct manifest_object *object, const char *namespace, struct job *ret,
+                    struct err *err);
 
 void manifest_clear(struct manifest *manifest);
 #define AUTO_MANIFEST __attribute__((cleanup(manifest_clear)))
