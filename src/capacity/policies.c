@@ -87,6 +87,10 @@ static int parse_limit_range(struct jv object, struct policy *policy, struct err
 	JV_EACH (entry, limits) {
 		struct str type = jv_str(jv_get(entry, "type"));
 
+		if (str_is(type, "PersistentVolumeClaim") &&
+		    (resources_parse(&policy->arena, entry, "min", &policy->limit_range.claim_min, err) < 0 ||
+		     resources_parse(&policy->arena, entry, "max", &policy->limit_range.claim_max, err) < 0))
+			return field_within(err, "spec.limits");
 		if (!str_is(type, "Pod") && !str_is(type, "Container"))
 			continue;
 		struct limit_range_item *item =

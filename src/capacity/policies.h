@@ -35,6 +35,7 @@ struct policy {
 		struct {
 			struct limit_range_item *items;
 			size_t count;
+			struct resources claim_min, claim_max; /* for each PersistentVolumeClaim */
 		} limit_range;
 		struct {
 			struct resources overhead;
