@@ -99,6 +99,16 @@ json_t *fit_cluster_json(const char *cluster_name, const struct fit *fit)
 	                 fit_strings_json(&fit->uncounted_details), "error", fit_text_json(fit->error));
 }
 
+const char *fit_limit_text(struct arena *arena, const struct fit_limit *limit)
+{
+	const char *text = reasons[limit->reason].words;
+
+	if (limit->resource)
+		text = arena_printf(arena, "%s%s %s", text, limit->reason == FIT_ADMISSION ? " for" : "",
+		                    limit->resource);
+	return limit->detail ? arena_printf(arena, "%s (%s)", text, limit->detail) : text;
+}
+
 const char *fit_explain(struct arena *arena, const struct fit *fit)
 {
 	AUTO_BUF struct buf text = BUF(4096);
@@ -109,12 +119,7 @@ const char *fit_explain(struct arena *arena, const struct fit *fit)
 		const struct fit_limit *limit = &fit->limits[i];
 
 		buf_printf(&text, "%s%" PRId64 " node%s: %s", i ? "; " : "", limit->nodes,
-		           limit->nodes == 1 ? "" : "s", reasons[limit->reason].words);
-		if (limit->resource)
-			buf_printf(&text, "%s %s", limit->reason == FIT_ADMISSION ? " for" : "",
-			           limit->resource);
-		if (limit->detail)
-			buf_printf(&text, " (%s)", limit->detail);
+		           limit->nodes == 1 ? "" : "s", fit_limit_text(arena, limit));
 	}
 	if (fit->limit_count > EXPLAINED_MAX)
 		buf_printf(&text, "; %zu more", fit->limit_count - EXPLAINED_MAX);

@@ -18,3 +18,5 @@ const char *fit_accuracy_name(enum fit_accuracy accuracy);
 const char *fit_reason_name(enum fit_reason reason);
 /* "3 nodes: insufficient cpu; 1 node: cordoned", or the error. It may hold users' text. */
 const char *fit_explain(struct arena *arena, const struct fit *fit);
+/* One of its limits, without the nodes: "insufficient cpu". */
+const char *fit_limit_text(struct arena *arena, const struct fit_limit *limit);

@@ -146,7 +146,7 @@ static void avoid_groups(struct query *query, const char *key, const uint8_t *gr
 		return;
 	for (size_t slot = 0; slot < query->slots; slot++)
 		mask[slot] ^= 1;
-	query_narrow(query, mask, query_cause(query, reason, NULL, key));
+	query_narrow_by_pods(query, mask, query_cause(query, reason, NULL, key), groups, key);
 }
 
 static void require_key(struct query *query, const char *key, uint8_t *mask)
@@ -162,8 +162,8 @@ static void filter_spread(struct query *query, const struct spread *spread, cons
 	const struct cluster *cluster = query->cluster;
 	struct rule rule =
 		rule_new(&query->arena, query_domains(query, spread->topology_key), domain_bound(query));
-	const int32_t *pods = groups_count(
-		&scratch, cluster, groups_staying(&scratch, cluster, query->pod.namespace, &spread->pods));
+	const uint8_t *groups = groups_staying(&scratch, cluster, query->pod.namespace, &spread->pods);
+	const int32_t *pods = groups_count(&scratch, cluster, groups);
 
 	rule.max_skew = spread->max_skew;
 	rule.cause = query_cause(query, FIT_TOPOLOGY_SPREAD, NULL, spread->topology_key);
@@ -183,7 +183,7 @@ static void filter_spread(struct query *query, const struct spread *spread, cons
 	uint8_t *mask = ARENA_NEW(&scratch, uint8_t, query->slots);
 	for (size_t slot = 0; slot < query->slots; slot++)
 		mask[slot] = rule.pods[rule.domains[slot]] - rule.min <= rule.max_skew;
-	query_narrow(query, mask, rule.cause);
+	query_narrow_by_pods(query, mask, rule.cause, groups, spread->topology_key);
 }
 
 static void filter_spreads(struct query *query)
@@ -231,7 +231,8 @@ static void filter_affinity(struct query *query)
 			require_key(query, key, memset(mask, 1, query->slots));
 		else
 			mark_occupied(query, key, pods, mask);
-		query_narrow(query, mask, query_cause(query, FIT_POD_AFFINITY, NULL, key));
+		query_narrow_by_pods(query, mask, query_cause(query, FIT_POD_AFFINITY, NULL, key), groups,
+		                     key);
 	}
 }
 
