@@ -1,15 +1,24 @@
 #include "capacity/cluster.h"
 
+#include <stdio.h>
+
 #include "capacity/policies.h"
 #include "capacity/store.h"
 #include "model/field.h"
+
+/* The rows of kind_state.unreadable. */
+struct unreadable {
+	uint32_t epoch;
+	bool blinding; /* nothing can be counted without the object */
+	char why[300];
+};
 
 struct cluster *cluster_new(void)
 {
 	struct cluster *cluster = xcalloc(1, sizeof(*cluster));
 
 	for (int kind = 0; kind < KIND_COUNT; kind++) {
-		cluster->kinds[kind].unreadable.row_bytes = sizeof(uint32_t);
+		cluster->kinds[kind].unreadable.row_bytes = sizeof(struct unreadable);
 		cluster->kinds[kind].stored.row_bytes = sizeof(struct stored_row);
 	}
 	cluster->nodes.row_bytes = sizeof(struct node_row);
@@ -135,7 +144,7 @@ static int set_object(struct cluster *cluster, enum cluster_kind kind, const str
 	return policies_set(cluster, kind, id, object, err);
 }
 
-int cluster_set(struct cluster *cluster, enum cluster_kind kind, struct jv object, struct err *err)
+int cluster_add(struct cluster *cluster, enum cluster_kind kind, struct jv object, struct err *err)
 {
 	struct kind_state *state = &cluster->kinds[kind];
 	struct object_id id;
@@ -148,9 +157,21 @@ int cluster_set(struct cluster *cluster, enum cluster_kind kind, struct jv objec
 
 	delete_object(cluster, kind, &id);
 	uint32_t entry = intern_hold(&state->unreadable, id.key);
-	uint32_t *epoch = intern_row(&state->unreadable, entry);
-	*epoch = state->epoch;
-	return err_wrap(err, "%s %.200s", cluster_kinds[kind].kind, id.key.at);
+	struct unreadable *unreadable = intern_row(&state->unreadable, entry);
+	unreadable->epoch = state->epoch;
+	err_wrap(err, "%s %.200s", cluster_kinds[kind].kind, id.key.at);
+	if (kind == KIND_NODE || (kind == KIND_POD && err->code == E2BIG)) {
+		unreadable->blinding = true;
+		snprintf(unreadable->why, sizeof(unreadable->why), "cannot read %s", err->text);
+		str_defuse(unreadable->why);
+	}
+	return -err->code;
+}
+
+int cluster_set(struct cluster *cluster, enum cluster_kind kind, struct jv object, struct err *err)
+{
+	cluster->kinds[kind].seen = true;
+	return cluster_add(cluster, kind, object, err);
 }
 
 void cluster_delete(struct cluster *cluster, enum cluster_kind kind, struct jv object)
@@ -167,6 +188,7 @@ void cluster_delete(struct cluster *cluster, enum cluster_kind kind, struct jv o
 void cluster_list_begin(struct cluster *cluster, enum cluster_kind kind)
 {
 	cluster->kinds[kind].epoch++;
+	cluster->kinds[kind].seen = true;
 }
 
 void cluster_list_end(struct cluster *cluster, enum cluster_kind kind)
@@ -182,9 +204,9 @@ void cluster_list_end(struct cluster *cluster, enum cluster_kind kind)
 	else
 		policies_sweep(cluster, kind);
 	INTERN_EACH (entry, &state->unreadable) {
-		const uint32_t *epoch = intern_row(&state->unreadable, entry);
+		const struct unreadable *unreadable = intern_row(&state->unreadable, entry);
 
-		if (*epoch != state->epoch)
+		if (unreadable->epoch != state->epoch)
 			intern_release(&state->unreadable, entry);
 	}
 	state->forbidden = false;
@@ -205,4 +227,43 @@ bool cluster_forbidden(const struct cluster *cluster, enum cluster_kind kind)
 bool cluster_incomplete(const struct cluster *cluster, enum cluster_kind kind)
 {
 	return cluster->kinds[kind].forbidden || cluster->kinds[kind].unreadable.count;
+}
+
+bool cluster_has_seen(const struct cluster *cluster, enum cluster_kind kind)
+{
+	return cluster->kinds[kind].seen;
+}
+
+bool cluster_has(const struct cluster *cluster, enum cluster_kind kind, const char *namespace,
+                 const char *name)
+{
+	if (kind >= KIND_FIRST_STORED)
+		return store_find(cluster, kind, namespace, name);
+
+	const struct policy *policy =
+		policy_find(cluster, kind, cluster_kinds[kind].namespaced ? namespace : name);
+	while (policy && strcmp(policy->name, name) != 0)
+		policy = policy->next;
+	return policy;
+}
+
+const char *cluster_why_unknown(const struct cluster *cluster)
+{
+	if (cluster_forbidden(cluster, KIND_NODE))
+		return "may not list nodes";
+	for (enum cluster_kind kind = KIND_NODE; kind <= KIND_POD; kind++) {
+		INTERN_EACH (entry, &cluster->kinds[kind].unreadable) {
+			const struct unreadable *unreadable =
+				intern_row(&cluster->kinds[kind].unreadable, entry);
+
+			if (unreadable->blinding)
+				return unreadable->why;
+		}
+	}
+	return NULL;
+}
+
+void cluster_doubt(struct cluster *cluster, const char *why)
+{
+	str_copy(cluster->doubt, sizeof(cluster->doubt), str_of(why));
 }

@@ -12,7 +12,9 @@
 #include "model/resources.h"
 #include "model/selector.h"
 
-#define CLUSTER_MAX_RESOURCES 1024 /* distinct names over all nodes and bound pods */
+/* So many resource names get a column, and as many again if nodes have them. The rest are counted when a
+ * workload asks for one, and are in no summary. */
+#define CLUSTER_COLUMNS 1024
 
 struct cluster;
 
@@ -32,6 +34,9 @@ static inline void cluster_drop(struct cluster **cluster)
 /* Adds or replaces. An object that cannot be read fails, and counts as absent until it is next
  * set or deleted; meanwhile answers are upper bounds (or unknown, for a node). */
 int cluster_set(struct cluster *cluster, enum cluster_kind kind, struct jv object, struct err *err);
+/* The same for an object that is yet to be created. A snapshot may have left its kind out: it says nothing of
+ * that. */
+int cluster_add(struct cluster *cluster, enum cluster_kind kind, struct jv object, struct err *err);
 void cluster_delete(struct cluster *cluster, enum cluster_kind kind, struct jv object);
 
 /* The end of a list drops every object of the kind that was not set since its latest begin. */
@@ -44,6 +49,17 @@ void cluster_forbid(struct cluster *cluster, enum cluster_kind kind);
 bool cluster_forbidden(const struct cluster *cluster, enum cluster_kind kind);
 /* Some objects of the kind may be missing: it is forbidden, or one could not be read. */
 bool cluster_incomplete(const struct cluster *cluster, enum cluster_kind kind);
+/* Whether the cluster itself, and not only cluster_add, has given an object of the kind or a list of them. */
+bool cluster_has_seen(const struct cluster *cluster, enum cluster_kind kind);
+/* For any kind but nodes and pods. */
+bool cluster_has(const struct cluster *cluster, enum cluster_kind kind, const char *namespace,
+                 const char *name);
+
+/* NULL if the cluster can be counted. Else one line that says why not, valid until the next change. */
+const char *cluster_why_unknown(const struct cluster *cluster);
+
+/* Makes every count an upper bound, for this reason. */
+void cluster_doubt(struct cluster *cluster, const char *why);
 
 /* --- Nodes, by slot. Slots, names and columns are valid until the next change. --- */
 
@@ -71,8 +87,12 @@ struct cluster_column {
 size_t cluster_column_count(const struct cluster *cluster);
 /* In no particular order. */
 const struct cluster_column *cluster_column_at(const struct cluster *cluster, size_t index);
-/* NULL if no node or bound pod names the resource. */
+/* NULL if the resource has no column. */
 const struct cluster_column *cluster_column(const struct cluster *cluster, const char *name);
+/* The same, but one is made in the arena for a resource that has none. NULL if no node or bound pod names it.
+ */
+const struct cluster_column *cluster_column_of(struct arena *arena, const struct cluster *cluster,
+                                               const char *name);
 
 /* --- What admission consults. Strings are valid until the next change. --- */
 

@@ -40,20 +40,6 @@ static bool next_amount(struct str *packed, struct amount *ret)
 	return true;
 }
 
-int amounts_check(const struct cluster *cluster, const struct resources *list, struct err *err)
-{
-	size_t count = cluster->columns.len;
-
-	if (count + list->count <= CLUSTER_MAX_RESOURCES)
-		return 0;
-	for (size_t i = 0; i < list->count; i++)
-		count += !cluster_column(cluster, list->items[i].name);
-	if (count > CLUSTER_MAX_RESOURCES)
-		return err_set(err, E2BIG, "more than %d resource names in one cluster",
-		               CLUSTER_MAX_RESOURCES);
-	return 0;
-}
-
 static void *extend(void *array, size_t from, size_t to, size_t size)
 {
 	char *bytes = xrealloc(array, to, size);
@@ -80,19 +66,85 @@ void columns_grow(struct cluster *cluster)
 	cluster->slot_cap = to;
 }
 
-static struct column *column_for(struct cluster *cluster, const char *name)
+/* -1 if the list does not name it. */
+static int64_t amount_of(const struct cluster *cluster, uint32_t amounts, const char *name)
+{
+	struct str packed = intern_text(&cluster->amounts, amounts);
+
+	for (struct amount amount; next_amount(&packed, &amount);)
+		if (strcmp(amount.name, name) == 0)
+			return amount.value;
+	return -1;
+}
+
+static void set_free(struct cluster_column *column, size_t slot)
+{
+	column->free[slot] = (int64_t)MAX(column->allocatable[slot] - column->requested[slot], -INT64_MAX);
+}
+
+/* Fills an empty column from every bound pod, and from every node but the one in slot `except`. */
+static void fill_column(const struct cluster *cluster, struct cluster_column *column, uint32_t except)
+{
+	AUTO_FREE int64_t *by_list = xcalloc(intern_bound(&cluster->amounts), sizeof(*by_list));
+
+	INTERN_EACH (id, &cluster->amounts)
+		by_list[id] = amount_of(cluster, id, column->name);
+	INTERN_EACH (pod, &cluster->pods) {
+		const struct pod_row *row = pod_row(cluster, pod);
+
+		if (row->node)
+			column->requested[row->node] += MAX(by_list[row->requests], 0);
+	}
+	INTERN_EACH (slot, &cluster->nodes) {
+		const struct node_row *row = intern_row(&cluster->nodes, slot);
+
+		if (cluster->node_flags[slot] && slot != except && by_list[row->allocatable] >= 0) {
+			column->allocatable[slot] = by_list[row->allocatable];
+			column->advertisers++;
+		}
+		set_free(column, slot);
+	}
+}
+
+static struct column *column_new(struct cluster *cluster, struct str name)
+{
+	struct column *column = xcalloc(1, sizeof(*column) + name.len + 1);
+
+	column->public.name = memcpy(column->name, name.at, name.len);
+	column->index = cluster->columns.len;
+	extend_column(&column->public, 0, cluster->slot_cap);
+	*VEC_PUSH(&cluster->columns) = column;
+	map_put(&cluster->columns_by_name, str_of(column->name), column);
+	return column;
+}
+
+/*
+ * The column that one more, or one fewer, node or pod names; NULL if the name is only counted among the rare
+ * ones. `advertiser` is the node's slot, and 0 for a pod. Pods' authors cannot crowd out what nodes have.
+ */
+static struct column *column_for(struct cluster *cluster, const char *name, uint32_t advertiser, int sign)
 {
 	struct str key = str_of(name);
 	struct column *column = map_get(&cluster->columns_by_name, key);
 
 	if (column)
 		return column;
-	column = xcalloc(1, sizeof(*column) + key.len + 1);
-	column->public.name = memcpy(column->name, name, key.len);
-	column->index = cluster->columns.len;
-	extend_column(&column->public, 0, cluster->slot_cap);
-	*VEC_PUSH(&cluster->columns) = column;
-	map_put(&cluster->columns_by_name, str_of(column->name), column);
+
+	uint32_t rare = intern_find(&cluster->rare_names, key);
+	if (sign < 0) {
+		intern_release(&cluster->rare_names, rare);
+		return NULL;
+	}
+	if (advertiser ? cluster->columns.len >= (size_t)2 * CLUSTER_COLUMNS
+	               : rare || cluster->columns.len >= CLUSTER_COLUMNS) {
+		intern_hold(&cluster->rare_names, key);
+		return NULL;
+	}
+	column = column_new(cluster, key);
+	if (rare)
+		fill_column(cluster, &column->public, advertiser);
+	for (; intern_holders(&cluster->rare_names, rare); column->users++)
+		intern_release(&cluster->rare_names, rare);
 	return column;
 }
 
@@ -111,9 +163,7 @@ static void column_remove(struct cluster *cluster, struct column *column)
 
 static void settle(struct cluster *cluster, struct column *column, uint32_t slot, int sign)
 {
-	__int128 left = column->public.allocatable[slot] - column->public.requested[slot];
-
-	column->public.free[slot] = (int64_t)MAX(left, -INT64_MAX);
+	set_free(&column->public, slot);
 	column->users += sign;
 	if (!column->users)
 		column_remove(cluster, column);
@@ -124,8 +174,10 @@ void columns_add_allocatable(struct cluster *cluster, uint32_t slot, uint32_t am
 	struct str packed = intern_text(&cluster->amounts, amounts);
 
 	for (struct amount amount; next_amount(&packed, &amount);) {
-		struct column *column = column_for(cluster, amount.name);
+		struct column *column = column_for(cluster, amount.name, slot, sign);
 
+		if (!column)
+			continue;
 		column->public.allocatable[slot] += sign * amount.value;
 		column->public.advertisers += sign;
 		settle(cluster, column, slot, sign);
@@ -137,8 +189,10 @@ void columns_add_requested(struct cluster *cluster, uint32_t slot, uint32_t amou
 	struct str packed = intern_text(&cluster->amounts, amounts);
 
 	for (struct amount amount; next_amount(&packed, &amount);) {
-		struct column *column = column_for(cluster, amount.name);
+		struct column *column = column_for(cluster, amount.name, 0, sign);
 
+		if (!column)
+			continue;
 		column->public.requested[slot] += (__int128)sign * amount.value;
 		settle(cluster, column, slot, sign);
 	}
@@ -150,6 +204,7 @@ void columns_unshare(struct cluster *cluster)
 
 	cluster->node_flags = xmemdup(cluster->node_flags, slots, sizeof(*cluster->node_flags));
 	cluster->node_taints = xmemdup(cluster->node_taints, slots, sizeof(*cluster->node_taints));
+	intern_unshare(&cluster->rare_names);
 	cluster->columns_by_name = (struct map){ 0 };
 	/* NOLINTNEXTLINE(bugprone-sizeof-expression): the elements are pointers. */
 	VEC_UNSHARE(&cluster->columns);
@@ -172,6 +227,7 @@ void columns_free(struct cluster *cluster)
 		column_remove(cluster, cluster->columns.at[0]);
 	free(cluster->columns.at);
 	map_free(&cluster->columns_by_name);
+	intern_free(&cluster->rare_names);
 	free(cluster->node_flags);
 	free(cluster->node_taints);
 }
@@ -193,6 +249,23 @@ const struct cluster_column *cluster_column(const struct cluster *cluster, const
 	return column ? &column->public : NULL;
 }
 
+const struct cluster_column *cluster_column_of(struct arena *arena, const struct cluster *cluster,
+                                               const char *name)
+{
+	if (!intern_find(&cluster->rare_names, str_of(name)))
+		return cluster_column(cluster, name);
+
+	struct cluster_column *column = ARENA_NEW(arena, struct cluster_column, 1);
+	*column = (struct cluster_column){
+		.name = arena_strdup(arena, name),
+		.allocatable = ARENA_NEW(arena, int64_t, cluster->slot_cap),
+		.requested = ARENA_NEW(arena, __int128, cluster->slot_cap),
+		.free = ARENA_NEW(arena, int64_t, cluster->slot_cap),
+	};
+	fill_column(cluster, column, 0);
+	return column;
+}
+
 struct resources cluster_pending_requests(struct arena *arena, const struct cluster *cluster)
 {
 	struct resources total = { 0 };
@@ -204,7 +277,7 @@ struct resources cluster_pending_requests(struct arena *arena, const struct clus
 		for (struct amount amount; row->pending_pods && next_amount(&packed, &amount);) {
 			milli_t each = (milli_t)amount.value * (strcmp(amount.name, "cpu") == 0 ? 1 : 1000);
 
-			if (total.count < CLUSTER_MAX_RESOURCES || resources_find(&total, amount.name))
+			if (total.count < CLUSTER_COLUMNS || resources_find(&total, amount.name))
 				resources_entry(arena, &total, amount.name)->milli +=
 					each * row->pending_pods;
 		}

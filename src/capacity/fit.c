@@ -85,10 +85,8 @@ enum question {
 static void answer(const struct cluster *cluster, const struct workload *workload, enum question question,
                    struct fit *ret)
 {
-	if (cluster_incomplete(cluster, KIND_NODE)) {
-		fit_unknown(cluster_forbidden(cluster, KIND_NODE) ? "may not list nodes"
-		                                                  : "a node could not be read",
-		            ret);
+	if (cluster_why_unknown(cluster)) {
+		fit_unknown(cluster_why_unknown(cluster), ret);
 		return;
 	}
 

@@ -159,7 +159,7 @@ static bool is_checked(struct str name)
 
 static void need_resource(struct query *query, const struct resource *request)
 {
-	const struct cluster_column *column = cluster_column(query->cluster, request->name);
+	const struct cluster_column *column = cluster_column_of(&query->arena, query->cluster, request->name);
 
 	query_need(query, (struct need){ request->name,
 	                                 resource_amount(request),

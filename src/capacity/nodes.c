@@ -95,7 +95,7 @@ int nodes_set(struct cluster *cluster, const struct object_id *id, struct jv nod
 	__attribute__((cleanup(parsed_node_free))) struct parsed_node parsed = { .taints = BUF(PTRDIFF_MAX) };
 	struct arena *arena = &cluster->scratch;
 
-	if (parse_node(arena, node, &parsed, err) < 0 || amounts_check(cluster, &parsed.allocatable, err) < 0)
+	if (parse_node(arena, node, &parsed, err) < 0)
 		return -EINVAL;
 
 	uint32_t slot = nodes_hold(cluster, id->key);

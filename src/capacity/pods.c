@@ -174,16 +174,19 @@ int pods_set(struct cluster *cluster, const struct object_id *id, struct jv pod,
 		pods_delete(cluster, id);
 		return 0;
 	}
-	if (pod_requests(arena, pod, &requests, err) < 0)
-		return -EINVAL;
 	if (field_text(arena, spec, "nodeName", &node_name, err) < 0)
 		return field_within(err, "spec");
+	if (pod_requests(arena, pod, &requests, err) < 0) {
+		if (*node_name || jv_str(jv_path(pod, "status.nominatedNodeName")).len)
+			return -EINVAL;
+		requests = (struct resources){ 0 }; /* it takes no room, so it spoils no count */
+	}
 	requests = with_slot(arena, requests);
 	if (!*node_name) {
 		add_pending(cluster, id, pod, amounts_hold(cluster, &requests));
 		return 0;
 	}
-	if (parse_traits(arena, pod, spec, &traits, err) < 0 || amounts_check(cluster, &requests, err) < 0)
+	if (parse_traits(arena, pod, spec, &traits, err) < 0)
 		return -EINVAL;
 
 	int64_t started_s = 0;

@@ -243,9 +243,7 @@ struct policy *policy_find(const struct cluster *cluster, enum cluster_kind kind
 
 bool policies_listed(const struct cluster *cluster, enum cluster_kind kind)
 {
-	const struct kind_state *state = &cluster->kinds[kind];
-
-	return !cluster_incomplete(cluster, kind) && (state->epoch || state->policies.len);
+	return !cluster_incomplete(cluster, kind) && cluster_has_seen(cluster, kind);
 }
 
 const char *cluster_namespace_setting(const struct cluster *cluster, const char *name, const char *key)

@@ -17,6 +17,8 @@ void query_begin(struct query *query, const struct cluster *cluster, const struc
 	query->pod.namespace = workload->namespace ?: "";
 	while (query->cause_count < BLAME_FIRST)
 		(void)ARENA_PUSH(&query->arena, query->causes, query->cause_count);
+	if (*cluster->doubt)
+		query_leave_out(query, UNCOUNTED_MIXED_SNAPSHOT, cluster->doubt);
 	admit(query);
 }
 

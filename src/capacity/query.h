@@ -13,6 +13,7 @@
 #define UNCOUNTED_NODE_NAME "node-name"
 #define UNCOUNTED_GENERATED_LABELS "generated-labels"
 #define UNCOUNTED_LIMIT_RANGE_ORDER "limit-range-order"
+#define UNCOUNTED_MIXED_SNAPSHOT "mixed-snapshot"
 #define UNCOUNTED_QUOTA_USAGE "quota-usage"
 #define UNCOUNTED_SCHEDULING_ORDER "scheduling-order"
 

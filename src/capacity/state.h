@@ -90,8 +90,8 @@ static inline void pod_traits_free(struct pod_traits *traits)
 
 struct kind_state {
 	uint32_t epoch; /* goes up when a list begins; each object keeps the one in which it was last set */
-	bool forbidden;
-	struct intern unreadable; /* keys; rows: the epoch */
+	bool forbidden, seen;
+	struct intern unreadable; /* keys; see cluster.c for the rows */
 	struct map policies;      /* see policies.h */
 	struct intern stored;     /* see store.h */
 };
@@ -109,6 +109,8 @@ struct cluster {
 	struct intern amounts; /* lists of resources, packed */
 	VEC(struct column *) columns;
 	struct map columns_by_name;
+	struct intern rare_names; /* of the resources that have no column, held by the nodes and bound pods
+	                             that name them */
 
 	struct intern pods;   /* keys */
 	struct intern groups; /* label pairs */
@@ -117,6 +119,7 @@ struct cluster {
 	VEC(struct pending_pod) pending;
 	struct intern owners; /* namespace, kind, name and uid, terminated */
 	size_t reserved_pods;
+	char doubt[200]; /* see cluster_doubt; "" if there is none */
 
 	struct arena scratch; /* for one change */
 };
@@ -134,8 +137,6 @@ static inline const char *next_packed(const char **cursor)
 
 /* Packs a list, and holds it in cluster.amounts. */
 uint32_t amounts_hold(struct cluster *cluster, const struct resources *list);
-/* Fails if columns for its names would pass the limit. */
-int amounts_check(const struct cluster *cluster, const struct resources *list, struct err *err);
 /* `sign` is 1 or -1. */
 void columns_add_allocatable(struct cluster *cluster, uint32_t slot, uint32_t amounts, int sign);
 void columns_add_requested(struct cluster *cluster, uint32_t slot, uint32_t amounts, int sign);

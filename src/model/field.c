@@ -159,5 +159,6 @@ int field_within(struct err *err, const char *format, ...)
 	vsnprintf(outer, sizeof(outer), format, args);
 	va_end(args);
 	bool joins = inner.text[0] == ':' || inner.text[0] == '[';
-	return err_set(err, EINVAL, "%s%s%s", outer, joins ? "" : ".", inner.text);
+	err_set(err, inner.code == E2BIG ? E2BIG : EINVAL, "%s%s%s", outer, joins ? "" : ".", inner.text);
+	return -EINVAL;
 }

@@ -24,7 +24,7 @@ static int note_names(struct arena *arena, struct resources *names,
 	resources_fill(arena, names, &container->requests);
 	resources_fill(arena, names, &container->limits);
 	if (names->count > RESOURCES_MAX)
-		return err_set(err, EINVAL, "resources: more than %d resources in one pod", RESOURCES_MAX);
+		return err_set(err, E2BIG, "resources: more than %d resources in one pod", RESOURCES_MAX);
 	return 0;
 }
 

@@ -18,7 +18,7 @@ static int set_quantity(struct arena *arena, struct resources *list, const char 
 	if (quantity.nano < 0)
 		return err_set(err, EINVAL, "%s: must not be negative", name);
 	if (list->count >= RESOURCES_MAX)
-		return err_set(err, EINVAL, "%s: more than %d resources in one list", name, RESOURCES_MAX);
+		return err_set(err, E2BIG, "%s: more than %d resources in one list", name, RESOURCES_MAX);
 	resources_entry(arena, list, name)->milli = divide_up(quantity.nano, 1000000);
 	return 0;
 }

@@ -9,7 +9,7 @@
 #include "base/err.h"
 #include "base/jv.h"
 
-#define RESOURCES_MAX 256 /* names in one list */
+#define RESOURCES_MAX 1024 /* names in one list */
 
 /* Thousandths of a unit. Kubernetes adds at this precision and rounds only the sum. */
 typedef __int128 milli_t;

@@ -176,32 +176,108 @@ static void an_unreadable_object_is_owned_up_to_until_it_goes(void **state)
 {
 	AUTO_CLUSTER struct cluster *cluster = cluster_of(NODE("a", "", 2) RUNNING("p", "a", "", ONE_CPU));
 
-	assert_int_equal(set(cluster, KIND_POD, "{metadata: {name: p}, spec: {" ASKING("cpu: x") "}}"),
-	                 -EINVAL);
+	assert_int_equal(
+		set(cluster, KIND_POD, "{metadata: {name: p}, spec: {nodeName: a, " ASKING("cpu: x") "}}"),
+		-EINVAL);
 	assert_answer(cluster, POD(ONE_CPU), "2 pods | 1 node: insufficient cpu");
 	delete_object(cluster, KIND_POD, "{metadata: {name: p}}");
 	assert_answer(cluster, POD(ONE_CPU), "2 | 1 node: insufficient cpu");
 	assert_int_equal(set(cluster, KIND_NODE, "{metadata: {name: b}, spec: {taints: 1}}"), -EINVAL);
-	assert_answer(cluster, POD(ONE_CPU), "unknown | a node could not be read");
+	assert_answer(cluster, POD(ONE_CPU),
+	              "unknown | cannot read Node b: spec.taints: expected a list, found an integer");
 	cluster_list_begin(cluster, KIND_NODE);
 	cluster_list_end(cluster, KIND_NODE);
 	assert_answer(cluster, POD(ONE_CPU), "0 | no nodes");
 }
 
-static void resource_names_are_limited(void **state)
+/* `count` names that no other `owner` has, each with the amount 1. */
+static const char *own_names(struct arena *arena, int owner, int count)
+{
+	AUTO_BUF struct buf text = BUF(1 << 20);
+
+	for (int i = 0; i < count; i++)
+		buf_printf(&text, ", x.io/r%d-%d: 1", owner, i);
+	return arena_strdup(arena, buf_cstr(&text));
+}
+
+static int set_node_with(struct cluster *cluster, int number, const char *names)
+{
+	AUTO_FREE char *yaml = xasprintf(
+		"{metadata: {name: n%d}, status: {allocatable: {cpu: 4, pods: 9%s}}}", number, names);
+
+	return set(cluster, KIND_NODE, yaml);
+}
+
+static int set_pod_with(struct cluster *cluster, int number, const char *node, const char *names)
+{
+	AUTO_FREE char *yaml =
+		xasprintf("{metadata: {name: p%d}, spec: {nodeName: '%s', " ASKING("cpu: 1%s") "}}", number,
+	                  node, names);
+
+	return set(cluster, KIND_POD, yaml);
+}
+
+static void many_resource_names_spoil_no_count(void **state)
 {
 	AUTO_CLUSTER struct cluster *cluster = cluster_new();
+	AUTO_ARENA struct arena arena = { 0 };
 
-	for (int node = 0; node <= CLUSTER_MAX_RESOURCES / RESOURCES_MAX; node++) {
-		AUTO_BUF struct buf yaml = BUF(1 << 16);
+	/* The pods come first, so their names take the first columns. Each pod has one name of its node's. */
+	for (int i = 0; i < 6; i++)
+		assert_int_equal(set_pod_with(cluster, i, arena_printf(&arena, "n%d", i),
+		                              arena_printf(&arena, "%s%s", own_names(&arena, 10 + i, 400),
+		                                           own_names(&arena, i, 1))),
+		                 0);
+	for (int i = 0; i < 6; i++)
+		assert_int_equal(set_node_with(cluster, i, own_names(&arena, i, 400)), 0);
+	assert_int_equal(cluster_column_count(cluster), 2 * CLUSTER_COLUMNS);
+	assert_answer(cluster, POD(ONE_CPU), "18 | 6 nodes: insufficient cpu");
+	for (int i = 0; i < 6; i++) {
+		const char *taken = arena_printf(&arena, "x.io/r%d-0", i),
+			   *free = arena_printf(&arena, "x.io/r%d-399", i);
+		size_t slot = (size_t)i + 1;
 
-		buf_printf(&yaml, "metadata: {name: n%d}\nstatus:\n allocatable:\n", node);
-		for (int i = 0; i < RESOURCES_MAX; i++)
-			buf_printf(&yaml, "  x.io/r%d-%d: 1\n", node, i);
-		assert_int_equal(set(cluster, KIND_NODE, yaml.at) < 0,
-		                 node == CLUSTER_MAX_RESOURCES / RESOURCES_MAX);
+		assert_int_equal(cluster_column_of(&arena, cluster, taken)->requested[slot], 1);
+		assert_int_equal(cluster_column_of(&arena, cluster, taken)->free[slot], 0);
+		assert_int_equal(cluster_column_of(&arena, cluster, free)->free[slot], 1);
 	}
-	assert_int_equal(cluster_column_count(cluster), CLUSTER_MAX_RESOURCES);
+	assert_null(cluster_column(cluster, "x.io/r5-399"));
+	assert_answer(cluster, POD("containers: [{resources: {limits: {x.io/r5-399: 1}}}]"),
+	              "1 | 6 nodes: insufficient x.io/r5-399");
+
+	assert_int_equal(set_pod_with(cluster, 7, "", own_names(&arena, 7, RESOURCES_MAX)), 0);
+	assert_int_equal(cluster_pending_pods(cluster), 1);
+	assert_answer(cluster, POD(ONE_CPU), "18 | 6 nodes: insufficient cpu");
+	assert_int_equal(set_pod_with(cluster, 7, "n0", own_names(&arena, 7, RESOURCES_MAX)), -E2BIG);
+	assert_non_null(strstr(cluster_why_unknown(cluster), "cannot read Pod default/p7"));
+
+	for (enum cluster_kind kind = KIND_NODE; kind <= KIND_POD; kind++) {
+		cluster_list_begin(cluster, kind);
+		cluster_list_end(cluster, kind);
+	}
+	assert_null(cluster_why_unknown(cluster));
+	assert_null(cluster_column_of(&arena, cluster, "x.io/r5-399"));
+	assert_int_equal(cluster_column_count(cluster), 0);
+}
+
+static void a_copy_and_its_original_change_apart(void **state)
+{
+	struct cluster *original = cluster_of(NODE("a", "", 4) RUNNING(
+		"p", "a", "", ONE_CPU) "{kind: ResourceQuota, metadata: {name: q}, status: {hard: {pods: 2}, "
+	                               "used: {pods: 0}}},"
+	                               "{kind: StorageClass, metadata: {name: fast}, provisioner: x},");
+	AUTO_CLUSTER struct cluster *copy = cluster_copy(original);
+	AUTO_WORKLOAD struct workload workload = workload_of(POD(ONE_CPU));
+
+	assert_int_equal(fit_reserve(copy, &workload, 1), 1);
+	assert_answer(original, POD(ONE_CPU), "2 | 1 node: quota on pods (q)");
+	delete_object(original, KIND_NODE, "{metadata: {name: a}}");
+	cluster_free(original);
+	assert_answer(copy, POD(ONE_CPU), "1 | 1 node: quota on pods (q)");
+	assert_true(cluster_has(copy, KIND_STORAGE_CLASS, NULL, "fast"));
+	delete_object(copy, KIND_RESOURCE_QUOTA, "{metadata: {name: q}}");
+	delete_object(copy, KIND_POD, "{metadata: {name: p}}");
+	assert_answer(copy, POD(ONE_CPU), "3 | 1 node: insufficient cpu");
 }
 
 static void unschedulable_pods_keep_their_owner_and_time(void **state)
@@ -233,7 +309,8 @@ int main(void)
 		cmocka_unit_test(any_history_gives_the_answers_of_a_fresh_read),
 		cmocka_unit_test(names_keep_their_numbers_while_others_come_and_go),
 		cmocka_unit_test(an_unreadable_object_is_owned_up_to_until_it_goes),
-		cmocka_unit_test(resource_names_are_limited),
+		cmocka_unit_test(many_resource_names_spoil_no_count),
+		cmocka_unit_test(a_copy_and_its_original_change_apart),
 		cmocka_unit_test(unschedulable_pods_keep_their_owner_and_time),
 	};
 
