@@ -1,5 +1,6 @@
 #include "base/file.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/mem.h"
@@ -111,4 +112,19 @@ int file_write(int dir, const char *path, const char *text, struct err *err)
 	if (write(fd, text, strlen(text)) < 0)
 		return err_sys(err, "write %s to %s", text, path);
 	return 0;
+}
+
+bool file_is_regular(const char *path)
+{
+	return file_version(path) != 0;
+}
+
+uint64_t file_version(const char *path)
+{
+	struct stat st;
+
+	if (stat(path, &st) < 0 || !S_ISREG(st.st_mode))
+		return 0;
+	int64_t facts[] = { (int64_t)st.st_ino, st.st_size, st.st_ctim.tv_sec, st.st_ctim.tv_nsec };
+	return str_hash((struct str){ (const char *)facts, sizeof(facts) }) | 1;
 }

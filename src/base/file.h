@@ -38,3 +38,9 @@ int fd_peek(int fd, char *space, size_t size, struct str *out, struct err *err);
 int file_read_int(int dir, const char *path, int64_t *out, struct err *err);
 /* One write to a file that must exist. */
 int file_write(int dir, const char *path, const char *text, struct err *err);
+
+/* Unlike a pipe, such a file can be read again. */
+bool file_is_regular(const char *path);
+/* Changes whenever the file is rewritten, replaced, or reached through a link that moved, as a Secret's is. 0
+ * unless it is a regular file. */
+uint64_t file_version(const char *path);

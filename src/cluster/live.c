@@ -61,11 +61,25 @@ static int64_t silence_ms(const struct live *live)
 	return MAX(live->options.timeout_ns, live->options.max_age_ns) / NS_PER_MS;
 }
 
+static const struct cluster *cluster_of(const struct live *live)
+{
+	return live->options.shared ? shared_current(live->options.shared) : live->options.cluster;
+}
+
+static int change(const struct feed *feed, struct cluster_change change, struct err *err)
+{
+	const struct live_options *options = &feed->live->options;
+
+	change.kind = feed->kind;
+	return options->shared ? shared_apply(options->shared, change, err)
+	                       : cluster_apply(options->cluster, change, err);
+}
+
 /* --- Trust. --- */
 
 static bool is_forbidden(const struct feed *feed)
 {
-	return cluster_forbidden(feed->live->options.cluster, feed->kind);
+	return cluster_forbidden(cluster_of(feed->live), feed->kind);
 }
 
 /* The feed that is furthest behind, one without a whole list counting as infinitely so. */
@@ -184,7 +198,7 @@ static void on_list_begin(void *ctx)
 	struct feed *feed = ctx;
 
 	feed->complained = false;
-	cluster_list_begin(feed->live->options.cluster, feed->kind);
+	change(feed, (struct cluster_change){ CHANGE_LIST_BEGIN }, NULL);
 	if (listener_of(feed))
 		listener_of(feed)->on_list_begin(listener_of(feed)->ctx);
 }
@@ -194,7 +208,7 @@ static void on_list_end(void *ctx)
 	struct feed *feed = ctx;
 
 	feed->live->heard_ns = clock_mono_ns();
-	cluster_list_end(feed->live->options.cluster, feed->kind);
+	change(feed, (struct cluster_change){ CHANGE_LIST_END }, NULL);
 	if (listener_of(feed))
 		listener_of(feed)->on_list_end(listener_of(feed)->ctx);
 }
@@ -207,9 +221,11 @@ static void on_object(void *ctx, enum kube_event event, struct jv object)
 
 	live->objects++;
 	live->heard_ns = clock_mono_ns();
-	if (event == KUBE_DELETED) {
-		cluster_delete(live->options.cluster, feed->kind, object);
-	} else if (cluster_set(live->options.cluster, feed->kind, object, &err) < 0 && !feed->complained) {
+	if (change(feed,
+	           (struct cluster_change){ event == KUBE_DELETED ? CHANGE_DELETE : CHANGE_SET,
+	                                    .object = object },
+	           &err) < 0 &&
+	    !feed->complained) {
 		log_warn("cluster %s: leaving out a %s: %s", live->options.name, feed->info->kind, err.text);
 		feed->complained = true;
 	}
@@ -262,7 +278,7 @@ static void on_status(void *ctx, const struct kube_informer_status *status)
 	                status->last_error[0]);
 	if (refused && !is_forbidden(feed) &&
 	    (!status->listed || status->stale_ms * NS_PER_MS > live->options.max_age_ns)) {
-		cluster_forbid(live->options.cluster, feed->kind);
+		change(feed, (struct cluster_change){ CHANGE_FORBID }, NULL);
 		if (follows(live))
 			log_warn("cluster %s: may not list %s", live->options.name, feed->info->plural);
 	}

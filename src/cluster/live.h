@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cluster/deployments.h"
+#include "cluster/shared.h"
 #include "kube/informer.h"
 
 struct kube_client;
@@ -25,6 +26,7 @@ struct live_options {
 	int64_t max_age_ns;              /* 0: list once; else follow, and trust state up to this old */
 	bool stored_kinds;               /* also read volumes, devices, queues and the like */
 	const struct pod_listener *pods; /* may be NULL */
+	struct shared_cluster *shared;   /* in place of `cluster`, where other threads read it */
 };
 
 struct live_status {

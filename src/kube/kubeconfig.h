@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 struct err;
 struct kubeconfig;
@@ -18,3 +19,7 @@ size_t kubeconfig_context_count(const struct kubeconfig *config);
 const char *kubeconfig_context_name(const struct kubeconfig *config, size_t index);
 /* NULL if none is set. */
 const char *kubeconfig_current_context(const struct kubeconfig *config);
+
+/* Changes when the context's server or credentials do, in the kubeconfig or in the files that it names. 0 if
+ * there is no such context. */
+uint64_t kubeconfig_digest(const struct kubeconfig *config, const char *name);
