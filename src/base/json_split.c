@@ -6,6 +6,7 @@
 
 #include "base/buf.h"
 #include "base/mem.h"
+#include "base/unicode.h"
 
 enum {
 	BLOCK = 64, /* bytes examined at once: one for each bit of a mask */
@@ -269,7 +270,9 @@ static int step_between(struct json_split *split, struct json_piece *ret, struct
 
 	split->start = split->at;
 	char c = split->data[split->at++];
-	if (is_space(c))
+	/* Files that were joined have byte order marks, or lines of "---", between them. */
+	if (is_space(c) ||
+	    (state == AT_TOP && split->mode == JSON_SPLIT_LISTS && c && strchr(BYTE_ORDER_MARK "-", c)))
 		return 0;
 	if (c == '{' && state != AT_SEPARATOR)
 		return enter(split, state == AT_TOP ? IN_OBJECT : IN_ITEM);

@@ -2,6 +2,12 @@
 
 #include <jansson.h>
 
+#include "base/buf.h"
+
 /* A JSON string from any bytes, such as a path or a message that was cut short. Where they are not UTF-8,
  * json_string() would fail; here the bytes beyond ASCII become '?'. */
 json_t *json_text(const char *text);
+
+/* Appends the text of a value that people may read: control and direction characters are escaped. `flags` are
+ * jansson's. */
+bool json_print(struct buf *out, const json_t *value, size_t flags);

@@ -104,11 +104,14 @@ bool jv_present(jv value)
 jv jv_member(jv object, str key)
 {
 	dom::object members;
-	dom::element found;
+	jv found = {};
 
-	if (!as(object, members) || members.at_key({ key.at, key.len }).get(found))
-		return {};
-	return recast<jv>(found);
+	if (!as(object, members))
+		return found;
+	for (auto at = members.begin(), end = members.end(); at != end; ++at)
+		if (at.key_equals({ key.at, key.len }))
+			found = recast<jv>(at.value());
+	return found;
 }
 
 jv jv_path(jv object, const char *path)

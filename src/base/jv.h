@@ -48,7 +48,8 @@ int jv_parse_padded(struct jv_parser *parser, struct str text, struct jv *out, s
 enum jv_type jv_type(struct jv value);
 /* Neither missing nor null. */
 bool jv_present(struct jv value);
-/* Scans the members in order: to read many of one object, walk it once with JV_EACH_MEMBER. */
+/* Of equal keys the last wins, as in Kubernetes. It scans all members: to read many of one object, walk it
+ * once with JV_EACH_MEMBER. */
 struct jv jv_member(struct jv object, struct str key);
 /* Nested members whose names have no dot: jv_path(pod, "metadata.name"). */
 struct jv jv_path(struct jv object, const char *path);
@@ -72,7 +73,8 @@ struct jv_cursor jv_members(struct jv object);
 bool jv_next_item(struct jv_cursor *cursor, struct jv *item);
 bool jv_next_member(struct jv_cursor *cursor, struct str *key, struct jv *value);
 
-/* Both set existing variables. Anything but an array, or an object, is empty. Keys are terminated. */
+/* Both set existing variables. Anything but an array, or an object, is empty. Keys are terminated, and one
+ * may come twice. */
 #define JV_EACH(item, array)                                                                                 \
 	for (struct jv_cursor item##_cursor = jv_items(array); jv_next_item(&item##_cursor, &(item));)
 #define JV_EACH_MEMBER(key, value, object)                                                                   \

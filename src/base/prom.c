@@ -5,43 +5,31 @@
 
 #include "base/buf.h"
 #include "base/mem.h"
+#include "base/unicode.h"
 
 #define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
 
-/* The length of the well-formed multi-byte UTF-8 sequence at `c`, or 0. */
-static size_t sequence_len(const unsigned char *c)
-{
-	if (c[0] < 0xc2 || c[0] > 0xf4)
-		return 0;
-	size_t len = c[0] < 0xe0 ? 2 : c[0] < 0xf0 ? 3 : 4;
-	unsigned char low = c[0] == 0xe0 ? 0xa0 : c[0] == 0xf0 ? 0x90 : 0x80;
-	unsigned char high = c[0] == 0xed ? 0x9f : c[0] == 0xf4 ? 0x8f : 0xbf;
-	for (size_t i = 1; i < len; i++, low = 0x80, high = 0xbf)
-		if (c[i] < low || c[i] > high)
-			return 0;
-	return len;
-}
-
-/* One byte that is not UTF-8 would make Prometheus refuse the whole scrape. */
+/* One byte that is not UTF-8 would make Prometheus refuse the whole scrape, and people read metrics in
+ * terminals. */
 static void add_escaped(struct buf *out, const char *text, bool quoted)
 {
-	const unsigned char *c = (const unsigned char *)text;
-	while (*c) {
-		const unsigned char *start = c;
-		while (*c && *c < 0x80 && *c != '\\' && *c != '\n' && (*c != '"' || !quoted))
-			c++;
-		buf_add(out, start, (size_t)(c - start));
-		if (*c >= 0x80) {
-			size_t len = sequence_len(c);
-			if (len)
-				buf_add(out, c, len);
-			else
-				buf_puts(out, REPLACEMENT_CHARACTER);
-			c += MAX(len, 1);
-		} else if (*c) {
-			buf_puts(out, *c == '\n' ? "\\n" : *c == '"' ? "\\\"" : "\\\\");
-			c++;
-		}
+	while (*text) {
+		const char *start = text;
+		while (*text >= ' ' && *text <= '~' && *text != '\\' && (*text != '"' || !quoted))
+			text++;
+		buf_add(out, start, (size_t)(text - start));
+		if (!*text)
+			break;
+
+		uint32_t code;
+		size_t len = utf8_next(text, &code);
+		if (code == '\n' || code == '"' || code == '\\')
+			buf_puts(out, code == '\n' ? "\\n" : code == '"' ? "\\\"" : "\\\\");
+		else if (!len || unicode_steers(code))
+			buf_puts(out, REPLACEMENT_CHARACTER);
+		else
+			buf_add(out, text, len);
+		text += len ?: 1;
 	}
 }
 

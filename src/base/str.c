@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "base/mem.h"
+#include "base/unicode.h"
 
 int str_compare(struct str a, struct str b)
 {
@@ -197,10 +198,13 @@ const char *str_closest(struct str typed, const char *const *names, size_t count
 
 void str_defuse(char *text)
 {
-	for (uint8_t *c = (uint8_t *)text; *c; c++) {
-		if (c[0] == 0xc2 && c[1] >= 0x80 && c[1] <= 0x9f) /* C1 controls in UTF-8 */
-			c[0] = c[1] = '?';
-		else if (*c < ' ' || *c == 0x7f)
-			*c = '?';
+	while (*text) {
+		uint32_t code;
+		size_t len = utf8_next(text, &code);
+
+		/* A stray byte is taken for the character of that number, as some terminals take it. */
+		if (unicode_steers(code))
+			memset(text, '?', len ?: 1);
+		text += len ?: 1;
 	}
 }

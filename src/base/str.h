@@ -57,6 +57,6 @@ bool str_to_double(struct str s, double *out);
 /* The name that `typed` is most likely a misspelling of, or NULL. */
 const char *str_closest(struct str typed, const char *const *names, size_t count);
 
-/* Replaces control characters with '?' in place, so that outside text cannot steer a terminal or forge a
- * line. */
+/* Replaces control and direction characters with '?' in place, so that outside text cannot steer a terminal
+ * or forge a line. */
 void str_defuse(char *text);

@@ -8,6 +8,7 @@
 
 #include "base/err.h"
 #include "base/jv.h"
+#include "base/unicode.h"
 #include "base/yaml_tree.h"
 
 /* So that a file of tiny documents meets the limit on size before memory runs out. */
@@ -88,14 +89,58 @@ static int load(struct yaml_build build, struct yaml_docs *out, struct err *err)
 	return rc;
 }
 
+static int read_whole(FILE *in, const char *name, struct buf *text, struct err *err)
+{
+	char chunk[16384];
+
+	for (size_t len; (len = fread(chunk, 1, sizeof(chunk), in));)
+		if (!buf_add(text, chunk, len))
+			return err_set(err, EFBIG, "%s: the file is too large; the limit is %d MiB of text",
+			               name, YAML_MAX_TEXT_BYTES >> 20);
+	if (ferror(in) && errno == EILSEQ)
+		return err_set(err, EINVAL, "%s starts like UTF-16, but is not that", name);
+	return ferror(in) ? err_sys(err, "read %s", name) : 0;
+}
+
+int yaml_decode(struct str *text, const char *name, struct buf *space, struct err *err)
+{
+	if (!is_utf16(*text))
+		return 0;
+
+	FILE *in = utf16_open(*text, NULL);
+	if (!in)
+		return err_sys(err, "%s: decode UTF-16", name);
+	int rc = read_whole(in, name, space, err);
+	fclose(in);
+	*text = buf_str(space);
+	return rc;
+}
+
+static int parse(struct str text, const char *name, bool strict, struct yaml_docs *out, struct err *err)
+{
+	AUTO_BUF struct buf decoded = BUF(YAML_MAX_TEXT_BYTES);
+
+	if (yaml_decode(&text, name, &decoded, err) < 0)
+		return -err->code;
+	return load((struct yaml_build){ .text = text.at, .len = text.len, .name = name, .strict = strict },
+	            out, err);
+}
+
 int yaml_parse(const char *text, size_t len, const char *name, struct yaml_docs *out, struct err *err)
 {
-	return load((struct yaml_build){ .text = text, .len = len, .name = name }, out, err);
+	return parse((struct str){ text, len }, name, false, out, err);
+}
+
+int yaml_parse_strict(const char *text, size_t len, const char *name, struct yaml_docs *out, struct err *err)
+{
+	return parse((struct str){ text, len }, name, true, out, err);
 }
 
 int yaml_read(FILE *in, const char *name, struct yaml_docs *out, struct err *err)
 {
-	return load((struct yaml_build){ .in = in, .name = name }, out, err);
+	AUTO_BUF struct buf text = BUF(YAML_MAX_TEXT_BYTES);
+
+	return read_whole(in, name, &text, err) ?: parse(buf_str(&text), name, false, out, err);
 }
 
 int yaml_load(const char *path, struct yaml_docs *out, struct err *err)

@@ -136,7 +136,12 @@ static void plan_map(const struct yaml_span *map, const json_t *want, struct pla
 		const struct yaml_entry *entry = &map->entries.at[i];
 
 		if (entry->name) {
-			bool overridden = json_object_get(inherited, entry->name);
+			const struct yaml_entry *last =
+				&map->entries
+					 .at[json_integer_value(json_object_get(map->givers, entry->name))];
+			bool repeated = last != entry && last->name;
+			bool overridden = json_object_get(inherited, entry->name) ||
+			                  (repeated && json_object_get(want, entry->name));
 
 			plan->kept[i].key = entry->name;
 			plan->kept[i].value =

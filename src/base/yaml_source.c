@@ -1,41 +1,24 @@
 #include "base/yaml_source.h"
 
 #include "base/err.h"
+#include "base/unicode.h"
 #include "base/yaml_events.h"
 
 struct reader {
 	struct str text;
 	struct yaml_events events;
 	struct yaml_source *source;
-	json_t *anchors;          /* name -> index in source->spans */
-	size_t characters, bytes; /* one place in the text, counted both ways */
+	json_t *anchors; /* name -> index in source->spans */
 	struct err *err;
 };
-
-static bool continues_character(char byte)
-{
-	return (byte & 0xc0) == 0x80;
-}
-
-/* libyaml counts characters. Its marks lie close together, so this walks from the last one. */
-static size_t offset_of(struct reader *r, yaml_mark_t mark)
-{
-	for (; r->characters < mark.index && r->bytes < r->text.len; r->characters++)
-		while (++r->bytes < r->text.len && continues_character(r->text.at[r->bytes]))
-			;
-	for (; r->characters > mark.index; r->characters--)
-		while (continues_character(r->text.at[--r->bytes]))
-			;
-	return r->bytes;
-}
 
 int yaml_column(struct str text, size_t at)
 {
 	int column = 0;
 
 	for (; at > 0 && !strchr("\r\n", text.at[at - 1]); at--)
-		column += !continues_character(text.at[at - 1]);
-	return column;
+		column += (text.at[at - 1] & 0xc0) != 0x80;
+	return column - (column && str_starts((struct str){ text.at + at, text.len - at }, BYTE_ORDER_MARK));
 }
 
 static size_t skip_until(struct str text, size_t at, const char *stops)
@@ -150,7 +133,7 @@ static int read_entries(struct reader *r, struct yaml_span *span)
 	}
 	/* A block's own end lies behind the comments that follow it. */
 	if (span->flow)
-		span->end = offset_of(r, event->end_mark);
+		span->end = yaml_events_offset(&r->events, event->end_mark);
 	return 0;
 }
 
@@ -163,8 +146,8 @@ static int read_span(struct reader *r, struct yaml_span **out)
 	const yaml_char_t *anchor = NULL;
 
 	*out = *VEC_PUSH(&r->source->spans) = span;
-	span->start = offset_of(r, event->start_mark);
-	span->end = offset_of(r, event->end_mark);
+	span->start = yaml_events_offset(&r->events, event->start_mark);
+	span->end = yaml_events_offset(&r->events, event->end_mark);
 	if (event->type == YAML_ALIAS_EVENT) {
 		const json_t *target = json_object_get(r->anchors, (const char *)event->data.alias.anchor);
 

@@ -7,6 +7,7 @@
 
 #include "base/err.h"
 #include "base/mem.h"
+#include "base/unicode.h"
 #include "base/yaml_events.h"
 
 /* Of the tree itself, which also holds the anchored parts of list items that have passed. */
@@ -101,6 +102,12 @@ static bool tag_allows(const char *tag, enum yaml_type type)
 	       ((type == YAML_INT || type == YAML_REAL) && !strcmp(tag, YAML_FLOAT_TAG));
 }
 
+static int refuse_tag(struct builder *b, const char *tag)
+{
+	return FAIL(b, EINVAL, line_now(b),
+	            "the tag %.60s is not supported on this value; quote text that starts with !", tag);
+}
+
 static int read_scalar(struct builder *b, uint32_t *out)
 {
 	const yaml_event_t *event = &b->events.event;
@@ -109,6 +116,8 @@ static int read_scalar(struct builder *b, uint32_t *out)
 	size_t len = event->data.scalar.length;
 	if (!b->build->allow_nul && memchr(text, '\0', len))
 		return FAIL(b, EINVAL, line_now(b), "a string may not contain a NUL character");
+	if (b->build->strict && tag && tag[0] == '!' && tag[1])
+		return refuse_tag(b, tag);
 	if (yaml_is_marked_string(event))
 		return add_scalar(b, text, len, true, out);
 
@@ -118,9 +127,7 @@ static int read_scalar(struct builder *b, uint32_t *out)
 		return FAIL(b, EINVAL, line_now(b), "%s is not a finite number; quote it if it is text",
 		            text);
 	if (tag && !tag_allows(tag, type))
-		return FAIL(b, EINVAL, line_now(b),
-		            "the tag %.60s is not supported on this value; quote text that starts with !",
-		            tag);
+		return refuse_tag(b, tag);
 	if (type == YAML_STRING)
 		return add_scalar(b, text, len, true, out);
 	return add_scalar(b, literal, strlen(literal), false, out);
@@ -219,8 +226,15 @@ static int compare_members(const void *left, const void *right, void *tree)
 	return order ? order : (a > b) - (a < b);
 }
 
-/* Refuses a key that is written twice. Where "<<" is involved the later one wins, as in kubectl. */
-static int settle_keys(struct builder *b, size_t first)
+/* Two files that were joined without "---" are one mapping, and the first would be lost without a word. */
+static bool begins_second_object(const struct yaml_tree *tree, uint32_t key, unsigned *repeated)
+{
+	*repeated |= scalar_is(tree, key, "\"kind\"") | scalar_is(tree, key, "\"metadata\"") << 1;
+	return *repeated == 3 || scalar_is(tree, key, "\"items\"");
+}
+
+/* Of equal keys the last wins, as in kubectl. */
+static int settle_keys(struct builder *b, size_t first, int depth)
 {
 	size_t count = b->open.len - first;
 	if (count < 2)
@@ -230,6 +244,7 @@ static int settle_keys(struct builder *b, size_t first)
 		sorted[i] = &b->open.at[first + i];
 	qsort_r(sorted, count, sizeof(struct yaml_member *), compare_members, &b->tree);
 	const struct yaml_member *written = NULL;
+	unsigned repeated = 0;
 	for (size_t i = 0; i < count; i++) {
 		const struct yaml_member *member = sorted[i];
 		if (i > 0 && !compare_keys(&b->tree, sorted[i - 1]->key, member->key))
@@ -238,9 +253,15 @@ static int settle_keys(struct builder *b, size_t first)
 			written = NULL;
 		if (member->merged)
 			continue;
-		if (written)
+		if (written && b->build->strict)
 			return FAIL(b, EINVAL, member->line, "duplicate key %.*s, first on line %d",
 			            (int)MIN(b->tree.values.at[member->key].json_bytes, 100),
+			            text_of(&b->tree, member->key), written->line);
+		if (written && depth == 0 && begins_second_object(&b->tree, member->key, &repeated))
+			return FAIL(b, EINVAL, member->line,
+			            "duplicate key %.*s, first on line %d: two objects need a line of "
+			            "\"---\" between them",
+			            (int)b->tree.values.at[member->key].json_bytes,
 			            text_of(&b->tree, member->key), written->line);
 		written = member;
 	}
@@ -280,7 +301,16 @@ static int read_merge(struct builder *b, int depth)
 /* Numbers and booleans become strings, since JSON has no other keys. */
 static int read_key(struct builder *b, int depth, uint32_t *out)
 {
+	const yaml_event_t *event = &b->events.event;
 	int line = line_now(b);
+	uint32_t code = 0;
+	if (event->type == YAML_SCALAR_EVENT && event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE)
+		utf8_next((const char *)event->data.scalar.value, &code);
+	if (unicode_odd_space(code))
+		return FAIL(b, EINVAL, line,
+		            "a key starts with %s (U+%04X); YAML is indented with ordinary spaces, and files "
+		            "are joined with a line of \"---\"",
+		            unicode_odd_space(code), code);
 	int rc = read_value(b, depth + 1, out);
 	if (rc < 0)
 		return rc;
@@ -335,7 +365,7 @@ static int read_map(struct builder *b, int depth, uint32_t *out)
 		if (rc < 0)
 			break;
 	}
-	if (rc < 0 || (rc = settle_keys(b, first)) < 0)
+	if (rc < 0 || (rc = settle_keys(b, first, depth)) < 0)
 		return rc;
 	return close_collection(b, YAML_KIND_MAP, first, line, out);
 }

@@ -39,11 +39,12 @@ struct yaml_tree {
 void yaml_tree_clear(struct yaml_tree *tree);
 
 struct yaml_build {
-	FILE *in; /* or, if NULL, `text` */
+	FILE *in; /* or, if NULL, `text`; either is UTF-8 */
 	const char *text;
 	size_t len;
 	const char *name;
 	bool allow_nul;
+	bool strict; /* see yaml_parse_strict */
 	/* If set, gets each element of a document's `items`, which the tree then forgets. */
 	int (*on_item)(void *ctx, const struct yaml_tree *tree, uint32_t value, int line,
 	               const char *list_kind, struct err *err);

@@ -5,6 +5,7 @@
 #include <yaml.h>
 
 #include "base/err.h"
+#include "base/unicode.h"
 #include "base/yaml_tree.h"
 
 static bool emit_scalar(yaml_emitter_t *emitter, const char *text, size_t len, yaml_scalar_style_t style)
@@ -24,9 +25,21 @@ bool yaml_needs_quotes(const char *text, size_t len)
 	       (strpbrk(text, ":-") && strspn(text, "0123456789+-:._TtZ ") == len);
 }
 
+static bool needs_escapes(const char *text, size_t len)
+{
+	uint32_t code;
+
+	for (size_t at = 0; at < len;) {
+		at += utf8_next(text + at, &code) ?: 1;
+		if (unicode_steers(code))
+			return true;
+	}
+	return false;
+}
+
 static bool emit_string(yaml_emitter_t *emitter, const char *text, size_t len)
 {
-	bool quote = yaml_needs_quotes(text, len) || memchr(text, '\n', len);
+	bool quote = yaml_needs_quotes(text, len) || needs_escapes(text, len);
 	return emit_scalar(emitter, text, len,
 	                   quote ? YAML_DOUBLE_QUOTED_SCALAR_STYLE : YAML_ANY_SCALAR_STYLE);
 }
@@ -91,19 +104,28 @@ static bool emit_document(yaml_emitter_t *emitter, const json_t *value)
 	       yaml_stream_end_event_initialize(&event) && yaml_emitter_emit(emitter, &event);
 }
 
+static int add_output(void *text, unsigned char *bytes, size_t len)
+{
+	return buf_add(text, bytes, len);
+}
+
 int yaml_write(FILE *out, const json_t *value, struct err *err)
 {
+	AUTO_BUF struct buf text = BUF(PTRDIFF_MAX);
+	AUTO_BUF struct buf escaped = BUF(PTRDIFF_MAX);
 	yaml_emitter_t emitter;
+
 	if (!yaml_emitter_initialize(&emitter))
 		abort();
-	yaml_emitter_set_output_file(&emitter, out);
+	yaml_emitter_set_output(&emitter, add_output, &text);
 	yaml_emitter_set_unicode(&emitter, true);
 	yaml_emitter_set_width(&emitter, -1);
-	int rc = 0;
-	if (!emit_document(&emitter, value))
-		rc = emitter.error == YAML_WRITER_ERROR
-		             ? err_sys(err, "write YAML")
-		             : err_set(err, EILSEQ, "write YAML: a string is not UTF-8");
+	bool emitted = emit_document(&emitter, value);
 	yaml_emitter_delete(&emitter);
-	return rc;
+	if (!emitted)
+		return err_set(err, EILSEQ, "write YAML: a string is not UTF-8");
+	/* libyaml leaves direction characters as they are. Their strings are in double quotes, where \u
+	 * works. */
+	buf_add_escaped(&escaped, buf_str(&text));
+	return fwrite(escaped.at, 1, escaped.len, out) == escaped.len ? 0 : err_sys(err, "write YAML");
 }

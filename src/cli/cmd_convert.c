@@ -1,5 +1,4 @@
 #include <fts.h>
-#include <iconv.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -40,27 +39,6 @@ static void command_free(struct command *command)
 	convert_report_free(&command->report);
 }
 
-/* PowerShell's ">" writes UTF-16. */
-static int decode_utf16(struct buf *text, const char *name, struct err *err)
-{
-	if (!str_starts(buf_str(text), "\xff\xfe") && !str_starts(buf_str(text), "\xfe\xff"))
-		return 0;
-
-	size_t left = text->len, size = 2 * text->len, room = size;
-	AUTO_FREE char *utf8 = xcalloc(size, 1);
-	char *from = text->at, *to = utf8;
-	iconv_t decoder = iconv_open("UTF-8", "UTF-16");
-
-	if ((intptr_t)decoder == -1)
-		return err_sys(err, "%s: decode UTF-16", name);
-	bool decoded = iconv(decoder, &from, &left, &to, &room) != (size_t)-1;
-	iconv_close(decoder);
-	buf_clear(text);
-	if (!decoded || !buf_add(text, utf8, size - room))
-		return err_set(err, EINVAL, "%s starts like UTF-16, but is not that, or is too large", name);
-	return 0;
-}
-
 static int convert_path(struct command *command, const char *path, struct err *err)
 {
 	AUTO_BUF struct buf text = BUF(FILE_MAX_BYTES);
@@ -70,13 +48,18 @@ static int convert_path(struct command *command, const char *path, struct err *e
 
 	if (piped && fd_read(STDIN_FILENO, &text, err) < 0)
 		return err_wrap(err, "stdin");
-	if ((!piped && file_read(AT_FDCWD, path, &text, err) < 0) || decode_utf16(&text, name, err) < 0)
+	if (!piped && file_read(AT_FDCWD, path, &text, err) < 0)
+		return -err->code;
+
+	AUTO_BUF struct buf decoded = BUF(FILE_MAX_BYTES);
+	struct str utf8 = buf_str(&text);
+	if (yaml_decode(&utf8, name, &decoded, err) < 0)
 		return -err->code;
 
 	struct outcome *outcome = VEC_PUSH(&command->outcomes);
 	*outcome = (struct outcome){ xstrdup(path), BUF(2 * FILE_MAX_BYTES) };
-	if (convert_file(buf_str(&text), name, command->reverse ? convert_reverse : convert_object,
-	                 &command->options, &outcome->text, &command->report, err) < 0)
+	if (convert_file(utf8, name, command->reverse ? convert_reverse : convert_object, &command->options,
+	                 &outcome->text, &command->report, err) < 0)
 		return -err->code;
 	outcome->changed = command->report.changed > changed_before;
 	command->total_bytes += outcome->text.len;

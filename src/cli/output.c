@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <unistd.h>
 
+#include "base/json_text.h"
 #include "base/mem.h"
 #include "base/yaml.h"
 #include "cli/commands.h"
@@ -24,8 +25,9 @@ int output_document(enum output_format format, const json_t *document, struct er
 {
 	if (format == OUTPUT_YAML)
 		return yaml_write(stdout, document, err);
-	if (json_dumpf(document, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(15)) < 0 ||
-	    putchar('\n') == EOF)
+
+	AUTO_BUF struct buf text = BUF(PTRDIFF_MAX);
+	if (!json_print(&text, document, JSON_INDENT(2) | JSON_REAL_PRECISION(15)) || puts(text.at) == EOF)
 		return err_sys(err, "write the results");
 	return 0;
 }

@@ -1,8 +1,11 @@
 #include "cluster/snapshot.h"
 
 #include "base/json_stream.h"
+#include "base/log.h"
 #include "base/mem.h"
+#include "base/unicode.h"
 #include "base/yaml.h"
+#include "cluster/dumps.h"
 
 #define HOW_TO_TAKE "take one with: kubectl get nodes,pods,... -A -o json"
 
@@ -22,6 +25,8 @@ struct reader {
 
 	char item_kind[64]; /* of the list being read: "Pod" for a PodList, whose items name none */
 	size_t lists, nodes, kept, skipped;
+	struct dumps dumps;
+	bool warned[KIND_COUNT];
 };
 
 static int take_object(struct reader *reader, struct jv object, const char *kind, struct err *err)
@@ -37,13 +42,28 @@ static int take_object(struct reader *reader, struct jv object, const char *kind
 		reader->extra->on_object(reader->extra->ctx, kind, object);
 
 	enum cluster_kind known = cluster_kind_of(jv_cstr(jv_get(object, "apiVersion")), kind);
-	if (known < KIND_COUNT) {
-		reader->kept++;
-		reader->nodes += known == KIND_NODE;
-		return cluster_set(reader->cluster, known, object, err);
+	if (known == KIND_COUNT) {
+		reader->skipped++;
+		return 0;
 	}
-	reader->skipped++;
+	*(known < KIND_FIRST_STORED ? &reader->kept : &reader->skipped) += 1;
+	reader->nodes += known == KIND_NODE;
+	dumps_note(&reader->dumps, known, object);
+	if (cluster_set(reader->cluster, known, object, err) == 0)
+		return 0;
+	if (known < KIND_FIRST_STORED)
+		return -err->code;
+	/* Only the answers that need this kind suffer, and they say so. */
+	if (!reader->warned[known])
+		log_warn("%s: leaving out a %s", reader->name, err->text);
+	reader->warned[known] = true;
 	return 0;
+}
+
+static void end_list(struct reader *reader)
+{
+	reader->lists++;
+	dumps_end_list(&reader->dumps);
 }
 
 /* A list inside a list, as `jq -s` makes of several, has arrived whole. */
@@ -60,11 +80,11 @@ static int take(struct reader *reader, struct jv object, const char *default_kin
 		return err_set(err, EINVAL, "items: expected a list");
 	if (jv_str(jv_path(object, "metadata.continue")).len)
 		return err_set(err, EINVAL, "truncated: this is one page of a longer list");
-	reader->lists++;
 	str_copy(item_kind, sizeof(item_kind), kind);
 	JV_EACH (item, items)
 		if (take(reader, item, item_kind, err) < 0)
 			return -EINVAL;
+	end_list(reader);
 	return 0;
 }
 
@@ -82,7 +102,7 @@ static int take_json(void *context, enum json_piece_type type, struct jv object,
 		return 0;
 	}
 	if (type == JSON_PIECE_LIST && !jv_present(jv_get(object, "kind"))) {
-		reader->lists++; /* its closing bracket shows that it is whole */
+		end_list(reader); /* its closing bracket shows that it is whole */
 		return 0;
 	}
 	return take(reader, object, type == JSON_PIECE_ITEM ? reader->item_kind : "", err);
@@ -103,6 +123,17 @@ static int read_json(struct reader *reader, struct err *err)
 }
 
 /* kubectl writes a list's `kind` after its items, so YAML that is cut short lacks it. */
+static int check_list_ending(struct jv document, struct err *err)
+{
+	struct str kind = jv_str(jv_get(document, "kind"));
+
+	if (jv_type(jv_get(document, "items")) == JV_MISSING || str_ends(kind, "List"))
+		return 0;
+	if (str_starts(STR("List"), kind.at))
+		return err_set(err, EINVAL, "truncated: this list does not end with \"kind: List\"");
+	return err_set(err, EINVAL, "this list has \"kind: %.64s\", where \"kind: List\" should be", kind.at);
+}
+
 static int take_yaml(void *context, const struct yaml_item *item, struct err *err)
 {
 	struct reader *reader = context;
@@ -111,11 +142,8 @@ static int take_yaml(void *context, const struct yaml_item *item, struct err *er
 	begin_list(reader, str_of(item->in_list ? item->list_kind : ""));
 	if (jv_parse_padded(reader->parser, (struct str){ item->json, item->len }, &object, err) < 0)
 		return err_wrap(err, "%s:%d", reader->name, item->line);
-	if (!item->in_list && jv_type(jv_get(object, "items")) != JV_MISSING &&
-	    !str_ends(jv_str(jv_get(object, "kind")), "List"))
-		return err_set(err, EINVAL, "%s:%d: truncated: this list does not end with \"kind: List\"",
-		               reader->name, item->line);
-	if (take(reader, object, reader->item_kind, err) < 0)
+	if ((!item->in_list && check_list_ending(object, err) < 0) ||
+	    take(reader, object, reader->item_kind, err) < 0)
 		return err_wrap(err, "%s:%d", reader->name, item->line);
 	return 0;
 }
@@ -146,9 +174,10 @@ static int read_yaml(struct reader *reader, struct err *err)
 	return rc;
 }
 
-/* JSON in UTF-16 goes to the YAML parser, which reads that encoding. */
-static bool is_utf8_json(struct str start)
+static bool is_json(struct str start)
 {
+	start = str_trim(start);
+	str_skip(&start, "---");
 	start = str_trim(start);
 	if (!str_skip(&start, "[") && !str_starts(start, "{"))
 		return false;
@@ -168,13 +197,46 @@ static int check_whole(const struct reader *reader, struct err *err)
 	return 0;
 }
 
+static void warn_of_two_dumps(const struct reader *reader)
+{
+	const char *node = dumps_overlap(&reader->dumps);
+
+	if (!node)
+		return;
+	AUTO_FREE char *why = xasprintf(
+		"node %.63s comes in two Lists%s, so the snapshot may be an old dump with a new one appended",
+		node, reader->dumps.changed ? ", with two values of resourceVersion" : " that differ");
+	log_warn("%s: %s; nodes and pods that were deleted in between still count", reader->name, why);
+	if (reader->dumps.changed)
+		cluster_doubt(reader->cluster, why);
+}
+
+static int read_utf16(const struct reader *reader, struct err *err)
+{
+	FILE *decoded = utf16_open(reader->unread, reader->in);
+
+	if (!decoded)
+		return err_sys(err, "%s: decode UTF-16", reader->name);
+	int rc = snapshot_read_stream(decoded, reader->name, reader->cluster, reader->extra, err);
+	fclose(decoded);
+	return rc;
+}
+
+static void reader_free(struct reader *reader)
+{
+	jv_parser_free(reader->parser);
+	dumps_free(&reader->dumps);
+}
+
 int snapshot_read_stream(FILE *in, const char *name, struct cluster *cluster,
                          const struct snapshot_extra *extra, struct err *err)
 {
-	AUTO_JV_PARSER struct jv_parser *parser = jv_parser_new();
-	struct reader reader = {
-		.in = in, .name = name, .cluster = cluster, .extra = extra, .parser = parser
-	};
+	__attribute__((cleanup(reader_free))) struct reader reader = { .in = in,
+		                                                       .name = name,
+		                                                       .cluster = cluster,
+		                                                       .extra = extra,
+		                                                       .parser = jv_parser_new(),
+		                                                       .dumps = DUMPS };
 
 	reader.unread = (struct str){ reader.sniffed, fread(reader.sniffed, 1, sizeof(reader.sniffed), in) };
 	if (ferror(in))
@@ -184,10 +246,14 @@ int snapshot_read_stream(FILE *in, const char *name, struct cluster *cluster,
 	if (str_starts(reader.unread, "\x1f\x8b"))
 		return err_set(err, EINVAL, "%s is compressed; pipe it in through zcat, as --snapshot NAME=-",
 		               name);
-	str_skip(&reader.unread, "\xef\xbb\xbf");
-	if ((is_utf8_json(reader.unread) ? read_json(&reader, err) : read_yaml(&reader, err)) < 0)
+	if (is_utf16(reader.unread))
+		return read_utf16(&reader, err);
+	str_skip(&reader.unread, BYTE_ORDER_MARK);
+	if ((is_json(reader.unread) ? read_json(&reader, err) : read_yaml(&reader, err)) < 0 ||
+	    check_whole(&reader, err) < 0)
 		return -err->code;
-	return check_whole(&reader, err);
+	warn_of_two_dumps(&reader);
+	return 0;
 }
 
 int snapshot_read(const char *path, struct cluster *cluster, const struct snapshot_extra *extra,

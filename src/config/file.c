@@ -124,7 +124,7 @@ static int read_text(const char *name, struct str text, bool allow_empty, const 
 	AUTO_CONFIG_FILE struct config_file file = { .cluster = *base, .ignored = json_array() };
 	AUTO_YAML_DOCS struct yaml_docs docs = { 0 };
 
-	if (yaml_parse(text.at, text.len, name, &docs, err) < 0)
+	if (yaml_parse_strict(text.at, text.len, name, &docs, err) < 0)
 		return -err->code;
 	if (docs.count == 0 && !allow_empty)
 		return err_set(err, ENODATA, "%s: the file is empty; write {} to return to the defaults",

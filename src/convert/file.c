@@ -1,10 +1,9 @@
 #include "convert/file.h"
 
+#include "base/unicode.h"
 #include "base/yaml.h"
 #include "base/yaml_patch.h"
 #include "convert/record.h"
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct walk {
 	const char *name;

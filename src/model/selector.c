@@ -1,5 +1,6 @@
 #include "model/selector.h"
 
+#include "base/map.h"
 #include "base/mem.h"
 #include "model/field.h"
 
@@ -35,10 +36,28 @@ bool strings_contain(const struct strings *strings, const char *text)
 	return false;
 }
 
+/* Of equal keys the last wins. */
+static void drop_repeated_labels(struct labels *labels)
+{
+	struct map seen = { 0 };
+	size_t kept = 0;
+
+	for (size_t i = 0; i < labels->count; i++) {
+		struct label label = labels->items[i],
+			     *place = map_get(&seen, str_of(label.key)) ?: &labels->items[kept++];
+
+		*place = label;
+		map_put(&seen, str_of(label.key), place);
+	}
+	labels->count = kept;
+	map_free(&seen);
+}
+
 int labels_parse(struct arena *arena, struct jv object, const char *key, struct labels *ret, struct err *err)
 {
 	struct jv members, value;
 	struct str name;
+	bool ascending = true; /* as an API server writes them, and then none is repeated */
 
 	*ret = (struct labels){ 0 };
 	if (field_object(object, key, &members, err) < 0)
@@ -46,10 +65,13 @@ int labels_parse(struct arena *arena, struct jv object, const char *key, struct 
 	JV_EACH_MEMBER (name, value, members) {
 		struct label *label = ARENA_PUSH(arena, ret->items, ret->count);
 
+		ascending &= ret->count == 1 || strcmp(label[-1].key, name.at) < 0;
 		label->key = arena_strdup(arena, name.at);
 		if (field_value_text(arena, value, name.at, &label->value, err) < 0)
 			return field_within(err, "%s", key);
 	}
+	if (!ascending)
+		drop_repeated_labels(ret);
 	return 0;
 }
 

@@ -50,6 +50,10 @@ static void values_are_typed_as_kubectl_types_them(void **state)
 		{ "{y: 1, 0x10: 2, 1.50: 3}", "{\"1.5\":3,\"16\":2,\"true\":1}" },
 		{ "a: |\n  \"x\\\n  \ty\nb:", "{\"a\":\"\\\"x\\\\\\n\\ty\\n\",\"b\":null}" },
 		{ "[&d {a: 1, b: 1}, {a: 2, <<: *d, b: 2}]", "[{\"a\":1,\"b\":1},{\"a\":1,\"b\":2}]" },
+		{ "[!secret x, !!python/unicode 3]", "[\"x\",\"3\"]" },
+		{ "a: {x: 1}\nb: 2\n'a': {z: 3}", "{\"a\":{\"z\":3},\"b\":2}" },
+		{ "a: 1\n<<: {a: 2}\na: 3", "{\"a\":3}" },
+		{ "kind: a\nkind: b", "{\"kind\":\"b\"}" },
 		{ "<<: [{a: 1}, {a: 2, c: 3}]", "{\"a\":1,\"c\":3}" },
 		{ "[&a 1, *a, &a 2, *a, {'<<': *a}]", "[1,1,2,2,{\"<<\":2}]" },
 	};
@@ -66,12 +70,88 @@ static void encodings_and_line_ends_change_nothing(void **state)
 	assert_reads(STR("---\n# nothing\n---\n{\n\t\"k\": \"\\u00e9\"\n}\n...\n---\n"), "{\"k\":\"é\"}");
 }
 
-static void errors_name_the_line_and_the_cause(void **state)
+static void json_is_read_as_json(void **state)
+{
+	AUTO_FREE char *long_key = xasprintf("{\"%02000d\":1}", 0);
+
+	assert_reads(STR("{\"a\": \"\\ud83d\\ude80\"}"), "{\"a\":\"🚀\"}");
+	assert_reads(STR("# c\n---\n{\"a\"\n:\t\"\xc2\x85 \x7f\\\"\\/\", \"<<\": [1.0, -0, 1E2, null]}"),
+	             "{\"<<\":[1,0,100,null],\"a\":\"\xc2\x85 \x7f\\\"/\"}");
+	assert_reads(STR("{\"a\": {\"x\": 1}, \"a\": {\"y\": 2}}"), "{\"a\":{\"y\":2}}");
+	assert_reads(STR("\xff\xfe[\0\"\0\x3d\xd8\x80\xde\"\0]\0"), "[\"🚀\"]");
+	assert_reads(str_of(long_key), long_key);
+	assert_refused(STR("\xff\xfe[\0\x3d\xd8]\0"), "f starts like UTF-16");
+}
+
+static void joined_files_are_their_documents(void **state)
+{
+#define BOM "\xef\xbb\xbf"
+	static const struct {
+		const char *text;
+		int second_line;
+	} cases[] = {
+		{ "{\"k\":1}{\"k\":2}", 1 },
+		{ "{\"k\":1}\r\n\r\n{\"k\":2}\r\n", 3 },
+		{ BOM "{\"k\":1}\n" BOM "{\"k\":2}", 2 },
+		{ BOM "{\"k\":1}" BOM "{\"k\":2}", 1 },
+		{ BOM "k: 1\n---\n" BOM "k: 2", 3 },
+		{ BOM "---\nk: 1\n" BOM "--- # next\n# more\nk: 2\n...\n", 5 },
+		{ "{\"k\":1}\n---\nk: 2", 3 },
+		{ "k: 1\n---\n{\"k\":2}\n---\n", 3 },
+		{ "%YAML 1.1\n---\nk: 1\n...\n%YAML 1.1\n---\nk: 2", 7 },
+		{ "k: 1\r---\rk: 2\r", 3 },
+		{ "--- {k: 1}\n--- {k: 2}", 2 },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+		AUTO_YAML_DOCS struct yaml_docs docs = { 0 };
+		struct err err;
+
+		if (yaml_parse(cases[i].text, strlen(cases[i].text), "f", &docs, &err) < 0)
+			fail_msg("%s: %s", cases[i].text, err.text);
+		assert_int_equal(docs.count, 2);
+		assert_int_equal(json_integer_value(json_object_get(docs.docs[0].value, "k")), 1);
+		assert_int_equal(json_integer_value(json_object_get(docs.docs[1].value, "k")), 2);
+		assert_int_equal(yaml_line(&docs.docs[1], "k"), cases[i].second_line);
+	}
+}
+
+static void our_own_files_may_not_repeat_a_key_or_use_a_tag(void **state)
 {
 	static const char *const cases[][2] = {
 		{ "a: 1\nb: 2\n'a': 3", "f:3: duplicate key \"a\", first on line 1" },
-		{ "a: 1\n<<: {a: 2}\na: 3", "f:3: duplicate key \"a\"" },
+		{ "{\"a\": {\"b\": 1,\n\"b\": 2}}", "f:2: duplicate key \"b\"" },
 		{ "1: a\n'1': b", "f:2: duplicate key \"1\"" },
+		{ "a: !secret x", "f:1: the tag !secret" },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+		struct yaml_docs docs;
+		struct err err;
+
+		assert_true(yaml_parse_strict(cases[i][0], strlen(cases[i][0]), "f", &docs, &err) < 0);
+		assert_true(str_starts(str_of(err.text), cases[i][1]));
+	}
+}
+
+static void errors_name_the_line_and_the_cause(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "kind: A\nmetadata: {}\nkind: B\nmetadata: {}",
+		  "f:4: duplicate key \"metadata\", first on line 2: two objects need" },
+		{ "items: [1]\nkind: List\nitems: [2]",
+		  "f:3: duplicate key \"items\", first on line 1: two objects need" },
+		{ "a:\n  b:\u00a01\n  c: 2", "f:2: found a no-break space (U+00A0)" },
+		{ "a: 1\nb:\u00a02\n\n# c\n\nd: 2", "f:2: found a no-break space" },
+		{ "a:\n\u00a0\u00a0b: 1", "f:2: a key starts with a no-break space" },
+		{ "a:\n-\u2003b\nc: 1", "f:2: found a typographic space (U+2003)" },
+		{ "a: 1\n---\n```yaml\nb: 1\n```",
+		  "f:3: found the character \"`\", which cannot start a value; remove" },
+		{ "a: @x", "f:1: found the character \"@\"" },
+		{ "a: 1\nb: \033[0m", "f:2: found the control character U+001B" },
+		{ "a: 1\n---\n{\"a\": \"\\ud83d\\ude80\",\n\"b\": 1\n\"c\": 2}",
+		  "f:5: invalid JSON: '}' expected" },
+		{ "{\"a\":\n\"\\u0000\"}", "f:2: a string may not contain a NUL" },
 		{ "a:\n\tb: 1", "f:2: found a tab" },
 		{ "a: 1\nb: 'open\nc: 1\n", "f:4: found unexpected end of stream while scanning a quoted "
 		                            "scalar that starts on line 2" },
@@ -81,7 +161,7 @@ static void errors_name_the_line_and_the_cause(void **state)
 		{ "a: {{ .Values.a }}", "f:1: a key must be a string" },
 		{ "~: 1", "f:1: a key may not be empty" },
 		{ "a: -.inf", "f:1: -.inf is not a finite number" },
-		{ "a: !secret x", "f:1: the tag !secret" },
+		{ "a: !!binary eA==", "f:1: the tag tag:yaml.org,2002:binary" },
 		{ "a: !!int x", "f:1: the tag" },
 		{ "<<: [1]", "f:1: << needs a mapping" },
 		{ "a: \"x\\0y\"", "f:1: a string may not contain a NUL" },
@@ -237,6 +317,9 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(values_are_typed_as_kubectl_types_them),
 		cmocka_unit_test(encodings_and_line_ends_change_nothing),
+		cmocka_unit_test(json_is_read_as_json),
+		cmocka_unit_test(joined_files_are_their_documents),
+		cmocka_unit_test(our_own_files_may_not_repeat_a_key_or_use_a_tag),
 		cmocka_unit_test(errors_name_the_line_and_the_cause),
 		cmocka_unit_test(nesting_is_limited_through_aliases_too),
 		cmocka_unit_test(size_is_limited_before_anything_expands),
