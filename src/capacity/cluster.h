@@ -94,6 +94,9 @@ const struct cluster_column *cluster_column(const struct cluster *cluster, const
 const struct cluster_column *cluster_column_of(struct arena *arena, const struct cluster *cluster,
                                                const char *name);
 
+/* The list behind a pod row's `requests` or a node row's `allocatable`. Its names are the cluster's. */
+struct resources cluster_amounts(struct arena *arena, const struct cluster *cluster, uint32_t amounts);
+
 /* --- What admission consults. Strings are valid until the next change. --- */
 
 /* A namespace's gleaner.dev/ annotation, or else its label of that name, or NULL. */

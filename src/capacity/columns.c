@@ -266,6 +266,22 @@ const struct cluster_column *cluster_column_of(struct arena *arena, const struct
 	return column;
 }
 
+static milli_t milli_of(struct amount amount)
+{
+	return (milli_t)amount.value * (strcmp(amount.name, "cpu") == 0 ? 1 : 1000);
+}
+
+struct resources cluster_amounts(struct arena *arena, const struct cluster *cluster, uint32_t amounts)
+{
+	struct str packed = intern_text(&cluster->amounts, amounts);
+	struct resources list = { 0 };
+
+	for (struct amount amount; next_amount(&packed, &amount);)
+		*ARENA_PUSH(arena, list.items, list.count) =
+			(struct resource){ amount.name, milli_of(amount) };
+	return list;
+}
+
 struct resources cluster_pending_requests(struct arena *arena, const struct cluster *cluster)
 {
 	struct resources total = { 0 };
@@ -278,8 +294,11 @@ struct resources cluster_pending_requests(struct arena *arena, const struct clus
 			milli_t each = (milli_t)amount.value * (strcmp(amount.name, "cpu") == 0 ? 1 : 1000);
 
 			if (total.count < CLUSTER_COLUMNS || resources_find(&total, amount.name))
+}
+
+			if (total.count < CLUSTER_MAX_RESOURCES || resources_find(&total, amount.name))
 				resources_entry(arena, &total, amount.name)->milli +=
-					each * row->pending_pods;
+					milli_of(amount) * row->pending_pods;
 		}
 	}
 	return total;

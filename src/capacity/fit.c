@@ -50,8 +50,6 @@ static void count_admitted(struct query *query, const struct quota_line *lines, 
 	const struct quota_line *line;
 	const struct shared_need *need;
 
-	query_filter(query);
-
 	int64_t by_quota = quota_room(lines, line_count, &line), by_need = query_shared_room(query, &need);
 	struct replica_range range = count_replicas(query);
 	fit->replicas = MIN(range.most, MIN(by_quota, by_need));
@@ -82,6 +80,30 @@ enum question {
 	COUNT_WITHOUT_QUOTA,
 };
 
+static void conclude(struct query *query, const struct quota_line *lines, size_t line_count, bool explain,
+                     struct fit *ret)
+{
+	const struct cluster *cluster = query->cluster;
+
+	*ret = (struct fit){ .pending_pods = (int64_t)cluster_pending_pods(cluster),
+		             .pending_known = !cluster_forbidden(cluster, KIND_POD) };
+	if (query->refusal.reason) {
+		for (size_t slot = 0; slot < query->slots; slot++)
+			query->refusal.nodes += cluster->node_flags[slot] & NODE_PRESENT;
+		add_limit(ret, query->refusal);
+	} else {
+		count_admitted(query, lines, line_count, explain, ret);
+	}
+	ret->uncounted = copy_strings(&ret->arena, &query->uncounted);
+	ret->uncounted_details = copy_strings(&ret->arena, &query->uncounted_details);
+	ret->accuracy = query->uncounted.count ? FIT_UPPER_BOUND : FIT_EXACT;
+}
+
+void query_conclude(struct query *query, const struct quota_line *lines, size_t line_count, struct fit *ret)
+{
+	conclude(query, lines, line_count, true, ret);
+}
+
 static void answer(const struct cluster *cluster, const struct workload *workload, enum question question,
                    struct fit *ret)
 {
@@ -94,20 +116,10 @@ static void answer(const struct cluster *cluster, const struct workload *workloa
 	struct quota_line *lines;
 	query_begin(&query, cluster, workload);
 	size_t line_count = quota_lines(&query, &lines);
-
-	*ret = (struct fit){ .pending_pods = (int64_t)cluster_pending_pods(cluster),
-		             .pending_known = !cluster_forbidden(cluster, KIND_POD) };
-	if (query.refusal.reason) {
-		for (size_t slot = 0; slot < query.slots; slot++)
-			query.refusal.nodes += cluster->node_flags[slot] & NODE_PRESENT;
-		add_limit(ret, query.refusal);
-	} else {
-		count_admitted(&query, lines, question == COUNT_WITHOUT_QUOTA ? 0 : line_count,
-		               question == COUNT_AND_LIMITS, ret);
-	}
-	ret->uncounted = copy_strings(&ret->arena, &query.uncounted);
-	ret->uncounted_details = copy_strings(&ret->arena, &query.uncounted_details);
-	ret->accuracy = query.uncounted.count ? FIT_UPPER_BOUND : FIT_EXACT;
+	if (!query.refusal.reason)
+		query_filter(&query);
+	conclude(&query, lines, question == COUNT_WITHOUT_QUOTA ? 0 : line_count,
+	         question == COUNT_AND_LIMITS, ret);
 }
 
 void fit_count(const struct cluster *cluster, const struct workload *workload, struct fit *ret)

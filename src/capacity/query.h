@@ -136,6 +136,9 @@ void query_narrow(struct query *query, const uint8_t *mask, uint8_t cause);
 void query_narrow_by_pods(struct query *query, const uint8_t *mask, uint8_t cause, const uint8_t *groups,
                           const char *topology_key);
 
+/* fit.c: the count and its limits, for a query that was refused or filtered. */
+void query_conclude(struct query *query, const struct quota_line *lines, size_t line_count, struct fit *ret);
+
 /* admission.c: defaults, RuntimeClass, PriorityClass, LimitRange. */
 void admit(struct query *query);
 
