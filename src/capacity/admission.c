@@ -1,6 +1,8 @@
 /* What the API server does to a template on its way to becoming a pod, and why it may refuse. */
 #include "capacity/policies.h"
 #include "capacity/query.h"
+#include "capacity/standing.h"
+#include "model/known_fields.h"
 #include "model/quantity.h"
 
 static void add_tolerations(struct query *query, const struct tolerations *added)
@@ -64,8 +66,12 @@ static void admit_priority(struct query *query)
 {
 	const struct cluster *cluster = query->cluster;
 	const char *name = query->pod.priority_class;
+	int32_t built_in;
 
-	cluster_priority(cluster, name && *name ? name : NULL, &query->priority);
+	if (!cluster_priority(cluster, name, &query->priority)) {
+		query->priority_unknown = !standing_class_value(cluster, name, &built_in);
+		query->priority.value = query->priority_unknown ? 0 : built_in;
+	}
 	if (!name || !*name) {
 		query->pod.priority_class = default_priority_class(cluster);
 		query->priority_unknown = cluster_incomplete(cluster, KIND_PRIORITY_CLASS);
@@ -100,17 +106,6 @@ static void add_node_selector(struct query *query, const struct labels *added)
 	query->pod.node_selector = merged;
 }
 
-static bool same_amounts(const struct resources *a, const struct resources *b)
-{
-	for (size_t i = 0; i < a->count; i++) {
-		const struct resource *other = resources_find(b, a->items[i].name);
-
-		if (!other || other->milli != a->items[i].milli)
-			return false;
-	}
-	return a->count == b->count;
-}
-
 static void admit_runtime_class(struct query *query)
 {
 	struct workload *pod = &query->pod;
@@ -120,7 +115,7 @@ static void admit_runtime_class(struct query *query)
 	const struct policy *class = policy_find(query->cluster, KIND_RUNTIME_CLASS, pod->runtime_class);
 	if (class) {
 		if (pod->resources.overhead.count &&
-		    !same_amounts(&pod->resources.overhead, &class->runtime_class.overhead))
+		    !resources_equal(&pod->resources.overhead, &class->runtime_class.overhead))
 			query_refuse(query, FIT_ADMISSION, NULL,
 			             "its overhead is not that of its RuntimeClass");
 		pod->resources.overhead = class->runtime_class.overhead;
@@ -265,7 +260,12 @@ static void admit_resources(struct query *query)
 	struct pod_resources *pod = &query->pod.resources;
 
 	*pod = pod_resources_copy(&query->arena, pod);
-	pod_resources_default(&query->arena, pod);
+	bool late = (pod->requests.count || pod->limits.count) &&
+	            cluster_newest_kubelet(query->cluster) >= WHOLE_POD_MINOR;
+	if (late)
+		pod_resources_default_containers(&query->arena, pod);
+	else
+		pod_resources_default(&query->arena, pod);
 	if (cluster_incomplete(query->cluster, KIND_LIMIT_RANGE)) {
 		query_lack(query, KIND_LIMIT_RANGE);
 		ranges = NULL;
@@ -274,8 +274,75 @@ static void admit_resources(struct query *query)
 		apply_defaults(query, ranges, true, &pod->containers[i].limits);
 		apply_defaults(query, ranges, false, &pod->containers[i].requests);
 	}
+	if (late)
+		pod_resources_default_whole(&query->arena, pod);
 	if (!query_left_out(query, UNCOUNTED_LIMIT_RANGE_ORDER))
 		validate_resources(query, ranges);
+}
+
+static void note_unknown_fields(struct query *query, const struct strings *paths)
+{
+	for (size_t i = 0; i < paths->count; i++)
+		query_leave_out(query, UNCOUNTED_UNKNOWN_FIELDS,
+		                arena_printf(&query->arena,
+		                             "the pod has a field that Gleaner does not know: %s",
+		                             paths->items[i]));
+}
+
+/* API servers before this version refuse the operators Gt and Lt. */
+#define COMPARING_MINOR 35
+
+static void note_new_tolerations(struct query *query)
+{
+	struct strings unknown = { 0 };
+	bool compares = false;
+
+	for (size_t i = 0; i < query->pod.tolerations.count; i++) {
+		const struct toleration *own = &query->pod.tolerations.items[i];
+
+		compares |= toleration_compares(own);
+		if (!taint_effect_known(own->effect))
+			unknown_value(&query->arena, "spec.tolerations[].effect", own->effect, &unknown);
+		if (!toleration_op_known(own->op)) {
+			unknown_value(&query->arena, "spec.tolerations[].operator", own->op, &unknown);
+			/* It may leave out the domain that holds a spread back. */
+			query->pod.spreads.count = 0;
+		}
+	}
+	note_unknown_fields(query, &unknown);
+
+	int newest = compares ? cluster_newest_kubelet(query->cluster) : 0;
+	if (newest && newest < COMPARING_MINOR)
+		query_leave_out(query, UNCOUNTED_VERSION,
+		                "Gt and Lt tolerations need Kubernetes 1.35, and every node is older");
+}
+
+static bool selects_by_node(const struct selector *pods)
+{
+	for (size_t i = 0; i < pods->count; i++)
+		if (strcmp(pods->items[i].key, "topology.kubernetes.io/zone") == 0 ||
+		    strcmp(pods->items[i].key, "topology.kubernetes.io/region") == 0)
+			return true;
+	return false;
+}
+
+/* Since Kubernetes 1.35 a pod gets its node's zone and region as labels when it is bound. */
+static void note_topology_labels(struct query *query)
+{
+	struct workload *pod = &query->pod;
+	bool depends = false;
+
+	for (size_t i = 0; i < pod->affinity.count; i++)
+		depends |= selects_by_node(&pod->affinity.items[i].pods);
+	for (size_t i = 0; i < pod->anti_affinity.count; i++)
+		depends |= selects_by_node(&pod->anti_affinity.items[i].pods);
+	for (size_t i = 0; i < pod->spreads.count; i++)
+		depends |= selects_by_node(&pod->spreads.items[i].pods);
+	if (!depends)
+		return;
+	query_leave_out(query, UNCOUNTED_GENERATED_LABELS,
+	                "a pod's zone and region labels come from its node");
+	pod->affinity.count = pod->anti_affinity.count = pod->spreads.count = 0;
 }
 
 static void note_uncounted(struct query *query)
@@ -288,6 +355,10 @@ static void note_uncounted(struct query *query)
 		query_leave_out(query, UNCOUNTED_GATES, NULL);
 	if (pod->node_name)
 		query_leave_out(query, UNCOUNTED_NODE_NAME, NULL);
+	if (pod->in_pod_group)
+		query_leave_out(query, UNCOUNTED_POD_GROUP, NULL);
+	note_unknown_fields(query, &pod->unknown_fields);
+	note_topology_labels(query);
 	if (cluster_incomplete(query->cluster, KIND_POD)) {
 		/* The pods that are missing might be the ones that let a replica in. */
 		query_lack(query, KIND_POD);
@@ -297,15 +368,23 @@ static void note_uncounted(struct query *query)
 
 void admit(struct query *query)
 {
+	const struct workload *pod = &query->pod;
+
 	note_uncounted(query);
-	admit_namespace(query);
-	admit_priority(query);
+	if (pod->stored) {
+		query->priority =
+			(struct priority){ pod->priority_class, pod->priority, pod->never_preempts };
+	} else {
+		admit_namespace(query);
+		admit_priority(query);
+	}
 	tolerate_by_default(query, "node.kubernetes.io/not-ready");
 	tolerate_by_default(query, "node.kubernetes.io/unreachable");
-	if (!query->pod.summed) {
+	if (!pod->summed && !pod->stored) {
 		admit_resources(query);
 		admit_runtime_class(query);
 	}
+	note_new_tolerations(query);
 	query->requests = pod_total_requests(&query->arena, &query->pod.resources);
 	query->limits = pod_total_limits(&query->arena, &query->pod.resources);
 }

@@ -66,8 +66,7 @@ void columns_grow(struct cluster *cluster)
 	cluster->slot_cap = to;
 }
 
-/* -1 if the list does not name it. */
-static int64_t amount_of(const struct cluster *cluster, uint32_t amounts, const char *name)
+int64_t amounts_find(const struct cluster *cluster, uint32_t amounts, const char *name)
 {
 	struct str packed = intern_text(&cluster->amounts, amounts);
 
@@ -88,7 +87,7 @@ static void fill_column(const struct cluster *cluster, struct cluster_column *co
 	AUTO_FREE int64_t *by_list = xcalloc(intern_bound(&cluster->amounts), sizeof(*by_list));
 
 	INTERN_EACH (id, &cluster->amounts)
-		by_list[id] = amount_of(cluster, id, column->name);
+		by_list[id] = amounts_find(cluster, id, column->name);
 	INTERN_EACH (pod, &cluster->pods) {
 		const struct pod_row *row = pod_row(cluster, pod);
 
@@ -291,12 +290,7 @@ struct resources cluster_pending_requests(struct arena *arena, const struct clus
 		struct str packed = intern_text(&cluster->amounts, id);
 
 		for (struct amount amount; row->pending_pods && next_amount(&packed, &amount);) {
-			milli_t each = (milli_t)amount.value * (strcmp(amount.name, "cpu") == 0 ? 1 : 1000);
-
 			if (total.count < CLUSTER_COLUMNS || resources_find(&total, amount.name))
-}
-
-			if (total.count < CLUSTER_MAX_RESOURCES || resources_find(&total, amount.name))
 				resources_entry(arena, &total, amount.name)->milli +=
 					milli_of(amount) * row->pending_pods;
 		}

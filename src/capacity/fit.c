@@ -116,10 +116,15 @@ static void answer(const struct cluster *cluster, const struct workload *workloa
 	struct quota_line *lines;
 	query_begin(&query, cluster, workload);
 	size_t line_count = quota_lines(&query, &lines);
+	if (question == COUNT_WITHOUT_QUOTA)
+		line_count = 0;
+
+	const struct quota_line *tightest;
+	query.alone = true;
+	query.allowed = quota_room(lines, line_count, &tightest);
 	if (!query.refusal.reason)
 		query_filter(&query);
-	conclude(&query, lines, question == COUNT_WITHOUT_QUOTA ? 0 : line_count,
-	         question == COUNT_AND_LIMITS, ret);
+	conclude(&query, lines, line_count, question == COUNT_AND_LIMITS, ret);
 }
 
 void fit_count(const struct cluster *cluster, const struct workload *workload, struct fit *ret)

@@ -94,29 +94,35 @@ static const char *term_key(struct arena *arena, const struct pod_term *term)
 	return GROUP_ANTI_AFFINITY;
 }
 
-static void append(struct arena *arena, struct labels *labels, const char *key, const char *value)
+void index_label(struct arena *arena, struct labels *labels, const char *key, const char *value)
 {
 	*ARENA_PUSH(arena, labels->items, labels->count) = (struct label){ key, value };
+}
+
+void index_unknown_fields(struct arena *arena, struct labels *labels, const struct strings *paths)
+{
+	for (size_t i = 0; i < paths->count; i++)
+		index_label(arena, labels, INDEX_UNKNOWN_FIELD, paths->items[i]);
 }
 
 static void append_traits(struct arena *arena, struct pod_traits *traits)
 {
 	struct labels *labels = &traits->labels;
 
-	append(arena, labels, GROUP_NAMESPACE, traits->namespace);
+	index_label(arena, labels, GROUP_NAMESPACE, traits->namespace);
 	if (traits->terminating)
-		append(arena, labels, GROUP_TERMINATING, "");
+		index_label(arena, labels, GROUP_TERMINATING, "");
 	for (size_t i = 0; i < traits->host_ports.count; i++) {
 		const struct host_port *port = &traits->host_ports.items[i];
 
-		append(arena, labels, group_port_key(arena, port), port->ip);
+		index_label(arena, labels, group_port_key(arena, port), port->ip);
 	}
 	for (size_t i = 0; i < traits->anti_affinity.count; i++) {
 		const struct pod_term *term = &traits->anti_affinity.items[i];
 
 		if (!term->pods.absent)
-			append(arena, labels, term_key(arena, term),
-			       pack_term(arena, term, traits->namespace));
+			index_label(arena, labels, term_key(arena, term),
+			            pack_term(arena, term, traits->namespace));
 	}
 }
 
@@ -194,7 +200,10 @@ size_t cluster_count_pods(const struct cluster *cluster, const char *namespace,
 	const uint8_t *mask = groups_staying(&arena, cluster, namespace, selector);
 	size_t pods = 0;
 
-	INTERN_EACH (group, &cluster->groups)
-		pods += mask[group] ? intern_holders(&cluster->groups, group) : 0;
+	INTERN_EACH (group, &cluster->groups) {
+		const struct group_row *row = intern_row(&cluster->groups, group);
+
+		pods += mask[group] ? intern_holders(&cluster->groups, group) - row->nominees : 0;
+	}
 	return pods;
 }

@@ -1,5 +1,6 @@
 /* The filters that look at one node at a time. */
-#include "capacity/query.h"
+#include "capacity/devices/devices.h"
+#include "capacity/nominated.h"
 
 #define CORDON_TAINT ((struct taint){ "node.kubernetes.io/unschedulable", "", "NoSchedule" })
 
@@ -51,15 +52,15 @@ static void filter_taints(struct query *query)
 }
 
 /* The only field is metadata.name, with one value. */
-static void require_name(struct query *query, const struct requirement *requirement, uint8_t *mask)
+static void require_name(const struct cluster *cluster, const struct requirement *requirement, uint8_t *mask)
 {
 	bool valid = strcmp(requirement->key, "metadata.name") == 0 && requirement->values.count == 1 &&
 	             (requirement->op == SELECTOR_IN || requirement->op == SELECTOR_NOT_IN);
-	uint32_t slot = valid ? intern_find(&query->cluster->nodes, str_of(requirement->values.items[0])) : 0;
+	uint32_t slot = valid ? intern_find(&cluster->nodes, str_of(requirement->values.items[0])) : 0;
 	uint8_t kept = mask[slot] && requirement->op == SELECTOR_IN;
 
 	if (!valid || requirement->op == SELECTOR_IN)
-		memset(mask, 0, query->slots);
+		memset(mask, 0, cluster_node_slots(cluster));
 	mask[slot] = kept;
 }
 
@@ -68,7 +69,7 @@ static void filter_node_name(struct query *query)
 	struct requirement name = { "metadata.name", SELECTOR_IN, { &query->pod.node_name, 1 } };
 	uint8_t *mask = new_mask(query, 1);
 
-	require_name(query, &name, mask);
+	require_name(query->cluster, &name, mask);
 	query_narrow(query, mask, query_cause(query, FIT_NODE_NAME, NULL, query->pod.node_name));
 }
 
@@ -83,26 +84,55 @@ static void filter_node_selector(struct query *query)
 	query_narrow(query, query->selected, query_cause(query, FIT_NODE_SELECTOR, NULL, NULL));
 }
 
-static void filter_node_affinity(struct query *query)
+void nodes_select(const struct cluster *cluster, const struct node_affinity *affinity, uint8_t *mask)
 {
-	const struct node_affinity *affinity = &query->pod.node_affinity;
-	uint8_t *any = new_mask(query, 0), *mask = new_mask(query, 0);
-	const size_t slots = query->slots;
+	const size_t slots = cluster_node_slots(cluster);
 
+	if (!affinity->required)
+		return;
+	AUTO_FREE uint8_t *before = xmemdup(mask, slots, 1);
+	AUTO_FREE uint8_t *matching = xcalloc(slots, 1);
+	memset(mask, 0, slots);
 	for (size_t i = 0; i < affinity->count; i++) {
 		const struct node_term *term = &affinity->terms[i];
 
 		if (!term->labels.count && !term->fields.count)
 			continue;
-		memcpy(mask, query->selected, slots);
-		label_index_select(&query->cluster->node_labels, &term->labels, mask, slots);
+		memcpy(matching, before, slots);
+		label_index_select(&cluster->node_labels, &term->labels, matching, slots);
 		for (size_t j = 0; j < term->fields.count; j++)
-			require_name(query, &term->fields.items[j], mask);
+			require_name(cluster, &term->fields.items[j], matching);
 		for (size_t slot = 0; slot < slots; slot++)
-			any[slot] |= mask[slot];
+			mask[slot] |= matching[slot];
 	}
-	query->selected = any;
-	query_narrow(query, any, query_cause(query, FIT_NODE_AFFINITY, NULL, NULL));
+}
+
+static void filter_node_affinity(struct query *query)
+{
+	nodes_select(query->cluster, &query->pod.node_affinity, query->selected);
+	query_narrow(query, query->selected, query_cause(query, FIT_NODE_AFFINITY, NULL, NULL));
+}
+
+/* The scheduler always checks declared features from this version on. Before, it shows that it does by nodes
+ * that declare some. */
+#define FEATURES_ALWAYS_MINOR 37
+
+static void filter_node_feature(struct query *query, const char *feature)
+{
+	const struct label_index *labels = &query->cluster->node_labels;
+	struct requirement declared = { arena_printf(&query->arena, NODE_FEATURE "%s", feature),
+		                        SELECTOR_EXISTS };
+	uint8_t *mask = new_mask(query, 1);
+
+	if (!label_index_postings(labels, NODE_FEATURE).len &&
+	    cluster_newest_kubelet(query->cluster) < FEATURES_ALWAYS_MINOR) {
+		query_leave_out(query, UNCOUNTED_NODE_FEATURES,
+		                arena_printf(&query->arena,
+		                             "the pod needs %s, and no node declares its features", feature));
+		return;
+	}
+	label_index_require(labels, &declared, mask, query->slots);
+	query_narrow(query, mask, query_cause(query, FIT_NODE_FEATURE, NULL, feature));
 }
 
 static const char *port_text(struct query *query, const struct host_port *port)
@@ -128,7 +158,9 @@ static void filter_host_port(struct query *query, const struct host_port *port)
 	uint8_t *mask = ARENA_NEW(&arena, uint8_t, query->slots);
 	for (size_t slot = 0; slot < query->slots; slot++)
 		mask[slot] = !holders[slot];
-	query_narrow(query, mask, query_cause(query, FIT_HOST_PORT, NULL, port_text(query, port)));
+	query_narrow_by_pods(query, mask, query_cause(query, FIT_HOST_PORT, NULL, port_text(query, port)),
+	                     groups, NULL);
+	nominations_avoid(query, groups, NULL, FIT_HOST_PORT, port_text(query, port));
 }
 
 void filter_nodes(struct query *query)
@@ -139,6 +171,7 @@ void filter_nodes(struct query *query)
 	query->tolerated = new_mask(query, 1);
 	query->selected = new_mask(query, 1);
 	query->fitting = ARENA_NEW(&query->arena, int32_t, query->slots);
+	nominations_find(query);
 	filter_taints(query);
 	if (pod->node_name)
 		filter_node_name(query);
@@ -148,6 +181,8 @@ void filter_nodes(struct query *query)
 		filter_node_affinity(query);
 	for (size_t i = 0; i < pod->host_ports.count; i++)
 		filter_host_port(query, &pod->host_ports.items[i]);
+	for (size_t i = 0; i < pod->node_features.count; i++)
+		filter_node_feature(query, pod->node_features.items[i]);
 }
 
 static bool is_checked(struct str name)
@@ -160,10 +195,13 @@ static bool is_checked(struct str name)
 static void need_resource(struct query *query, const struct resource *request)
 {
 	const struct cluster_column *column = cluster_column_of(&query->arena, query->cluster, request->name);
+	const int64_t *free = column ? column->free : NULL;
 
+	free = pods_held_by_version(&query->arena, query->cluster, request->name, free);
+	free = nominations_take(query, request->name, free);
 	query_need(query, (struct need){ request->name,
 	                                 resource_amount(request),
-	                                 column ? column->free : NULL,
+	                                 devices_stand_in(query, request->name, free),
 	                                 { FIT_RESOURCE, request->name } });
 }
 

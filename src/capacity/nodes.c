@@ -1,11 +1,13 @@
 #include "base/buf.h"
 #include "capacity/state.h"
 #include "model/field.h"
+#include "model/known_fields.h"
 
 struct parsed_node {
 	struct labels labels;
 	struct resources allocatable;
 	struct buf taints;
+	struct strings unknown;
 	uint8_t flags;
 };
 
@@ -14,7 +16,7 @@ static void parsed_node_free(struct parsed_node *node)
 	buf_free(&node->taints);
 }
 
-static int pack_taints(struct arena *arena, struct jv spec, struct buf *packed, struct err *err)
+static int pack_taints(struct arena *arena, struct jv spec, struct parsed_node *node, struct err *err)
 {
 	struct jv taints, item;
 
@@ -23,13 +25,13 @@ static int pack_taints(struct arena *arena, struct jv spec, struct buf *packed, 
 	JV_EACH (item, taints) {
 		struct taint taint;
 
-		if (field_text(arena, item, "key", &taint.key, err) < 0 ||
-		    field_text(arena, item, "value", &taint.value, err) < 0 ||
-		    field_choice(item, "effect", CHOICES("NoSchedule", "PreferNoSchedule", "NoExecute"),
-		                 &taint.effect, err) < 0)
+		if (taint_parse(arena, item, &taint, err) < 0)
 			return field_within(err, "taints");
-		if (strcmp(taint.effect, "PreferNoSchedule") != 0)
-			buf_printf(packed, "%s%c%s%c%s%c", taint.key, 0, taint.value, 0, taint.effect, 0);
+		if (!taint_effect_known(taint.effect))
+			unknown_value(arena, "spec.taints[].effect", taint.effect, &node->unknown);
+		else if (strcmp(taint.effect, "PreferNoSchedule") != 0)
+			buf_printf(&node->taints, "%s%c%s%c%s%c", taint.key, 0, taint.value, 0, taint.effect,
+			           0);
 	}
 	return 0;
 }
@@ -47,6 +49,30 @@ static bool is_ready(struct jv status)
 	return false;
 }
 
+static int index_features(struct arena *arena, struct jv status, struct labels *labels, struct err *err)
+{
+	struct strings features;
+
+	if (strings_parse(arena, status, "declaredFeatures", &features, err) < 0)
+		return -EINVAL;
+	for (size_t i = 0; i < features.count; i++)
+		index_label(arena, labels, arena_printf(arena, NODE_FEATURE "%s", features.items[i]), "");
+	if (features.count)
+		index_label(arena, labels, NODE_FEATURE, "");
+	return 0;
+}
+
+/* From a version such as v1.34.3-eks-1. */
+static void index_minor(struct arena *arena, struct jv status, struct labels *labels)
+{
+	struct str version = jv_str(jv_path(status, "nodeInfo.kubeletVersion")), minor;
+	int64_t number;
+
+	if (str_skip(&version, "v1.") && str_next(&version, '.', &minor) && str_to_int(minor, &number) &&
+	    number > 0 && number < INT16_MAX)
+		index_label(arena, labels, NODE_MINOR, arena_printf(arena, "%d", (int)number));
+}
+
 static int parse_node(struct arena *arena, struct jv node, struct parsed_node *ret, struct err *err)
 {
 	struct jv spec, status;
@@ -56,13 +82,16 @@ static int parse_node(struct arena *arena, struct jv node, struct parsed_node *r
 		return field_within(err, "metadata");
 	if (field_object(node, "spec", &spec, err) < 0 || field_object(node, "status", &status, err) < 0)
 		return -EINVAL;
-	if (field_bool(spec, "unschedulable", &cordoned, err) < 0 ||
-	    pack_taints(arena, spec, &ret->taints, err) < 0)
+	if (field_bool(spec, "unschedulable", &cordoned, err) < 0 || pack_taints(arena, spec, ret, err) < 0)
 		return field_within(err, "spec");
 	/* The API server defaults allocatable to capacity. */
 	const char *key = jv_present(jv_get(status, "allocatable")) ? "allocatable" : "capacity";
-	if (resources_parse(arena, status, key, &ret->allocatable, err) < 0)
+	if (resources_parse(arena, status, key, &ret->allocatable, err) < 0 ||
+	    index_features(arena, status, &ret->labels, err) < 0)
 		return field_within(err, "status");
+	index_minor(arena, status, &ret->labels);
+	unknown_in_node(arena, node, &ret->unknown);
+	index_unknown_fields(arena, &ret->labels, &ret->unknown);
 	ret->flags = NODE_PRESENT | (cordoned ? NODE_CORDONED : 0) | (is_ready(status) ? NODE_READY : 0);
 	return 0;
 }
@@ -134,6 +163,18 @@ void nodes_sweep(struct cluster *cluster)
 		if (row->epoch != cluster->kinds[KIND_NODE].epoch)
 			remove_node(cluster, slot);
 	}
+}
+
+int cluster_newest_kubelet(const struct cluster *cluster)
+{
+	struct postings minors = label_index_postings(&cluster->node_labels, NODE_MINOR);
+	int64_t newest = 0, minor;
+
+	for (uint32_t i = 0; i < minors.len; i++)
+		if ((i == 0 || minors.at[i].value != minors.at[i - 1].value) &&
+		    str_to_int(intern_text(&cluster->node_labels.values, minors.at[i].value), &minor))
+			newest = MAX(newest, minor);
+	return (int)newest;
 }
 
 size_t cluster_node_slots(const struct cluster *cluster)

@@ -1,3 +1,5 @@
+#include <inttypes.h>
+
 #include "base/buf.h"
 #include "base/timestamp.h"
 #include "capacity/devices/devices.h"
@@ -5,23 +7,13 @@
 #include "capacity/state.h"
 #include "capacity/volumes/volumes.h"
 #include "model/field.h"
+#include "model/known_fields.h"
 
 static void add_pending_requests(struct cluster *cluster, uint32_t requests, int sign)
 {
 	struct amounts_row *row = intern_row(&cluster->amounts, requests);
 
 	row->pending_pods += sign;
-}
-
-static void unlink_pending(struct cluster *cluster, const struct pod_row *row)
-{
-	struct pending_pod *pending = &cluster->pending.at[row->pending_index];
-
-	if (pending->owner)
-		intern_release(&cluster->owners, pending->owner);
-	*pending = cluster->pending.at[--cluster->pending.len];
-	pod_row(cluster, pending->pod)->pending_index = row->pending_index;
-	add_pending_requests(cluster, row->requests, -1);
 }
 
 static void hold_facets(struct cluster *cluster, const struct pod_traits *traits, struct pod_row *row)
@@ -38,6 +30,30 @@ static void release_facets(struct cluster *cluster, const struct pod_row *row)
 			intern_release(&cluster->facets, row->facets[facet]);
 }
 
+static void count_nomination(struct cluster *cluster, const struct nomination *nomination, int sign)
+{
+	struct group_row *group = intern_row(&cluster->groups, nomination->group);
+
+	group->nominees += sign;
+	cluster->nominated_pods += sign;
+}
+
+static void unlink_pending(struct cluster *cluster, const struct pod_row *row)
+{
+	struct pending_pod *pending = &cluster->pending.at[row->pending_index];
+
+	if (pending->owner)
+		intern_release(&cluster->owners, pending->owner);
+	if (pending->nomination.node) {
+		count_nomination(cluster, &pending->nomination, -1);
+		group_release(cluster, pending->nomination.group);
+		intern_release(&cluster->nodes, pending->nomination.node);
+	}
+	*pending = cluster->pending.at[--cluster->pending.len];
+	pod_row(cluster, pending->pod)->pending_index = row->pending_index;
+	add_pending_requests(cluster, row->requests, -1);
+}
+
 static void unlink_bound(struct cluster *cluster, const struct pod_row *row)
 {
 	struct group_row *group = intern_row(&cluster->groups, row->group);
@@ -46,7 +62,6 @@ static void unlink_bound(struct cluster *cluster, const struct pod_row *row)
 	if (row->next)
 		pod_row(cluster, row->next)->previous = row->previous;
 	group_release(cluster, row->group);
-	release_facets(cluster, row);
 	columns_add_requested(cluster, row->node, row->requests, -1);
 	intern_release(&cluster->nodes, row->node);
 }
@@ -59,6 +74,7 @@ void pods_remove(struct cluster *cluster, uint32_t pod)
 		unlink_bound(cluster, row);
 	else
 		unlink_pending(cluster, row);
+	release_facets(cluster, row);
 	intern_release(&cluster->amounts, row->requests);
 	intern_release(&cluster->pods, pod);
 }
@@ -124,80 +140,160 @@ static uint32_t hold_owner(struct cluster *cluster, const char *namespace, struc
 	return intern_hold(&cluster->owners, buf_str(&packed));
 }
 
-static void add_pending(struct cluster *cluster, const struct object_id *id, struct jv pod, uint32_t requests)
-{
-	struct pending_pod pending = { .pod = replace_row(cluster, id->key,
-		                                          (struct pod_row){ .requests = requests }) };
-	struct jv condition;
+/* A pod as it is being read. */
+struct incoming {
+	const struct object_id *id;
+	struct jv pod, spec, status;
+	struct resources requests;
+	struct resources newer_requests; /* as schedulers count them from WHOLE_POD_MINOR on */
+};
 
-	JV_EACH (condition, jv_path(pod, "status.conditions")) {
-		if (str_is(jv_str(jv_get(condition, "type")), "PodScheduled") &&
-		    str_is(jv_str(jv_get(condition, "status")), "False") &&
-		    str_is(jv_str(jv_get(condition, "reason")), "Unschedulable")) {
-			pending.owner = hold_owner(cluster, id->namespace, pod);
-			timestamp_parse(jv_str(jv_get(condition, "lastTransitionTime")), &pending.since_s);
-			break;
-		}
-	}
-	pod_row(cluster, pending.pod)->pending_index = (uint32_t)cluster->pending.len;
-	*VEC_PUSH(&cluster->pending) = pending;
-	add_pending_requests(cluster, requests, 1);
+/* Indexes by how much newer schedulers count more of a resource. */
+static void index_difference(struct arena *arena, const struct incoming *in, const char *name,
+                             struct labels *labels)
+{
+	int64_t more = resources_amount(&in->newer_requests, name) - resources_amount(&in->requests, name);
+
+	if (more && strcmp(name, "pods") != 0)
+		index_label(arena, labels, arena_printf(arena, GROUP_HOLDS_MORE "%s", name),
+		            arena_printf(arena, "%" PRId64, more));
 }
 
-static int parse_traits(struct arena *arena, struct jv pod, struct jv spec, struct pod_traits *ret,
+static void index_differences(struct arena *arena, const struct incoming *in, struct labels *labels)
+{
+	for (size_t i = 0; i < in->requests.count; i++)
+		index_difference(arena, in, in->requests.items[i].name, labels);
+	for (size_t i = 0; i < in->newer_requests.count; i++)
+		if (!resources_find(&in->requests, in->newer_requests.items[i].name))
+			index_difference(arena, in, in->newer_requests.items[i].name, labels);
+}
+
+static int parse_traits(struct arena *arena, const struct incoming *in, struct pod_traits *ret,
                         struct err *err)
 {
-	struct jv metadata = jv_get(pod, "metadata");
+	struct jv metadata = jv_get(in->pod, "metadata");
+	struct strings unknown = { 0 };
 
 	if (labels_parse(arena, metadata, "labels", &ret->labels, err) < 0)
 		return field_within(err, "metadata");
-	if (host_ports_parse(arena, spec, &ret->host_ports, err) < 0 ||
-	    pod_terms_parse(arena, spec, "podAntiAffinity", NULL, &ret->anti_affinity, err) < 0)
+	if (host_ports_parse(arena, in->spec, &ret->host_ports, err) < 0 ||
+	    pod_terms_parse(arena, in->spec, "podAntiAffinity", NULL, &ret->anti_affinity, err) < 0)
 		return field_within(err, "spec");
 	ret->terminating = jv_present(jv_get(metadata, "deletionTimestamp"));
-	volumes_pack_pod(&ret->facets[FACET_VOLUMES], ret->namespace, pod);
-	devices_pack_pod(&ret->facets[FACET_DEVICES], ret->namespace, pod);
-	standing_pack_pod(&ret->facets[FACET_STANDING], pod);
+	unknown_in_bound_pod(arena, in->pod, &unknown);
+	index_unknown_fields(arena, &ret->labels, &unknown);
+	if (in->newer_requests.items != in->requests.items)
+		index_differences(arena, in, &ret->labels);
+	volumes_pack_pod(&ret->facets[FACET_VOLUMES], ret->namespace, in->pod);
+	devices_pack_pod(&ret->facets[FACET_DEVICES], ret->namespace, in->pod);
+	return 0;
+}
+
+/* Whether the default scheduler is sure to have the pod in its queue. */
+static bool is_queued(const struct incoming *in, const struct pod_traits *traits)
+{
+	struct str scheduler = jv_str(jv_get(in->spec, "schedulerName"));
+
+	return (!scheduler.len || str_is(scheduler, "default-scheduler")) && !traits->terminating &&
+	       !jv_len(jv_get(in->spec, "schedulingGates"));
+}
+
+static int hold_nomination(struct cluster *cluster, const struct incoming *in, struct pod_traits *traits,
+                           struct nomination *ret, struct err *err)
+{
+	const char *node_name;
+	int64_t priority = 0;
+
+	if (field_text(&cluster->scratch, in->status, "nominatedNodeName", &node_name, err) < 0)
+		return field_within(err, "status");
+	if (!*node_name)
+		return 0;
+	if (field_int(in->spec, "priority", INT32_MIN, INT32_MAX, &priority, err) < 0)
+		return field_within(err, "spec");
+	if (parse_traits(&cluster->scratch, in, traits, err) < 0)
+		return -EINVAL;
+	*ret = (struct nomination){ .node = nodes_hold(cluster, str_of(node_name)),
+		                    .group = group_hold(cluster, traits),
+		                    .priority = (int32_t)priority,
+		                    .certain = is_queued(in, traits) };
+	count_nomination(cluster, ret, 1);
+	return 0;
+}
+
+static void note_unschedulable(struct cluster *cluster, const struct incoming *in,
+                               struct pending_pod *pending)
+{
+	struct jv condition;
+
+	JV_EACH (condition, jv_get(in->status, "conditions")) {
+		if (str_is(jv_str(jv_get(condition, "type")), "PodScheduled") &&
+		    str_is(jv_str(jv_get(condition, "status")), "False") &&
+		    str_is(jv_str(jv_get(condition, "reason")), "Unschedulable")) {
+			pending->owner = hold_owner(cluster, in->id->namespace, in->pod);
+			timestamp_parse(jv_str(jv_get(condition, "lastTransitionTime")), &pending->since_s);
+			return;
+		}
+	}
+}
+
+static int set_pending(struct cluster *cluster, const struct incoming *in, struct err *err)
+{
+	AUTO_POD_TRAITS struct pod_traits traits = POD_TRAITS(in->id->namespace);
+	struct resources requests = with_slot(&cluster->scratch, in->requests);
+	struct pending_pod pending = { 0 };
+
+	if (hold_nomination(cluster, in, &traits, &pending.nomination, err) < 0)
+		return -EINVAL;
+	note_unschedulable(cluster, in, &pending);
+	standing_pack_pending(&traits.facets[FACET_STANDING], in->pod);
+
+	struct pod_row row = { .requests = amounts_hold(cluster, &requests) };
+	hold_facets(cluster, &traits, &row);
+	pending.pod = replace_row(cluster, in->id->key, row);
+	pod_row(cluster, pending.pod)->pending_index = (uint32_t)cluster->pending.len;
+	*VEC_PUSH(&cluster->pending) = pending;
+	add_pending_requests(cluster, row.requests, 1);
+	return 0;
+}
+
+static int set_bound(struct cluster *cluster, const struct incoming *in, const char *node_name,
+                     struct err *err)
+{
+	AUTO_POD_TRAITS struct pod_traits traits = POD_TRAITS(in->id->namespace);
+	struct resources requests = with_slot(&cluster->scratch, in->requests);
+	int64_t started_s = 0;
+
+	if (parse_traits(&cluster->scratch, in, &traits, err) < 0)
+		return -EINVAL;
+	standing_pack_pod(&traits.facets[FACET_STANDING], in->pod);
+	timestamp_parse(jv_str(jv_get(in->status, "startTime")), &started_s);
+
+	struct pod_row row = { .node = nodes_hold(cluster, str_of(node_name)),
+		               .requests = amounts_hold(cluster, &requests),
+		               .started_s = (uint32_t)CLAMP(started_s, 0, UINT32_MAX),
+		               .group = group_hold(cluster, &traits) };
+	hold_facets(cluster, &traits, &row);
+	add_bound(cluster, in->id->key, row);
 	return 0;
 }
 
 int pods_set(struct cluster *cluster, const struct object_id *id, struct jv pod, struct err *err)
 {
-	struct str phase = jv_str(jv_get(jv_get(pod, "status"), "phase"));
-	AUTO_POD_TRAITS struct pod_traits traits = POD_TRAITS(id->namespace);
-	struct arena *arena = &cluster->scratch;
-	struct jv spec = jv_get(pod, "spec");
-	struct resources requests;
+	struct incoming in = { id, pod, jv_get(pod, "spec"), jv_get(pod, "status") };
+	struct str phase = jv_str(jv_get(in.status, "phase"));
 	const char *node_name;
 
 	if (str_is(phase, "Succeeded") || str_is(phase, "Failed")) {
 		pods_delete(cluster, id);
 		return 0;
 	}
-	if (field_text(arena, spec, "nodeName", &node_name, err) < 0)
+	if (field_text(&cluster->scratch, in.spec, "nodeName", &node_name, err) < 0)
 		return field_within(err, "spec");
-	if (pod_requests(arena, pod, &requests, err) < 0) {
-		if (*node_name || jv_str(jv_path(pod, "status.nominatedNodeName")).len)
-			return -EINVAL;
-		requests = (struct resources){ 0 }; /* it takes no room, so it spoils no count */
-	}
-	requests = with_slot(arena, requests);
-	if (!*node_name) {
-		add_pending(cluster, id, pod, amounts_hold(cluster, &requests));
-		return 0;
-	}
-	if (parse_traits(arena, pod, spec, &traits, err) < 0)
+	/* A pod that takes no room spoils no count, even if it cannot be read. */
+	if (pod_requests_by_version(&cluster->scratch, pod, &in.requests, &in.newer_requests, err) < 0 &&
+	    (*node_name || jv_str(jv_get(in.status, "nominatedNodeName")).len))
 		return -EINVAL;
-
-	int64_t started_s = 0;
-	timestamp_parse(jv_str(jv_path(pod, "status.startTime")), &started_s);
-	struct pod_row row = { .node = nodes_hold(cluster, str_of(node_name)),
-		               .requests = amounts_hold(cluster, &requests),
-		               .started_s = (uint32_t)CLAMP(started_s, 0, UINT32_MAX),
-		               .group = group_hold(cluster, &traits) };
-	hold_facets(cluster, &traits, &row);
-	add_bound(cluster, id->key, row);
-	return 0;
+	return *node_name ? set_bound(cluster, &in, node_name, err) : set_pending(cluster, &in, err);
 }
 
 void pods_delete(struct cluster *cluster, const struct object_id *id)
@@ -236,6 +332,31 @@ void pods_reserve(struct cluster *cluster, struct pod_traits *traits, struct res
 	}
 	intern_release(&cluster->amounts, row.requests);
 	group_release(cluster, row.group);
+}
+
+const int64_t *pods_held_by_version(struct arena *arena, const struct cluster *cluster, const char *resource,
+                                    const int64_t *free)
+{
+	const struct label_index *index = &cluster->group_labels;
+	struct postings groups =
+		label_index_postings(index, arena_printf(arena, GROUP_HOLDS_MORE "%s", resource));
+
+	if (!free || !groups.len || cluster_newest_kubelet(cluster) < WHOLE_POD_MINOR)
+		return free;
+	size_t slots = cluster_node_slots(cluster);
+	int64_t *left = memcpy(ARENA_NEW(arena, int64_t, slots), free, slots * sizeof(*free));
+	for (uint32_t i = 0; i < groups.len; i++) {
+		const struct group_row *group = intern_row(&cluster->groups, groups.at[i].owner);
+		int64_t more = 0;
+
+		str_to_int(intern_text(&index->values, groups.at[i].value), &more);
+		for (uint32_t pod = group->first_pod; pod; pod = pod_row(cluster, pod)->next) {
+			int64_t *own = &left[pod_row(cluster, pod)->node];
+
+			*own = (int64_t)CLAMP((__int128)*own - more, -INT64_MAX, INT64_MAX);
+		}
+	}
+	return left;
 }
 
 size_t cluster_bound_pods(const struct cluster *cluster)

@@ -41,6 +41,7 @@ void query_filter(struct query *query)
 	limit_by_volumes(query);
 	filter_by_pods(query);
 	limit_by_devices(query);
+	weigh_doubts(query);
 }
 
 void query_leave_out(struct query *query, const char *name, const char *detail)

@@ -16,6 +16,12 @@
 #define UNCOUNTED_MIXED_SNAPSHOT "mixed-snapshot"
 #define UNCOUNTED_QUOTA_USAGE "quota-usage"
 #define UNCOUNTED_SCHEDULING_ORDER "scheduling-order"
+#define UNCOUNTED_NOMINATED "nominated-pods"
+#define UNCOUNTED_UNKNOWN_FIELDS "unknown-fields"
+#define UNCOUNTED_NODE_FEATURES "node-features"
+#define UNCOUNTED_POD_GROUP "pod-group"
+#define UNCOUNTED_EXISTING "existing-object"
+#define UNCOUNTED_VERSION "kubernetes-version"
 
 /* Something that each node has only so much of, and that every replica there uses up. */
 struct need {
@@ -60,6 +66,11 @@ struct query {
 	struct fit_limit refusal; /* its reason is 0 if the pod is admitted */
 	struct priority priority;
 	bool priority_unknown;
+
+	/* Set before query_filter() if no other pods are placed with these, and at most `allowed` of them. */
+	bool alone;
+	int64_t allowed;
+	struct nominations *nominations; /* see nominated.h; NULL if there are none */
 
 	size_t slots;
 	uint8_t *blame; /* for each slot, an index into `causes`; BLAME_NONE while it takes replicas */
@@ -148,6 +159,11 @@ size_t quota_lines(struct query *query, struct quota_line **ret);
 int64_t quota_room(const struct quota_line *lines, size_t count, const struct quota_line **ret_tightest);
 void quota_charge(struct cluster *cluster, const char *namespace, const struct quota_line *lines,
                   size_t count, int64_t replicas);
+/* Charges the objects that the workload makes besides its pods. */
+void quota_charge_objects(struct cluster *cluster, struct query *query);
+
+/* doubts.c: after the last filter. */
+void weigh_doubts(struct query *query);
 
 /* node_filters.c */
 

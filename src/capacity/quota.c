@@ -1,4 +1,5 @@
 /* Which ResourceQuotas a pod is charged to, and how much. */
+#include "capacity/devices/devices.h"
 #include "capacity/policies.h"
 #include "capacity/query.h"
 
@@ -33,9 +34,12 @@ static bool in_scope(struct query *query, const struct requirement *scope)
 	struct str name = str_of(scope->key);
 
 	if (str_is(name, "PriorityClass")) {
-		if (query->priority_unknown)
+		/* A class that the pod names is known by its name, even if its value is not. */
+		bool unknown = query->priority_unknown && (!pod->priority_class || query->priority.class);
+
+		if (unknown)
 			query_lack(query, KIND_PRIORITY_CLASS);
-		return !query->priority_unknown && requirement_matches(scope, pod->priority_class);
+		return !unknown && requirement_matches(scope, pod->priority_class);
 	}
 	if (str_is(name, "CrossNamespacePodAffinity"))
 		return pod->crosses_namespaces;
@@ -108,33 +112,130 @@ static void require_stated(struct query *query, const struct policy *quota, cons
 	}
 }
 
+static struct quota_line line_of(struct query *query, const struct policy *quota, const struct resource *hard,
+                                 milli_t charge)
+{
+	const struct resource *used = resources_find(&quota->quota.used, hard->name);
+
+	if (!used)
+		query_leave_out(query, UNCOUNTED_QUOTA_USAGE, NULL);
+	return (struct quota_line){ hard, quota->name, hard->name, hard->milli - (used ? used->milli : 0),
+		                    charge };
+}
+
+/* A few kinds of the core group can also be counted under their bare names. */
+static bool counts_objects(const char *key, const char *resource)
+{
+	struct str name = str_of(key);
+
+	if (str_skip(&name, "count/"))
+		return str_is(name, resource);
+	return str_is(name, resource) && (str_is(name, "services") || str_is(name, "configmaps") ||
+	                                  str_is(name, "secrets") || str_is(name, "replicationcontrollers"));
+}
+
+static milli_t objects_charge(const struct workload *workload, const char *key)
+{
+	milli_t charge = 0;
+
+	for (size_t i = 0; workload->presence != WORKLOAD_UNCHANGED && i < workload->objects.count; i++) {
+		const struct made_object *made = &workload->objects.items[i];
+
+		if (counts_objects(key, made->resource) &&
+		    (made->per_revision || workload->presence != WORKLOAD_REVISED))
+			charge += (milli_t)made->count * 1000;
+	}
+	return charge;
+}
+
+/* The lines that the workload's objects are charged to, once for all its replicas. Scopes are about pods and
+ * claims, so a quota that has any counts none of these. */
+static size_t object_lines(struct query *query, struct quota_line **ret)
+{
+	const struct policy *quota = policy_find(query->cluster, KIND_RESOURCE_QUOTA, query->pod.namespace);
+	size_t count = 0;
+
+	*ret = NULL;
+	for (; quota; quota = quota->next) {
+		for (size_t i = 0; !quota->quota.scopes.count && i < quota->quota.hard.count; i++) {
+			const struct resource *hard = &quota->quota.hard.items[i];
+			milli_t charge = objects_charge(&query->pod, hard->name);
+
+			if (charge > 0)
+				*ARENA_PUSH(&query->arena, *ret, count) = line_of(query, quota, hard, charge);
+		}
+	}
+	return count;
+}
+
+/* Whether pods run that have all of the template's labels, and the keys of those that its controller adds. */
+static bool may_exist(struct query *query)
+{
+	const struct workload *pod = &query->pod;
+	struct selector siblings = { 0 };
+
+	for (size_t i = 0; i < pod->labels.count; i++) {
+		const struct label *label = &pod->labels.items[i];
+
+		if (strcmp(label->value, LABEL_PER_REVISION) == 0 || strcmp(label->value, LABEL_PER_POD) == 0)
+			*ARENA_PUSH(&query->arena, siblings.items, siblings.count) =
+				(struct requirement){ label->key, SELECTOR_EXISTS };
+		else
+			selector_require(&query->arena, &siblings, label->key, SELECTOR_IN, label->value);
+	}
+	return siblings.count && (cluster_incomplete(query->cluster, KIND_POD) ||
+	                          cluster_count_pods(query->cluster, pod->namespace, &siblings));
+}
+
+static void admit_objects(struct query *query)
+{
+	struct quota_line *lines;
+	const struct quota_line *line;
+	size_t count = object_lines(query, &lines);
+
+	if (quota_room(lines, count, &line) > 0)
+		return;
+	if (query->pod.presence == WORKLOAD_UNCHECKED && may_exist(query))
+		query_leave_out(
+			query, UNCOUNTED_EXISTING,
+			arena_printf(
+				&query->arena,
+				"ResourceQuota %s has too little %s left, unless the workload exists already",
+				line->quota, line->key));
+	else
+		query_refuse(query, FIT_QUOTA, line->key, line->quota);
+}
+
+void quota_charge_objects(struct cluster *cluster, struct query *query)
+{
+	struct quota_line *lines;
+	size_t count = object_lines(query, &lines);
+
+	quota_charge(cluster, query->pod.namespace, lines, count, 1);
+}
+
 size_t quota_lines(struct query *query, struct quota_line **ret)
 {
 	const struct policy *quota = policy_find(query->cluster, KIND_RESOURCE_QUOTA, query->pod.namespace);
 	size_t count = 0;
 
 	*ret = NULL;
+	if (query->pod.stored)
+		return 0;
+	admit_objects(query);
 	if (cluster_incomplete(query->cluster, KIND_RESOURCE_QUOTA))
 		query_lack(query, KIND_RESOURCE_QUOTA);
 	for (; quota; quota = quota->next) {
 		for (size_t i = 0, lines = applies(query, quota) ? quota->quota.hard.count : 0; i < lines;
 		     i++) {
 			const struct resource *hard = &quota->quota.hard.items[i];
-			const struct resource *used = resources_find(&quota->quota.used, hard->name);
 			milli_t charge = charge_for(query, hard->name);
 
+			if (!quota->quota.scopes.count)
+				charge += devices_quota_charge(query, hard->name);
 			require_stated(query, quota, hard->name);
-			if (!charge)
-				continue;
-			if (!used)
-				query_leave_out(query, UNCOUNTED_QUOTA_USAGE, NULL);
-			*ARENA_PUSH(&query->arena, *ret, count) = (struct quota_line){
-				.id = hard,
-				.quota = quota->name,
-				.key = hard->name,
-				.remaining = hard->milli - (used ? used->milli : 0),
-				.charge = charge,
-			};
+			if (charge)
+				*ARENA_PUSH(&query->arena, *ret, count) = line_of(query, quota, hard, charge);
 		}
 	}
 	return count;

@@ -26,9 +26,18 @@ struct node_row {
 #define GROUP_NAMESPACE " namespace"
 #define GROUP_TERMINATING " terminating"
 #define GROUP_ANTI_AFFINITY " anti-affinity" /* the value is a term; see group_anti_affinity_key */
+#define GROUP_HOLDS_MORE " more "            /* and a resource; see pods_held_by_version */
+
+/* Nodes have such labels too. */
+#define NODE_FEATURE                                                                                         \
+	" feature "         /* and the name of one that it declares; NODE_FEATURE alone: it declares any */
+#define NODE_MINOR " minor" /* of its kubelet's version */
+/* On a group or a node. The value is the field's path. */
+#define INDEX_UNKNOWN_FIELD " unknown-field"
 
 struct group_row {
 	uint32_t first_pod;
+	uint32_t nominees; /* pending pods that hold the group, and are not in its list */
 };
 
 /* What else is kept of a bound pod. Each facet is bytes that one part packs and reads; equal ones are shared.
@@ -54,10 +63,19 @@ struct pod_row {
 	};
 };
 
+/* See nominated.h. */
+struct nomination {
+	uint32_t node; /* 0 if the pod is not nominated */
+	uint32_t group;
+	int32_t priority;
+	bool certain;
+};
+
 struct pending_pod {
 	uint32_t pod;
 	uint32_t owner; /* in cluster.owners; 0 unless it is unschedulable */
 	int64_t since_s;
+	struct nomination nomination;
 };
 
 struct amounts_row {
@@ -117,6 +135,7 @@ struct cluster {
 	struct label_index group_labels;
 	struct intern facets;
 	VEC(struct pending_pod) pending;
+	size_t nominated_pods;
 	struct intern owners; /* namespace, kind, name and uid, terminated */
 	size_t reserved_pods;
 	char doubt[200]; /* see cluster_doubt; "" if there is none */
@@ -137,6 +156,8 @@ static inline const char *next_packed(const char **cursor)
 
 /* Packs a list, and holds it in cluster.amounts. */
 uint32_t amounts_hold(struct cluster *cluster, const struct resources *list);
+/* The amount of one resource in such a list; -1 if it does not name it. */
+int64_t amounts_find(const struct cluster *cluster, uint32_t amounts, const char *name);
 /* `sign` is 1 or -1. */
 void columns_add_allocatable(struct cluster *cluster, uint32_t slot, uint32_t amounts, int sign);
 void columns_add_requested(struct cluster *cluster, uint32_t slot, uint32_t amounts, int sign);
@@ -153,6 +174,14 @@ void nodes_delete(struct cluster *cluster, const struct object_id *id);
 void nodes_sweep(struct cluster *cluster);
 /* Holds the slot of a node, which need not exist. */
 uint32_t nodes_hold(struct cluster *cluster, struct str name);
+/* The highest minor version of Kubernetes among the kubelets, or 0 if none says. The scheduler is no older.
+ */
+int cluster_newest_kubelet(const struct cluster *cluster);
+
+/* node_filters.c */
+
+/* Clears the mask of slots for the nodes that the affinity, if it is required, does not select. */
+void nodes_select(const struct cluster *cluster, const struct node_affinity *affinity, uint8_t *mask);
 
 /* pods.c */
 
@@ -166,6 +195,11 @@ void pods_move(struct cluster *cluster, uint32_t pod, uint32_t slot);
 void pods_reserve(struct cluster *cluster, struct pod_traits *traits, struct resources requests,
                   const int32_t *counts);
 
+/* The columns count resizes as schedulers before WHOLE_POD_MINOR do. This corrects `free`, a resource's
+ * amount for each slot, if the cluster is newer. */
+const int64_t *pods_held_by_version(struct arena *arena, const struct cluster *cluster, const char *resource,
+                                    const int64_t *free);
+
 static inline struct pod_row *pod_row(const struct cluster *cluster, uint32_t pod)
 {
 	return intern_row(&cluster->pods, pod);
@@ -178,6 +212,10 @@ static inline struct str pod_facet(const struct cluster *cluster, const struct p
 }
 
 /* groups.c */
+
+/* These append to the labels of a pod or a node. */
+void index_label(struct arena *arena, struct labels *labels, const char *key, const char *value);
+void index_unknown_fields(struct arena *arena, struct labels *labels, const struct strings *paths);
 
 uint32_t group_hold(struct cluster *cluster, struct pod_traits *traits);
 void group_release(struct cluster *cluster, uint32_t group);

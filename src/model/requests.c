@@ -2,6 +2,7 @@
 
 #include "base/mem.h"
 #include "model/field.h"
+#include "model/resize.h"
 
 /* Reads object.resources. */
 static int parse_requirements(struct arena *arena, struct jv object, struct resources *requests,
@@ -53,69 +54,42 @@ static int parse_containers(struct arena *arena, struct jv spec, const char *key
 	return 0;
 }
 
-static bool resize_infeasible(struct jv status)
+static int parse_spec(struct arena *arena, struct jv pod, struct pod_resources *ret, struct err *err)
 {
-	struct jv condition;
+	struct jv spec;
 
-	JV_EACH (condition, jv_get(status, "conditions"))
-		if (str_is(jv_str(jv_get(condition, "type")), "PodResizePending"))
-			return str_is(jv_str(jv_get(condition, "reason")), "Infeasible");
-	return false;
+	*ret = (struct pod_resources){ 0 };
+	if (field_object(pod, "spec", &spec, err) < 0)
+		return -EINVAL;
+	if (parse_containers(arena, spec, "initContainers", CONTAINER_INIT, ret, err) < 0 ||
+	    parse_containers(arena, spec, "containers", CONTAINER_APP, ret, err) < 0 ||
+	    parse_requirements(arena, spec, &ret->requests, &ret->limits, err) < 0 ||
+	    resources_parse(arena, spec, "overhead", &ret->overhead, err) < 0)
+		return field_within(err, "spec");
+	return 0;
 }
 
-static struct container_resources *find_resizable(const struct pod_resources *pod, struct str name)
+static int parse_pod(struct arena *arena, struct jv pod, struct pod_resources *spec, struct resize *resize,
+                     struct err *err)
 {
-	for (size_t i = 0; i < pod->container_count; i++)
-		if (pod->containers[i].role != CONTAINER_INIT && str_is(name, pod->containers[i].name))
-			return &pod->containers[i];
-	return NULL;
-}
+	struct jv status = jv_get(pod, "status");
 
-/* While a resize is under way a container may hold its old amount, its new one or one that the kubelet has
- * granted in between. A resize that can never be granted counts for nothing. */
-static int apply_statuses(struct arena *arena, struct jv status, const char *key, bool infeasible,
-                          struct pod_resources *pod, struct err *err)
-{
-	struct jv item;
-
-	JV_EACH (item, jv_get(status, key)) {
-		struct jv actual = jv_get(item, "resources");
-		struct resources running, granted;
-
-		if (!jv_present(actual))
-			continue;
-		struct container_resources *container = find_resizable(pod, jv_str(jv_get(item, "name")));
-		if (!container)
-			continue;
-		if (resources_parse(arena, actual, "requests", &running, err) < 0 ||
-		    resources_parse(arena, item, "allocatedResources", &granted, err) < 0)
-			return field_within(err, "status.%s", key);
-		if (infeasible)
-			container->requests = (struct resources){ 0 };
-		resources_max(arena, &container->requests, &running);
-		resources_max(arena, &container->requests, &granted);
-	}
+	if (parse_spec(arena, pod, spec, err) < 0)
+		return -EINVAL;
+	if (resize_parse(arena, status, spec, resize, err) < 0 ||
+	    claimed_resources_parse(arena, status, &spec->claimed, err) < 0)
+		return field_within(err, "status");
 	return 0;
 }
 
 int pod_resources_parse(struct arena *arena, struct jv pod, struct pod_resources *ret, struct err *err)
 {
-	struct pod_resources parsed = { 0 };
-	struct jv spec, status = jv_get(pod, "status");
+	struct pod_resources spec;
+	struct resize resize;
 
-	if (field_object(pod, "spec", &spec, err) < 0)
+	if (parse_pod(arena, pod, &spec, &resize, err) < 0)
 		return -EINVAL;
-	if (parse_containers(arena, spec, "initContainers", CONTAINER_INIT, &parsed, err) < 0 ||
-	    parse_containers(arena, spec, "containers", CONTAINER_APP, &parsed, err) < 0 ||
-	    parse_requirements(arena, spec, &parsed.requests, &parsed.limits, err) < 0 ||
-	    resources_parse(arena, spec, "overhead", &parsed.overhead, err) < 0)
-		return field_within(err, "spec");
-
-	bool infeasible = resize_infeasible(status);
-	if (apply_statuses(arena, status, "initContainerStatuses", infeasible, &parsed, err) < 0 ||
-	    apply_statuses(arena, status, "containerStatuses", infeasible, &parsed, err) < 0)
-		return -EINVAL;
-	*ret = parsed;
+	*ret = resize_by_container(arena, &spec, &resize);
 	return 0;
 }
 
@@ -163,6 +137,7 @@ struct resources pod_total_requests(struct arena *arena, const struct pod_resour
 {
 	struct resources total = pod_container_requests(arena, pod);
 
+	resources_add(arena, &total, &pod->claimed);
 	override_by_pod(arena, &total, &pod->requests);
 	resources_add(arena, &total, &pod->overhead);
 	return total;
@@ -192,19 +167,110 @@ int pod_requests(struct arena *arena, struct jv pod, struct resources *ret, stru
 	return 0;
 }
 
-void pod_resources_default(struct arena *arena, struct pod_resources *pod)
+/* The containers' peak if each had only what the kubelet has granted it, or only what it runs with. */
+static struct resources peak_by_status(struct arena *arena, const struct pod_resources *spec,
+                                       const struct resize *resize, bool running)
+{
+	struct pod_resources pod = pod_resources_copy(arena, spec);
+
+	for (size_t i = 0; i < pod.container_count; i++) {
+		const struct held *held = &resize->containers[i];
+
+		if (running && held->running.count)
+			pod.containers[i].requests = held->running;
+		else if (held->granted.count || resize->infeasible)
+			pod.containers[i].requests = held->granted;
+	}
+	return pod_container_requests(arena, &pod);
+}
+
+/* The most of three totals: the spec's, the granted and the running. */
+static struct resources total_as_whole(struct arena *arena, const struct pod_resources *spec,
+                                       const struct resize *resize)
+{
+	struct resources total =
+		resize->infeasible ? (struct resources){ 0 } : pod_container_requests(arena, spec);
+	struct held held = resize->whole;
+
+	resources_add(arena, &total, &spec->claimed);
+	if (!held.running.count || !held.granted.count) {
+		held.granted = peak_by_status(arena, spec, resize, false);
+		held.running = peak_by_status(arena, spec, resize, true);
+		resources_add(arena, &held.granted, &spec->claimed);
+	}
+	total = held_most(arena, &total, &held, false);
+	if (spec->requests.count) {
+		struct resources pod_level = spec->requests;
+
+		if (resize->whole.reported)
+			pod_level = held_most(arena, &pod_level, &resize->whole, resize->infeasible);
+		override_by_pod(arena, &total, &pod_level);
+	}
+	resources_add(arena, &total, &spec->overhead);
+	return total;
+}
+
+int pod_requests_by_version(struct arena *arena, struct jv pod, struct resources *ret,
+                            struct resources *ret_newer, struct err *err)
+{
+	struct pod_resources spec;
+	struct resize resize;
+
+	if (parse_pod(arena, pod, &spec, &resize, err) < 0)
+		return -EINVAL;
+	struct pod_resources resized = resize_by_container(arena, &spec, &resize);
+	*ret = pod_total_requests(arena, &resized);
+	*ret_newer = resize.under_way || resize.whole.reported ? total_as_whole(arena, &spec, &resize) : *ret;
+	return 0;
+}
+
+void pod_resources_default_containers(struct arena *arena, struct pod_resources *pod)
 {
 	for (size_t i = 0; i < pod->container_count; i++)
 		resources_fill(arena, &pod->containers[i].requests, &pod->containers[i].limits);
-	if (!pod->limits.count)
-		return;
+}
 
-	/* With a pod-level limit, the pod-level requests are the containers' or, failing that, the limits. */
+/* The pod-level requests are the containers' or, failing that, the pod-level limits. */
+static void default_pod_requests(struct arena *arena, struct pod_resources *pod)
+{
 	struct resources containers = pod_container_requests(arena, pod);
+
 	for (size_t i = 0; i < containers.count; i++)
 		if (is_cpu_or_memory(containers.items[i].name))
 			resources_fill(arena, &pod->requests, &(struct resources){ &containers.items[i], 1 });
 	resources_fill(arena, &pod->requests, &pod->limits);
+}
+
+void pod_resources_default(struct arena *arena, struct pod_resources *pod)
+{
+	pod_resources_default_containers(arena, pod);
+	if (pod->limits.count)
+		default_pod_requests(arena, pod);
+}
+
+static bool all_limited(const struct pod_resources *pod, const char *name)
+{
+	for (size_t i = 0; i < pod->container_count; i++)
+		if (!resources_find(&pod->containers[i].limits, name))
+			return false;
+	return true;
+}
+
+void pod_resources_default_whole(struct arena *arena, struct pod_resources *pod)
+{
+	if (!pod->requests.count && !pod->limits.count)
+		return;
+	default_pod_requests(arena, pod);
+
+	struct resources containers = containers_peak(arena, pod, true);
+	for (size_t i = 0; i < pod->requests.count; i++) {
+		const struct resource *request = &pod->requests.items[i];
+
+		if (resources_find(&pod->limits, request->name) || !all_limited(pod, request->name))
+			continue;
+		milli_t sum = resources_entry(arena, &containers, request->name)->milli;
+		resources_entry(arena, &pod->limits, request->name)->milli = MAX(request->milli, sum);
+	}
 }
 
 static void unshare_list(struct arena *arena, struct resources *list)

@@ -1,4 +1,4 @@
-/* The one definition of what a pod requests, as kube-scheduler 1.34 counts it. */
+/* The one definition of what a pod requests, as kube-scheduler counts it. */
 #pragma once
 
 #include "model/resources.h"
@@ -21,6 +21,7 @@ struct pod_resources {
 	size_t container_count;
 	struct resources requests, limits; /* spec.resources: those of the pod as a whole */
 	struct resources overhead;
+	struct resources claimed; /* of the node's own resources, through its devices' claims */
 };
 
 /* `pod` is a Pod or a pod template. Nothing is defaulted. */
@@ -41,7 +42,18 @@ struct resources pod_total_limits(struct arena *arena, const struct pod_resource
  */
 int pod_requests(struct arena *arena, struct jv pod, struct resources *ret, struct err *err);
 
+/* From this minor version of Kubernetes on, resizes are counted for the pod as a whole, and pod-level
+ * resources are defaulted after a LimitRange has had its say. */
+#define WHOLE_POD_MINOR 37
+
+/* As pod_requests(), and also what the scheduler counts from WHOLE_POD_MINOR on. */
+int pod_requests_by_version(struct arena *arena, struct jv pod, struct resources *ret,
+                            struct resources *ret_newer, struct err *err);
+
 /* What the API server fills in when a template becomes a pod: requests follow limits. */
 void pod_resources_default(struct arena *arena, struct pod_resources *pod);
+/* The same from WHOLE_POD_MINOR on, in two steps: before a LimitRange's defaults, and after them. */
+void pod_resources_default_containers(struct arena *arena, struct pod_resources *pod);
+void pod_resources_default_whole(struct arena *arena, struct pod_resources *pod);
 /* A copy that can be changed without changing `pod`. */
 struct pod_resources pod_resources_copy(struct arena *arena, const struct pod_resources *pod);

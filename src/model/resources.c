@@ -73,6 +73,17 @@ struct resource *resources_entry(struct arena *arena, struct resources *list, co
 	return entry;
 }
 
+bool resources_equal(const struct resources *a, const struct resources *b)
+{
+	for (size_t i = 0; i < a->count; i++) {
+		const struct resource *other = resources_find(b, a->items[i].name);
+
+		if (!other || other->milli != a->items[i].milli)
+			return false;
+	}
+	return a->count == b->count;
+}
+
 void resources_add(struct arena *arena, struct resources *list, const struct resources *other)
 {
 	for (size_t i = 0; i < other->count; i++)

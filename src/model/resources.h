@@ -37,6 +37,8 @@ struct resource *resources_find(const struct resources *list, const char *name);
 /* The entry for a name, added as zero if it is absent. */
 struct resource *resources_entry(struct arena *arena, struct resources *list, const char *name);
 
+bool resources_equal(const struct resources *a, const struct resources *b);
+
 void resources_add(struct arena *arena, struct resources *list, const struct resources *other);
 void resources_max(struct arena *arena, struct resources *list, const struct resources *other);
 /* Copies the entries whose names `list` lacks. */

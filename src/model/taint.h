@@ -21,6 +21,16 @@ struct tolerations {
 	size_t count;
 };
 
+/* These keep a value that Kubernetes may have gained since, but refuse one that looks like a slip for one
+ * that it has. */
+int taint_parse(struct arena *arena, struct jv object, struct taint *ret, struct err *err);
 /* Reads object.tolerations. */
 int tolerations_parse(struct arena *arena, struct jv object, struct tolerations *ret, struct err *err);
+
+bool taint_effect_known(const char *effect);
+bool toleration_op_known(const char *op);
+/* Gt or Lt. */
+bool toleration_compares(const struct toleration *toleration);
+
+/* An operator that is not known is taken to accept any value. */
 bool taint_tolerated(const struct taint *taint, const struct tolerations *tolerations);

@@ -2,6 +2,8 @@
 
 #include "base/mem.h"
 #include "model/field.h"
+#include "model/known_fields.h"
+#include "model/node_features.h"
 #include "model/template_check.h"
 
 enum {
@@ -112,6 +114,9 @@ static int parse_pod_spec(struct jv spec, struct workload *workload, struct err 
 		               WORKLOAD_MAX_RULES);
 	workload->has_deadline = jv_present(jv_get(spec, "activeDeadlineSeconds"));
 	workload->has_gates = jv_len(gates) > 0;
+	workload->in_pod_group =
+		jv_present(jv_get(spec, "schedulingGroup")) || jv_present(jv_get(spec, "workloadRef"));
+	node_features_needed(arena, spec, &workload->node_features, &workload->unknown_fields);
 	return 0;
 }
 
@@ -144,6 +149,7 @@ static int parse_template(struct jv template, const struct label *added, struct 
 		return -EINVAL;
 	if (parse_pod_spec(jv_get(template, "spec"), workload, err) < 0)
 		return field_within(err, "spec");
+	unknown_in_template(&workload->arena, template, &workload->unknown_fields);
 	return 0;
 }
 

@@ -63,8 +63,17 @@ struct workload {
 	bool has_deadline;       /* activeDeadlineSeconds: "Terminating" to a quota */
 	bool crosses_namespaces; /* by any affinity term, preferred ones too */
 	bool has_gates;
+	bool in_pod_group;             /* the scheduler places it together with others */
+	struct strings node_features;  /* that its node must declare */
+	struct strings unknown_fields; /* their paths */
 	struct pod_volumes volumes;
 	struct pod_claims claims;
+
+	/* A pod that the API server has admitted already. Nothing refuses it, it is charged to no quota, and
+	 * these two take the place of its PriorityClass. */
+	bool stored;
+	int64_t priority;
+	bool never_preempts;
 
 	struct made_objects objects; /* in a job of several roles, one role that has pods lists them all */
 	enum workload_presence presence;

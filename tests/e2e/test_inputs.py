@@ -6,7 +6,7 @@ import subprocess
 import pytest
 import yaml
 
-from labkit import gleaner
+from labkit import gleaner, require_tool
 
 BOM = "\ufeff"
 STEERING = "\x1b[31m\r\x07\x7f\x9b\u202e\u2066\u2028"
@@ -67,7 +67,7 @@ def test_a_manifest_is_read_as_kubectl_reads_it(run, tmp_path, form):
     clean = yaml.safe_dump_all([A, B])
     assert run("place", MANIFESTS[form]).stdout == run("place", clean).stdout
     assert run("fit", clean).stdout == run("fit", MANIFESTS[form]).stdout
-    read = subprocess.run(["kubectl", "label", "--local", "-f", tmp_path / "manifest", "x=y", "-o",
+    read = subprocess.run([require_tool("kubectl"), "label", "--local", "-f", tmp_path / "manifest", "x=y", "-o",
                            "jsonpath={.metadata.name}{.spec.replicas}"], capture_output=True, text=True, check=True)
     assert read.stdout == "a2b2"
 

@@ -1,0 +1,65 @@
+/*
+ * The fields of pods and nodes that Gleaner either counts or knows to be harmless to scheduling, up to
+ * Kubernetes 1.37. Any other field might be something new that the scheduler obeys.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "model/selector.h"
+
+enum shape {
+	SHAPE_OPAQUE, /* nothing inside it can matter */
+	SHAPE_POD,
+	SHAPE_POD_SPEC,
+	SHAPE_POD_STATUS,
+	SHAPE_CONTAINER,
+	SHAPE_CONTAINER_STATUS,
+	SHAPE_PORT,
+	SHAPE_RESOURCES,
+	SHAPE_CONTAINER_CLAIM,
+	SHAPE_POD_CLAIM,
+	SHAPE_RESTART_RULE,
+	SHAPE_VOLUME,
+	SHAPE_CLAIM_SOURCE,
+	SHAPE_EPHEMERAL_SOURCE,
+	SHAPE_EMPTY_DIR,
+	SHAPE_MOUNT,
+	SHAPE_POD_SECURITY,
+	SHAPE_CONTAINER_SECURITY,
+	SHAPE_AFFINITY,
+	SHAPE_NODE_AFFINITY,
+	SHAPE_NODE_SELECTOR,
+	SHAPE_NODE_TERM,
+	SHAPE_REQUIREMENT,
+	SHAPE_POD_AFFINITY,
+	SHAPE_POD_TERM,
+	SHAPE_LABEL_SELECTOR,
+	SHAPE_SPREAD,
+	SHAPE_TOLERATION,
+	SHAPE_NODE,
+	SHAPE_NODE_SPEC,
+	SHAPE_NODE_STATUS,
+	SHAPE_TAINT,
+	SHAPE_COUNT,
+};
+
+struct known_field {
+	const char *name;
+	uint8_t number;      /* in protobuf; 0 if it has none */
+	uint8_t inner;       /* the shape of its value or, for a list, of each item */
+	bool until_it_binds; /* what is inside decides only where the pod itself may go */
+};
+
+/* Each list ends with a NULL name. */
+extern const struct known_field *const known_fields[SHAPE_COUNT];
+
+/*
+ * These add the paths of some of the fields that are not in the lists, such as "spec.containers[].future".
+ * A field that is null or an empty list is as good as absent.
+ */
+void unknown_in_template(struct arena *arena, struct jv template, struct strings *paths);
+void unknown_in_bound_pod(struct arena *arena, struct jv pod, struct strings *paths);
+void unknown_in_node(struct arena *arena, struct jv node, struct strings *paths);
+/* Adds "path: value", for a known field with a value that is not. */
+void unknown_value(struct arena *arena, const char *path, const char *value, struct strings *paths);
