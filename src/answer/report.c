@@ -10,7 +10,7 @@ enum {
 	NODES_NAMED_MAX = 8 /* for each role; the JSON has them all */
 };
 
-const char *verdict_name(enum verdict verdict)
+const char *answer_verdict_name(enum verdict verdict)
 {
 	static const char *const names[] = {
 		[VERDICT_NO] = "does-not-fit",
@@ -59,7 +59,7 @@ json_t *answer_cluster_json(const struct answer *answer, const struct cluster_an
 		json_object_del(role, "error");
 		json_array_append_new(roles, role);
 	}
-	json_object_set_new(json, "verdict", json_string(verdict_name(own->verdict)));
+	json_object_set_new(json, "verdict", json_string(answer_verdict_name(own->verdict)));
 	json_object_set_new(json, "roles", roles);
 	json_object_set_new(json, "packing", packed ? packing_json(job, &own->packing) : json_null());
 	json_object_update(json, own->additions);
@@ -78,8 +78,8 @@ json_t *answer_json(const struct answer *answer)
 		json_array_append_new(clusters, answer_cluster_json(answer, &answer->clusters[i]));
 	return json_pack("{so so so sI ss sb so so so so}", "kind", fit_text_json(job->kind), "namespace",
 	                 fit_text_json(job->namespace), "name", fit_text_json(job->name), "wanted",
-	                 (json_int_t)answer->wanted, "verdict", verdict_name(answer_verdict(answer)), "whole",
-	                 job->whole, "topologyKey", fit_text_json(job->topology_key), "roles", roles,
+	                 (json_int_t)answer->wanted, "verdict", answer_verdict_name(answer_verdict(answer)),
+	                 "whole", job->whole, "topologyKey", fit_text_json(job->topology_key), "roles", roles,
 	                 "doubts", fit_strings_json(&job->doubts), "clusters", clusters);
 }
 

@@ -4,7 +4,7 @@
 #include "answer/answer.h"
 
 /* "fits", "does-not-fit" or "undetermined". */
-const char *verdict_name(enum verdict verdict);
+const char *answer_verdict_name(enum verdict verdict);
 
 /* One element of "workloads". */
 json_t *answer_json(const struct answer *answer);
