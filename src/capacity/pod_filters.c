@@ -1,7 +1,7 @@
 /* The filters that look at the pods in a node's topology domain. A constraint that the replicas themselves
  * do not match only rules nodes out; one that they match also becomes a rule for counting replicas. */
+#include "capacity/nominated.h"
 #include "capacity/policies.h"
-#include "capacity/query.h"
 
 struct topology {
 	const char *key;
@@ -142,6 +142,7 @@ static void avoid_groups(struct query *query, const char *key, const uint8_t *gr
 	AUTO_ARENA struct arena arena = { 0 };
 	uint8_t *mask = ARENA_NEW(&arena, uint8_t, query->slots);
 
+	nominations_avoid(query, groups, key, reason, key);
 	if (!mark_occupied(query, key, groups_count(&arena, query->cluster, groups), mask))
 		return;
 	for (size_t slot = 0; slot < query->slots; slot++)
@@ -162,8 +163,12 @@ static void filter_spread(struct query *query, const struct spread *spread, cons
 	const struct cluster *cluster = query->cluster;
 	struct rule rule =
 		rule_new(&query->arena, query_domains(query, spread->topology_key), domain_bound(query));
-	const uint8_t *groups = groups_staying(&scratch, cluster, query->pod.namespace, &spread->pods);
+	/* kube-scheduler counts no bound pod for an empty selector. */
+	const struct selector *counted =
+		spread->pods.count ? &spread->pods : &(struct selector){ .absent = true };
+	const uint8_t *groups = groups_staying(&scratch, cluster, query->pod.namespace, counted);
 	const int32_t *pods = groups_count(&scratch, cluster, groups);
+	bool counts_replicas = selector_matches(counted, &query->pod.labels);
 
 	rule.max_skew = spread->max_skew;
 	rule.cause = query_cause(query, FIT_TOPOLOGY_SPREAD, NULL, spread->topology_key);
@@ -175,7 +180,8 @@ static void filter_spread(struct query *query, const struct spread *spread, cons
 		}
 	}
 	rule_settle(&rule, spread->min_domains);
-	if (selector_matches(&spread->pods, &query->pod.labels)) {
+	nominations_spread(query, spread, &rule, counts_replicas);
+	if (counts_replicas) {
 		*ARENA_PUSH(&query->arena, query->rules, query->rule_count) = rule;
 		return;
 	}
@@ -197,10 +203,8 @@ static void filter_spreads(struct query *query)
 		require_key(query, key, labelled);
 		query_narrow(query, labelled, query_cause(query, FIT_TOPOLOGY_SPREAD, NULL, key));
 	}
-	/* kube-scheduler counts no pod at all for an empty selector. */
 	for (size_t i = 0; i < spreads->count; i++)
-		if (spreads->items[i].pods.count && !spreads->items[i].pods.absent &&
-		    pods_decidable(query, &spreads->items[i].pods))
+		if (!spreads->items[i].pods.absent && pods_decidable(query, &spreads->items[i].pods))
 			filter_spread(query, &spreads->items[i], labelled);
 }
 
