@@ -36,6 +36,18 @@ bool strings_contain(const struct strings *strings, const char *text)
 	return false;
 }
 
+void strings_add_new(struct arena *arena, struct strings *strings, const char *text)
+{
+	if (!strings_contain(strings, text))
+		*ARENA_PUSH(arena, strings->items, strings->count) = arena_strdup(arena, text);
+}
+
+void strings_merge(struct arena *arena, struct strings *strings, const struct strings *more)
+{
+	for (size_t i = 0; i < more->count; i++)
+		strings_add_new(arena, strings, more->items[i]);
+}
+
 /* Of equal keys the last wins. */
 static void drop_repeated_labels(struct labels *labels)
 {

@@ -62,6 +62,9 @@ struct node_affinity {
 int strings_parse(struct arena *arena, struct jv object, const char *key, struct strings *ret,
                   struct err *err);
 bool strings_contain(const struct strings *strings, const char *text);
+/* These append copies of what the list does not have yet. */
+void strings_add_new(struct arena *arena, struct strings *strings, const char *text);
+void strings_merge(struct arena *arena, struct strings *strings, const struct strings *more);
 
 int labels_parse(struct arena *arena, struct jv object, const char *key, struct labels *ret, struct err *err);
 /* NULL if the key is absent. */
