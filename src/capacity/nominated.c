@@ -54,13 +54,13 @@ const int64_t *nominations_take(struct query *query, const char *resource, const
 	return left;
 }
 
-void nominations_avoid(struct query *query, const uint8_t *groups, const char *topology_key,
-                       enum fit_reason reason, const char *detail)
+/* A mask of the nodes that have none of the groups' nominees; NULL if that is all of them. */
+static uint8_t *without_nominees(struct query *query, const uint8_t *groups, const char *topology_key)
 {
 	const struct nominations *nominations = query->nominations;
 	uint8_t *mask = NULL;
 
-	for (size_t i = 0; nominations && i < nominations->count; i++) {
+	for (size_t i = 0; i < nominations->count; i++) {
 		const struct nominee *nominee = &nominations->items[i];
 
 		if (!nominee->certain || !groups[nominee->group] ||
@@ -70,6 +70,49 @@ void nominations_avoid(struct query *query, const uint8_t *groups, const char *t
 			mask = memset(ARENA_NEW(&query->arena, uint8_t, query->slots), 1, query->slots);
 		mask[nominee->slot] = 0;
 	}
-	if (mask)
+	return mask;
+}
+
+static bool any_bound(struct query *query, const uint8_t *groups, const char *topology_key)
+{
+	const int32_t *pods = groups_count(&query->arena, query->cluster, groups);
+	const uint32_t *domains = query_domains(query, topology_key);
+
+	for (size_t slot = 0; slot < query->slots; slot++)
+		if (pods[slot] && domains[slot])
+			return true;
+	return false;
+}
+
+void nominations_avoid(struct query *query, const uint8_t *groups, const char *topology_key,
+                       enum fit_reason reason, const char *detail)
+{
+	struct nominations *nominations = query->nominations;
+
+	if (!nominations)
+		return;
+	const uint8_t *mask = without_nominees(query, groups, topology_key);
+	if (reason == FIT_EXISTING_ANTI_AFFINITY) {
+		nominations->bound_pod_repels |= any_bound(query, groups, topology_key);
+		if (mask)
+			*ARENA_PUSH(&query->arena, nominations->repelling, nominations->repelling_count) =
+				(struct finding){ query_cause(query, reason, NULL, detail), mask };
+	} else if (mask) {
 		query_narrow(query, mask, query_cause(query, reason, NULL, detail));
+	}
+}
+
+void nominations_finish(struct query *query)
+{
+	const struct nominations *nominations = query->nominations;
+
+	if (!nominations)
+		return;
+	/* The scheduler decides before it looks at any nominee whether to run its affinity filter at all. It
+	 * does so only for a pod that has terms of its own, or that a bound pod repels. */
+	if (query->pod.affinity.count || query->pod.anti_affinity.count || nominations->bound_pod_repels)
+		for (size_t i = 0; i < nominations->repelling_count; i++)
+			query_narrow(query, nominations->repelling[i].passes,
+			             nominations->repelling[i].cause);
+	nominations_finish_spreads(query);
 }

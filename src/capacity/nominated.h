@@ -19,6 +19,10 @@ struct nominations {
 	/* For each spread that counts the replicas: how many of them it counts on each slot. */
 	const int32_t **ahead;
 	size_t ahead_count;
+	/* The nodes that their own anti-affinity would close, and whether a bound pod's closes any. */
+	struct finding *repelling;
+	size_t repelling_count;
+	bool bound_pod_repels;
 };
 
 /* Sets query->nominations, unless there are none. */
@@ -32,10 +36,13 @@ const int64_t *nominations_take(struct query *query, const char *resource, const
 void nominations_avoid(struct query *query, const uint8_t *groups, const char *topology_key,
                        enum fit_reason reason, const char *detail);
 
+/* After the last filter. */
+void nominations_finish(struct query *query);
+
 /* nominated_spread.c */
 
 /* For a spread whose rule is settled. `counts_replicas` says whether it will be one of the query's rules. */
 void nominations_spread(struct query *query, const struct spread *spread, const struct rule *rule,
                         bool counts_replicas);
-/* After the last filter: limits the replicas by those spreads, or makes the count an upper bound. */
-void nominations_finish(struct query *query);
+/* Limits the replicas by those spreads, or makes the count an upper bound. */
+void nominations_finish_spreads(struct query *query);

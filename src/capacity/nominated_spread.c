@@ -218,11 +218,11 @@ static size_t contested_node(const struct query *query, const int32_t *ahead)
 	return 0;
 }
 
-void nominations_finish(struct query *query)
+void nominations_finish_spreads(struct query *query)
 {
 	const struct nominations *nominations = query->nominations;
 
-	for (size_t i = 0; nominations && i < nominations->ahead_count; i++) {
+	for (size_t i = 0; i < nominations->ahead_count; i++) {
 		size_t slot = contested_node(query, nominations->ahead[i]);
 
 		if (!slot || (query->alone && query->rule_count == 1 && !query->gathers &&

@@ -7,6 +7,7 @@ import json
 import select
 import socket
 import ssl
+import subprocess
 import threading
 
 from labkit import ApiError, Lab, node_object, wait_until
@@ -111,6 +112,19 @@ class Api:
             if errors:
                 raise errors[0]
 
+    @contextlib.contextmanager
+    def scheduler(self, gates):
+        """kube-scheduler with the default plugins and these feature gates, without its limit of 50 calls a second."""
+        command = self.lab.command(
+            "env", "GOGC=400", "kube-scheduler", f"--kubeconfig={self.lab.dir}/pki/scheduler.conf", "--secure-port=0",
+            "--leader-elect=false", "--kube-api-qps=5000", "--kube-api-burst=5000",
+            "--feature-gates=" + ",".join(f"{gate}=true" for gate in gates))
+        with open(self.lab.dir / "log/scheduler.log", "a") as log, subprocess.Popen(command, stderr=log) as process:
+            try:
+                yield
+            finally:
+                process.terminate()
+
     def catch_up(self, name, **spec):
         """Makes a node, and a pod with these further fields, and waits until the scheduler has bound it. A watch keeps
         its order, so the scheduler has then seen all earlier objects of each kind that the pod needed."""
@@ -145,11 +159,10 @@ class Api:
 
 @contextlib.contextmanager
 def scheduling_lab(gates=(), apis=(), controllers=()):
-    """Gives an Api. The scheduler has the default plugins, but no limit of 50 calls a second, and writes no Events."""
+    """Gives an Api. No scheduler runs until Api.scheduler() starts one, and it may write no Events."""
     settings = {"KUBELAB_CONTROLLERS": ",".join({"resourcequota-controller", *controllers}), "KUBELAB_GOGC": "400",
-                "KUBELAB_APISERVER": "--enable-priority-and-fairness=false --disable-admission-plugins=ServiceAccount",
-                "KUBELAB_SCHEDULER": "--kube-api-qps=5000 --kube-api-burst=5000"}
-    with Lab.up(gates=gates, apis=apis, settings=settings) as lab:
+                "KUBELAB_APISERVER": "--enable-priority-and-fairness=false --disable-admission-plugins=ServiceAccount"}
+    with Lab.up(gates=gates, apis=apis, settings=settings) as lab, lab.outage("scheduler"):
         role = "/apis/rbac.authorization.k8s.io/v1/clusterroles/system:kube-scheduler"
         lab.patch(role, {"rules": [rule for rule in lab.get(role)["rules"] if "events" not in rule["resources"]]})
         yield Api(lab)

@@ -12,7 +12,8 @@ BOUND = "bound"
 
 
 class Trial:
-    # What the family needs of the lab, which has that of all families at once.
+    # What the family needs of the lab, which has that of all families at once. The scheduler has only the
+    # gates of the scenarios that it is working on.
     GATES = ()
     APIS = ()
     CONTROLLERS = ()
@@ -32,17 +33,25 @@ class Trial:
         self.flags = ()  # for `gleaner fit`
         self.seen = collections.Counter()  # whatever the test's summary should add up
 
-    def set_up(self, api):
+    def add_nodes(self, api):
+        """Before any pod of the batch, as each new node would make the scheduler try the waiting ones again."""
         for team, name in (("a", self.namespace), ("b", self.neighbour)):
             api.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": {"team": team}}})
-        for obj in self.nodes + self.objects:
+        for node in self.nodes:
+            api.create(node)
+
+    def set_up(self, api):
+        for obj in self.objects:
             api.create(obj)
+        self.add_pods(api)
+        for policy in self.policies:
+            api.create(policy)
+
+    def add_pods(self, api):
         for running in self.pods:
             api.create(running["pod"] | {"status": running["status"]})
             if running["terminating"]:
                 api.call("DELETE", api.path(running["pod"]), {"gracePeriodSeconds": 3600})
-        for policy in self.policies:
-            api.create(policy)
 
     def settle(self, api):
         """Waits for controllers, once the whole batch is set up and the scheduler has seen its nodes and pods."""

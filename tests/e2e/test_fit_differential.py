@@ -77,6 +77,7 @@ def run_batch(api, seeds, directory):
     """Gives each seed with its scenario, Gleaner's answer, the truth and the disagreement."""
     scenarios = [FAMILIES[family_of(seed)](seed) for seed in seeds]
     with concurrent.futures.ThreadPoolExecutor(12) as pool:
+        list(pool.map(lambda each: each.add_nodes(api), scenarios))
         list(pool.map(lambda each: each.set_up(api), scenarios))
         api.catch_up(f"set-up-{seeds[0]}")
         list(pool.map(lambda each: each.settle(api), scenarios))
@@ -88,10 +89,26 @@ def run_batch(api, seeds, directory):
     return zip(seeds, scenarios, answers, *zip(*results))
 
 
-def test_counts_agree_with_kube_scheduler(api, tmp_path):
+@pytest.fixture
+def batches(api, tmp_path):
+    with contextlib.closing(run_all(api, tmp_path)) as results:
+        yield results
+
+
+def run_all(api, directory):
+    by_gates = collections.defaultdict(list)
+    for seed in SEEDS:
+        by_gates[frozenset(FAMILIES[family_of(seed)].GATES)].append(seed)
+    for gates, seeds in by_gates.items():
+        with api.scheduler(gates):
+            for start in range(0, len(seeds), BATCH):
+                yield run_batch(api, seeds[start:start + BATCH], directory)
+
+
+def test_counts_agree_with_kube_scheduler(batches, tmp_path):
     faults, seen = [], collections.defaultdict(collections.Counter)
-    for start in range(0, len(SEEDS), BATCH):
-        for seed, scenario, answer, truth, wrong in run_batch(api, SEEDS[start:start + BATCH], tmp_path):
+    for batch in batches:
+        for seed, scenario, answer, truth, wrong in batch:
             bound = truth.bound if truth else 0
             seen[family_of(seed)].update(scenario.seen + collections.Counter({
                 "scenarios": 1, answer["accuracy"]: 1, "some fit": int(bound > 0), "replicas": bound}))
@@ -100,7 +117,7 @@ def test_counts_agree_with_kube_scheduler(api, tmp_path):
                               f"the scheduler says {truth}; we say {answer}")
                 print(faults[-1])
                 keep(scenario, tmp_path)
-        print(f"up to seed {seed}: {len(faults)} disagreements", flush=True)
+        print(f"{sum(each['scenarios'] for each in seen.values())} seeds: {len(faults)} disagreements", flush=True)
     for name, counts in seen.items():
         print(f"{name}: {dict(sorted(counts.items()))}")
     assert not faults, "\n\n".join(faults)

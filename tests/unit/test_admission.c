@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "fit_support.h"
+#include "fit_examples.h"
 
 #define BIG NODE("a", "", 12)
 #define BARE "containers: [{name: c}], "
@@ -15,19 +15,6 @@
 	"{kind: ResourceQuota, metadata: {name: q}, spec: {" spec "}, status: {hard: {" hard                 \
 	"}, used: {" used "}}},"
 #define BY_CPU(count) #count " | 1 node: insufficient cpu"
-
-struct example {
-	const char *objects, *workload, *answer;
-};
-
-static void check(const struct example *examples, size_t count)
-{
-	for (size_t i = 0; i < count; i++) {
-		AUTO_CLUSTER struct cluster *cluster = cluster_of(examples[i].objects);
-
-		assert_answer(cluster, examples[i].workload, examples[i].answer);
-	}
-}
 
 static void requests_follow_limits(void **state)
 {
@@ -39,7 +26,7 @@ static void requests_follow_limits(void **state)
 		  "0 | 1 node: refused for cpu (the pod requests less than its containers)" },
 	};
 
-	check(examples, ARRAY_LEN(examples));
+	check_examples(examples, ARRAY_LEN(examples));
 }
 
 static void limit_ranges_fill_in_and_refuse(void **state)
@@ -62,7 +49,7 @@ static void limit_ranges_fill_in_and_refuse(void **state)
 		  POD(BARE), "6 limit-range-order | 1 node: insufficient cpu" },
 	};
 
-	check(examples, ARRAY_LEN(examples));
+	check_examples(examples, ARRAY_LEN(examples));
 }
 
 static void classes_must_exist_where_they_were_listed(void **state)
@@ -86,7 +73,7 @@ static void classes_must_exist_where_they_were_listed(void **state)
 		  POD(ONE_CPU), "0 | 1 node: refused (its namespace is being deleted)" },
 	};
 
-	check(examples, ARRAY_LEN(examples));
+	check_examples(examples, ARRAY_LEN(examples));
 }
 
 static void quotas_cap_the_count(void **state)
@@ -113,7 +100,7 @@ static void quotas_cap_the_count(void **state)
 		  POD(ONE_CPU), "2 | 1 node: quota on pods (q)" },
 	};
 
-	check(examples, ARRAY_LEN(examples));
+	check_examples(examples, ARRAY_LEN(examples));
 }
 
 static void a_quota_below_every_ending_makes_the_count_exact(void **state)
@@ -132,6 +119,70 @@ static void reserved_replicas_use_up_quota(void **state)
 
 	assert_int_equal(fit_reserve(cluster, &workload, 9), 2);
 	assert_answer(cluster, POD(ONE_CPU), "1 | 1 node: quota on cpu (q)");
+}
+
+#define MAKER(kind, name)                                                                                    \
+	"{kind: " kind ", metadata: {" name                                                                  \
+	"}, spec: {template: {metadata: {labels: {app: web}}, spec: {" ONE_CPU "}}}}"
+#define DEPLOYMENT MAKER("Deployment", "name: web")
+#define USED_UP(key) QUOTA("", key ": 2", key ": 2")
+#define REFUSED(key) "0 | 1 node: quota on " key " (q)"
+
+static void quotas_count_the_objects_that_a_workload_makes(void **state)
+{
+	static const struct example examples[] = {
+		{ BIG USED_UP("count/jobs.batch"), MAKER("Job", "name: j"), REFUSED("count/jobs.batch") },
+		{ BIG USED_UP("count/jobs.batch"), MAKER("Job", "generateName: j-"),
+		  REFUSED("count/jobs.batch") },
+		{ BIG USED_UP("count/jobs.batch"),
+		  "{kind: CronJob, spec: {jobTemplate: " MAKER("Job", "") "}}", REFUSED("count/jobs.batch") },
+		{ BIG USED_UP("count/jobs.batch"), DEPLOYMENT, BY_CPU(12) },
+		{ BIG QUOTA("", "count/jobs.batch: 2", "count/jobs.batch: 1"), MAKER("Job", "name: j"),
+		  BY_CPU(12) },
+		{ BIG USED_UP("count/deployments.apps"), DEPLOYMENT, REFUSED("count/deployments.apps") },
+		{ BIG USED_UP("count/replicasets.apps"), DEPLOYMENT, REFUSED("count/replicasets.apps") },
+		{ BIG USED_UP("count/replicasets.apps"), POD(ONE_CPU), BY_CPU(12) },
+		{ BIG USED_UP("count/controllerrevisions.apps"), MAKER("StatefulSet", "name: s"),
+		  REFUSED("count/controllerrevisions.apps") },
+		{ BIG QUOTA("scopes: [NotTerminating]", "count/jobs.batch: 0", "count/jobs.batch: 0"),
+		  MAKER("Job", "name: j"), BY_CPU(12) },
+		{ BIG USED_UP("count/deployments.apps")
+		          RUNNING("old", "a", "app: db, pod-template-hash: h", ONE_CPU),
+		  DEPLOYMENT, REFUSED("count/deployments.apps") },
+		{ BIG USED_UP("count/deployments.apps")
+		          RUNNING("old", "a", "app: web, pod-template-hash: h", ONE_CPU),
+		  DEPLOYMENT, "11 existing-object | 1 node: insufficient cpu" },
+	};
+
+	check_examples(examples, ARRAY_LEN(examples));
+}
+
+static void an_object_that_exists_is_not_charged_again(void **state)
+{
+	static const struct {
+		const char *objects;
+		enum workload_presence presence;
+		int replicas;
+	} cases[] = {
+		{ BIG USED_UP("count/deployments.apps"), WORKLOAD_NEW, 0 },
+		{ BIG USED_UP("count/deployments.apps"), WORKLOAD_REVISED, 12 },
+		{ BIG USED_UP("count/replicasets.apps"), WORKLOAD_REVISED, 0 },
+		{ BIG USED_UP("count/replicasets.apps"), WORKLOAD_UNCHANGED, 12 },
+		{ BIG QUOTA("", "services: 3", "services: 1"), WORKLOAD_NEW, 0 },
+		{ BIG QUOTA("", "count/services: 4", "count/services: 1"), WORKLOAD_NEW, 12 },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+		AUTO_CLUSTER struct cluster *cluster = cluster_of(cases[i].objects);
+		AUTO_WORKLOAD struct workload workload = workload_of(DEPLOYMENT);
+		AUTO_FIT struct fit fit = { 0 };
+
+		workload_makes(&workload, "services", 3);
+		workload.presence = cases[i].presence;
+		fit_count(cluster, &workload, &fit);
+		assert_int_equal(fit.replicas, cases[i].replicas);
+		assert_int_equal(fit.accuracy, FIT_EXACT);
+	}
 }
 
 static void summed_requests_meet_only_what_they_can_answer(void **state)
@@ -156,6 +207,8 @@ int main(void)
 		cmocka_unit_test(quotas_cap_the_count),
 		cmocka_unit_test(a_quota_below_every_ending_makes_the_count_exact),
 		cmocka_unit_test(reserved_replicas_use_up_quota),
+		cmocka_unit_test(quotas_count_the_objects_that_a_workload_makes),
+		cmocka_unit_test(an_object_that_exists_is_not_charged_again),
 		cmocka_unit_test(summed_requests_meet_only_what_they_can_answer),
 	};
 
