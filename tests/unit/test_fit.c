@@ -214,7 +214,8 @@ static void what_cannot_be_counted_is_named(void **state)
 		POD(ONE_CPU "volumes: [{emptyDir: {}}, {configMap: {}}], schedulerName: default-scheduler"),
 		"2 | 1 node: insufficient cpu");
 	assert_answer(cluster,
-	              POD(ONE_CPU "volumes: [{persistentVolumeClaim: {}}], resourceClaims: [{name: gpu}]"),
+	              POD(ONE_CPU "volumes: [{persistentVolumeClaim: {}}], resourceClaims: [{name: gpu, "
+	                          "resourceClaimTemplateName: t}]"),
 	              "2 volumes resource-claims | 1 node: insufficient cpu");
 	assert_answer(cluster, POD(ONE_CPU "schedulerName: volcano, schedulingGates: [{name: g}]"),
 	              "2 other-scheduler scheduling-gates | 1 node: insufficient cpu");
