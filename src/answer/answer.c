@@ -1,6 +1,7 @@
 #include "answer/answer.h"
 
 #include "base/mem.h"
+#include "jobs/jobs.h"
 
 static bool has_topology(const struct job *job)
 {
@@ -10,13 +11,18 @@ static bool has_topology(const struct job *job)
 	return job->topology_key;
 }
 
+bool answer_needs_packing(const struct job *job)
+{
+	return job->role_count != 1 || job->stage_count || has_topology(job);
+}
+
 struct job answer_job(const struct job *job, const struct answer_options *options)
 {
 	struct job asked = *job;
 
 	asked.arena = (struct arena){ 0 };
 	asked.topology_key = options->same_topology ?: job->topology_key;
-	asked.whole |= job->role_count > 1 || has_topology(&asked);
+	asked.whole |= job->per_cluster || answer_needs_packing(&asked);
 	return asked;
 }
 
@@ -27,36 +33,13 @@ void answer_begin(struct answer *answer, const struct job *job, const struct ans
 		                   .wanted = job_pods(job) };
 }
 
-static void add_strings(struct arena *arena, struct strings *list, const struct strings *more)
-{
-	for (size_t i = 0; i < more->count; i++)
-		if (!strings_contain(list, more->items[i]))
-			*ARENA_PUSH(arena, list->items, list->count) = arena_strdup(arena, more->items[i]);
-}
-
 static void leave_out(struct fit *fit, const struct strings *names, const struct strings *details)
 {
-	add_strings(&fit->arena, &fit->uncounted, names);
-	add_strings(&fit->arena, &fit->uncounted_details, details);
-	if (fit->uncounted.count)
+	strings_merge(&fit->arena, &fit->uncounted, names);
+	strings_merge(&fit->arena, &fit->uncounted_details, details);
+	if (names->count) {
 		fit->accuracy = FIT_UPPER_BOUND;
-}
-
-static void count_all_or_none(struct answer *answer, const struct cluster *cluster,
-                              struct cluster_answer *own)
-{
-	const struct job *job = &answer->job;
-
-	own->fit = (struct fit){
-		.accuracy = FIT_EXACT,
-		.replicas = own->packing.verdict == VERDICT_NO ? 0 : answer->wanted,
-		.pending_pods = (int64_t)cluster_pending_pods(cluster),
-		.pending_known = !cluster_forbidden(cluster, KIND_POD),
-	};
-	leave_out(&own->fit, &own->packing.uncounted, &own->packing.uncounted_details);
-	own->roles = ARENA_NEW(&answer->arena, struct fit, job->role_count);
-	for (size_t i = 0; i < job->role_count; i++)
-		fit_count(cluster, &job->roles[i].pod, &own->roles[i]);
+	}
 }
 
 static enum verdict verdict_of(int64_t certain, int64_t possible, int64_t wanted)
@@ -64,23 +47,87 @@ static enum verdict verdict_of(int64_t certain, int64_t possible, int64_t wanted
 	return certain >= wanted ? VERDICT_YES : possible >= wanted ? VERDICT_UNDETERMINED : VERDICT_NO;
 }
 
-static void ask_known(struct answer *answer, const struct cluster *cluster, struct cluster_answer *own)
+/* Stages run at other times, so each has the whole cluster. The worst of them has the last word. */
+static void pack_stages(const struct answer *answer, const struct cluster *cluster,
+                        struct cluster_answer *own)
 {
-	const struct job *job = &answer->job;
+	struct packing *all = &own->packing;
+
+	for (size_t i = 0; i < own->job.stage_count && all->verdict != VERDICT_NO; i++) {
+		struct job stage = answer_job(&own->job.stages[i], answer->options);
+		AUTO_PACKING struct packing packing;
+
+		packing_find(cluster, &stage, &packing);
+		if (packing.verdict == VERDICT_NO)
+			packing_free(all);
+		else if (packing.verdict >= all->verdict)
+			packing.why = NULL;
+		strings_merge(&all->arena, &all->uncounted, &packing.uncounted);
+		strings_merge(&all->arena, &all->uncounted_details, &packing.uncounted_details);
+		all->verdict = MIN(all->verdict, packing.verdict);
+		all->proof = packing.proof;
+		if (packing.why)
+			all->why = arena_printf(&all->arena, "at another stage, %s", packing.why);
+	}
+}
+
+static void count_one_role(const struct cluster *cluster, struct cluster_answer *own)
+{
+	const struct job *job = &own->job;
 	struct fit *fit = &own->fit;
 
-	if (job->whole)
-		packing_find(cluster, job, &own->packing);
-	if (job->role_count != 1 || has_topology(job)) {
-		count_all_or_none(answer, cluster, own);
-	} else {
-		fit_count(cluster, &job->roles[0].pod, fit);
-		if (job->doubts.count)
-			leave_out(fit, &(struct strings){ (const char *[]){ UNCOUNTED_DOUBTS }, 1 },
-			          &job->doubts);
-	}
+	fit_count(cluster, &job->roles[0].pod, fit);
+	if (job->doubts.count)
+		leave_out(fit, &(struct strings){ (const char *[]){ UNCOUNTED_DOUBTS }, 1 }, &job->doubts);
 	own->verdict =
-		verdict_of(fit->accuracy == FIT_EXACT ? fit->replicas : 0, fit->replicas, answer->wanted);
+		verdict_of(fit->accuracy == FIT_EXACT ? fit->replicas : 0, fit->replicas, job_pods(job));
+	if (job->whole && (own->verdict == VERDICT_UNDETERMINED || answer_needs_packing(job)))
+		own->verdict = own->packing.verdict;
+}
+
+static void count_all_or_none(struct answer *answer, const struct cluster *cluster,
+                              struct cluster_answer *own)
+{
+	const struct job *job = &own->job;
+	const int64_t pods = own->packing.verdict == VERDICT_NO ? 0 : job_pods(job);
+
+	own->verdict = own->packing.verdict;
+	own->fit = (struct fit){
+		.accuracy = FIT_EXACT,
+		.replicas = pods,
+		.pending_pods = (int64_t)cluster_pending_pods(cluster),
+		.pending_known = !cluster_forbidden(cluster, KIND_POD),
+	};
+	leave_out(&own->fit, &own->packing.uncounted, &own->packing.uncounted_details);
+	own->roles = ARENA_NEW(&answer->arena, struct fit, job->role_count);
+	for (size_t i = 0; i < job->role_count; i++) {
+		fit_count(cluster, &job->roles[i].pod, &own->roles[i]);
+	}
+}
+
+/* Sets the fit, the packing and the verdict of own->job. */
+static void count_job(struct answer *answer, const struct cluster *cluster, struct cluster_answer *own)
+{
+	if (own->job.whole) {
+		packing_find(cluster, &own->job, &own->packing);
+		pack_stages(answer, cluster, own);
+	}
+	if (own->job.role_count == 1 && !own->job.stage_count)
+		count_one_role(cluster, own);
+	else
+		count_all_or_none(answer, cluster, own);
+}
+
+static void ask_known(struct answer *answer, const struct cluster *cluster, struct cluster_answer *own)
+{
+	own->job = answer_job(job_in_cluster(&answer->job, cluster, &own->scratch), answer->options);
+	own->job.whole |= answer->job.whole;
+	if (own->job.unknown) {
+		fit_unknown(own->job.unknown, &own->fit);
+		return;
+	}
+	answer->wanted = MAX(answer->wanted, job_pods(&own->job));
+	count_job(answer, cluster, own);
 }
 
 const struct cluster_answer *answer_ask(struct answer *answer, const char *name,
@@ -89,15 +136,11 @@ const struct cluster_answer *answer_ask(struct answer *answer, const char *name,
 	struct cluster_answer *own = ARENA_PUSH(&answer->arena, answer->clusters, answer->cluster_count);
 
 	own->name = arena_strdup(&answer->arena, name);
+	own->job = answer->job;
 	own->verdict = own->packing.verdict = VERDICT_UNDETERMINED;
 	own->additions = json_object();
-	if (!cluster)
+	if (!cluster || (error = cluster_why_unknown(cluster)))
 		fit_unknown(error, &own->fit);
-	else if (!answer->job.role_count && answer->job.doubts.count)
-		fit_unknown(answer->job.doubts.items[0], &own->fit);
-	else if (cluster_incomplete(cluster, KIND_NODE))
-		fit_count(cluster, &(struct workload){ 0 },
-		          &own->fit); /* which says what is wrong with them */
 	else
 		ask_known(answer, cluster, own);
 	return own;
@@ -108,10 +151,11 @@ void answer_free(struct answer *answer)
 	for (size_t i = 0; i < answer->cluster_count; i++) {
 		struct cluster_answer *own = &answer->clusters[i];
 
-		for (size_t role = 0; own->roles && role < answer->job.role_count; role++)
+		for (size_t role = 0; own->roles && role < own->job.role_count; role++)
 			fit_free(&own->roles[role]);
 		fit_free(&own->fit);
 		packing_free(&own->packing);
+		job_free(&own->scratch);
 		json_decref(own->additions);
 	}
 	arena_free(&answer->arena);
@@ -120,23 +164,35 @@ void answer_free(struct answer *answer)
 
 struct answer_room answer_room(const struct answer *answer)
 {
+	const bool apart = answer->job.whole && answer->wanted > 1;
 	struct answer_room room = { 0 };
 
 	for (size_t i = 0; i < answer->cluster_count; i++) {
-		const struct fit *fit = &answer->clusters[i].fit;
-		int64_t certain = fit->accuracy == FIT_EXACT ? fit->replicas : 0;
+		const struct cluster_answer *own = &answer->clusters[i];
+		int64_t certain = MAX(own->fit.accuracy == FIT_EXACT ? own->fit.replicas : 0,
+		                      own->verdict == VERDICT_YES ? job_pods(&own->job) : 0);
 
-		room.unknown += fit->accuracy == FIT_UNKNOWN;
-		room.certain = answer->job.whole ? MAX(room.certain, certain) : room.certain + certain;
+		room.unknown += own->fit.accuracy == FIT_UNKNOWN;
+		room.certain = apart ? MAX(room.certain, certain) : room.certain + certain;
 		room.possible =
-			answer->job.whole ? MAX(room.possible, fit->replicas) : room.possible + fit->replicas;
+			apart ? MAX(room.possible, own->fit.replicas) : room.possible + own->fit.replicas;
 	}
 	return room;
 }
 
-enum verdict answer_verdict(const struct answer *answer)
+enum verdict answer_known_verdict(const struct answer *answer)
 {
 	struct answer_room room = answer_room(answer);
+	enum verdict best = VERDICT_NO;
 
-	return room.unknown ? VERDICT_UNDETERMINED : verdict_of(room.certain, room.possible, answer->wanted);
+	if (!answer->job.whole)
+		return verdict_of(room.certain, room.possible, answer->wanted);
+	for (size_t i = 0; i < answer->cluster_count; i++)
+		best = MAX(best, answer->clusters[i].verdict);
+	return best;
+}
+
+enum verdict answer_verdict(const struct answer *answer)
+{
+	return answer_room(answer).unknown ? VERDICT_UNDETERMINED : answer_known_verdict(answer);
 }

@@ -13,7 +13,8 @@
 /* What one cluster says. It keeps nothing of the cluster. */
 struct cluster_answer {
 	const char *name;
-	/* The count of the job's pods. Where they must be packed, it is all of them or 0. */
+	struct job job; /* as it would run there; it owns nothing */
+	/* The count of the job's pods. Of several roles, it is all of them or 0. */
 	struct fit fit;
 	struct fit *roles;      /* each role counted by itself; NULL unless the job has several */
 	struct packing packing; /* for a job that is whole, in a cluster that is known */
@@ -21,13 +22,15 @@ struct cluster_answer {
 
 	json_t *additions;    /* further keys of the cluster's JSON */
 	struct strings notes; /* further lines for the table, in the answer's arena */
+
+	struct job scratch; /* what `job` borrows from, if it depends on the cluster */
 };
 
 struct answer {
 	struct arena arena;
 	struct job job; /* as the options change it; it owns nothing */
 	const struct answer_options *options;
-	int64_t wanted; /* pods */
+	int64_t wanted; /* pods; the most in any cluster, where that differs */
 
 	struct cluster_answer *clusters; /* in the order asked */
 	size_t cluster_count;
@@ -37,9 +40,10 @@ struct answer {
  * it. */
 struct job answer_job(const struct job *job, const struct answer_options *options);
 
-/* The job and the options must outlive the answer. A job with no roles but a doubt is one that cannot be
- * read.
- */
+/* Whether a count of pods is too little to tell if it fits. */
+bool answer_needs_packing(const struct job *job);
+
+/* The job and the options must outlive the answer. */
 void answer_begin(struct answer *answer, const struct job *job, const struct answer_options *options);
 /* `cluster` is NULL for one that is unknown, and then `error` says why. The result is valid until the next
  * call.
@@ -56,5 +60,7 @@ struct answer_room {
 };
 
 struct answer_room answer_room(const struct answer *answer);
-/* Whether the job fits in the clusters asked. */
+/* Whether the job fits in the clusters that are known. */
+enum verdict answer_known_verdict(const struct answer *answer);
+/* The same, but undetermined if any cluster is unknown. */
 enum verdict answer_verdict(const struct answer *answer);

@@ -6,6 +6,9 @@
 /* "fits", "does-not-fit" or "undetermined". */
 const char *answer_verdict_name(enum verdict verdict);
 
+/* The job whose roles a report lists. One that depends on the cluster is shown where it has most pods. */
+const struct job *answer_shown_job(const struct answer *answer);
+
 /* One element of "workloads". */
 json_t *answer_json(const struct answer *answer);
 /* One element of its "clusters". */
@@ -18,5 +21,7 @@ const char *answer_heading(struct arena *arena, const struct answer *answer);
 /* What limits the job in one cluster, why it does not fit, or the error. */
 const char *answer_explain(struct arena *arena, const struct answer *answer,
                            const struct cluster_answer *own);
+/* Lines to go under the table: each role's nodes or limits, doubts, warnings and advice. */
+struct strings answer_notes(struct arena *arena, const struct answer *answer);
 /* "n1, n2 (4) and 3 more nodes". */
 const char *answer_nodes_text(struct arena *arena, const struct placement *placement);

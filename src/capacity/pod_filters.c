@@ -1,5 +1,7 @@
 /* The filters that look at the pods in a node's topology domain. A constraint that the replicas themselves
  * do not match only rules nodes out; one that they match also becomes a rule for counting replicas. */
+#include "capacity/pod_filters.h"
+
 #include "capacity/nominated.h"
 #include "capacity/policies.h"
 
@@ -35,7 +37,7 @@ const uint32_t *query_domains(struct query *query, const char *topology_key)
 	return topology_of(query, topology_key)->domains;
 }
 
-static bool is_generated(const char *value)
+bool label_is_generated(const char *value)
 {
 	return str_is(str_of(value), LABEL_PER_REVISION) || str_is(str_of(value), LABEL_PER_POD);
 }
@@ -49,7 +51,7 @@ static bool revision_uncertain(struct query *query)
 		for (size_t i = 0; i < query->pod.labels.count; i++) {
 			const struct label *label = &query->pod.labels.items[i];
 
-			if (!is_generated(label->value))
+			if (!label_is_generated(label->value))
 				selector_require(&query->arena, &siblings, label->key, SELECTOR_IN,
 				                 label->value);
 			else
@@ -63,8 +65,7 @@ static bool revision_uncertain(struct query *query)
 	return query->revision == REVISION_UNCERTAIN;
 }
 
-/* False, and noted, if the selector depends on a label value that the controller has yet to choose. */
-static bool pods_decidable(struct query *query, const struct selector *selector)
+bool pods_decidable(struct query *query, const struct selector *selector)
 {
 	for (size_t i = 0; i < selector->count; i++) {
 		struct str value = str_of(labels_get(&query->pod.labels, selector->items[i].key));
@@ -79,7 +80,7 @@ static bool pods_decidable(struct query *query, const struct selector *selector)
 	return true;
 }
 
-static bool term_decidable(struct query *query, const struct pod_term *term)
+bool term_decidable(struct query *query, const struct pod_term *term)
 {
 	for (size_t i = 0; i < term->namespace_selector.count; i++) {
 		if (strcmp(term->namespace_selector.items[i].key, NAMESPACE_NAME_LABEL) != 0 &&
@@ -106,13 +107,18 @@ static bool covers(const void *context, const char *name)
 	                       namespace ? &namespace->namespace.labels : &fresh);
 }
 
+bool term_covers(const struct query *query, const struct pod_term *term, const char *namespace)
+{
+	return covers(&(struct term_context){ query, term }, namespace);
+}
+
 static bool matches_replicas(const struct query *query, const struct pod_term *term)
 {
 	return selector_matches(&term->pods, &query->pod.labels) &&
-	       covers(&(struct term_context){ query, term }, query->pod.namespace);
+	       term_covers(query, term, query->pod.namespace);
 }
 
-static void select_groups(const struct query *query, const struct pod_term *term, uint8_t *groups)
+void term_select_groups(const struct query *query, const struct pod_term *term, uint8_t *groups)
 {
 	const struct cluster *cluster = query->cluster;
 	size_t count = intern_bound(&cluster->groups);
@@ -156,7 +162,6 @@ static void require_key(struct query *query, const char *key, uint8_t *mask)
 	                    query->slots);
 }
 
-/* `labelled` are the nodes that have the keys of all the constraints: no other node counts for any. */
 static void filter_spread(struct query *query, const struct spread *spread, const uint8_t *labelled)
 {
 	AUTO_ARENA struct arena scratch = { 0 };
@@ -173,8 +178,7 @@ static void filter_spread(struct query *query, const struct spread *spread, cons
 	rule.max_skew = spread->max_skew;
 	rule.cause = query_cause(query, FIT_TOPOLOGY_SPREAD, NULL, spread->topology_key);
 	for (size_t slot = 0; slot < query->slots; slot++) {
-		if (labelled[slot] && (!spread->honor_affinity || query->selected[slot]) &&
-		    (!spread->honor_taints || query->tolerated[slot])) {
+		if (spread_counts_on(query, spread, labelled, slot)) {
 			rule.counted[rule.domains[slot]] = 1;
 			rule.pods[rule.domains[slot]] += pods[slot];
 		}
@@ -192,7 +196,7 @@ static void filter_spread(struct query *query, const struct spread *spread, cons
 	query_narrow_by_pods(query, mask, rule.cause, groups, spread->topology_key);
 }
 
-static void filter_spreads(struct query *query)
+const uint8_t *require_spread_keys(struct query *query)
 {
 	const struct spreads *spreads = &query->pod.spreads;
 	uint8_t *labelled = memset(ARENA_NEW(&query->arena, uint8_t, query->slots), 1, query->slots);
@@ -203,6 +207,14 @@ static void filter_spreads(struct query *query)
 		require_key(query, key, labelled);
 		query_narrow(query, labelled, query_cause(query, FIT_TOPOLOGY_SPREAD, NULL, key));
 	}
+	return labelled;
+}
+
+static void filter_spreads(struct query *query)
+{
+	const struct spreads *spreads = &query->pod.spreads;
+	const uint8_t *labelled = require_spread_keys(query);
+
 	for (size_t i = 0; i < spreads->count; i++)
 		if (!spreads->items[i].pods.absent && pods_decidable(query, &spreads->items[i].pods))
 			filter_spread(query, &spreads->items[i], labelled);
@@ -220,7 +232,7 @@ static void filter_affinity(struct query *query)
 	for (size_t i = 0; i < terms->count; i++) {
 		if (!term_decidable(query, &terms->items[i]))
 			return;
-		select_groups(query, &terms->items[i], groups);
+		term_select_groups(query, &terms->items[i], groups);
 		own &= matches_replicas(query, &terms->items[i]);
 	}
 	const int32_t *pods = groups_count(&arena, query->cluster, groups);
@@ -247,7 +259,7 @@ static void filter_anti_affinity(struct query *query, const struct pod_term *ter
 	if (!term_decidable(query, term))
 		return;
 	uint8_t *groups = groups_all(&arena, query->cluster);
-	select_groups(query, term, groups);
+	term_select_groups(query, term, groups);
 	avoid_groups(query, term->topology_key, groups, FIT_POD_ANTI_AFFINITY);
 	if (!matches_replicas(query, term))
 		return;
@@ -265,7 +277,7 @@ static bool repels(struct query *query, const struct pod_term *term)
 	for (size_t i = 0; i < term->pods.count; i++) {
 		const char *value = labels_get(&query->pod.labels, term->pods.items[i].key);
 
-		if (!is_generated(value) && !requirement_matches(&term->pods.items[i], value))
+		if (!label_is_generated(value) && !requirement_matches(&term->pods.items[i], value))
 			return false;
 	}
 	if (term->namespace_selector.absent && !strings_contain(&term->namespaces, query->pod.namespace))

@@ -1,9 +1,9 @@
 #include "capacity/simulation.h"
 
-#include "base/mem.h"
+#include "capacity/packing/search.h"
 
 /* One resource's free amounts, copied when it is first needed. */
-struct stock {
+struct supply {
 	const struct cluster_column *column;
 	int64_t *free;
 };
@@ -18,7 +18,7 @@ struct simulation {
 	struct arena arena;
 	const struct cluster *cluster;
 	const struct node_order *order;
-	VEC(struct stock) stocks;
+	VEC(struct supply) supplies;
 	VEC(struct debt) debts;
 };
 
@@ -93,7 +93,7 @@ void simulation_drop(struct simulation **simulation)
 	if (!*simulation)
 		return;
 	arena_free(&(*simulation)->arena);
-	free((*simulation)->stocks.at);
+	free((*simulation)->supplies.at);
 	free((*simulation)->debts.at);
 	free(TAKE(*simulation));
 }
@@ -108,13 +108,13 @@ static int64_t *free_amounts(struct simulation *simulation, const char *resource
 
 	if (!column || slots == 0)
 		return NULL;
-	VEC_EACH (stock, &simulation->stocks)
-		if (stock->column == column)
-			return stock->free;
+	VEC_EACH (supply, &simulation->supplies)
+		if (supply->column == column)
+			return supply->free;
 
 	int64_t *copy =
 		memcpy(ARENA_NEW(&simulation->arena, int64_t, slots), column->free, slots * sizeof(*copy));
-	*VEC_PUSH(&simulation->stocks) = (struct stock){ column, copy };
+	*VEC_PUSH(&simulation->supplies) = (struct supply){ column, copy };
 	return copy;
 }
 
@@ -229,6 +229,47 @@ static int64_t place_sets(const struct node_order *order, struct placer *placers
 	return sets;
 }
 
+/* --- Sets that first fit misses. --- */
+
+static void add_stock(struct simulation *simulation, struct problem *problem, const struct placer *placers,
+                      const int64_t *free)
+{
+	struct stock stock = { 0 };
+	size_t users = 0;
+
+	for (size_t role = 0; role < problem->role_count; role++) {
+		for (size_t i = 0; i < placers[role].need_count; i++)
+			if (placers[role].needs[i].free == free)
+				stock.amounts[role] = placers[role].needs[i].amount;
+		users += stock.amounts[role] > 0;
+	}
+	if (users < 2)
+		return;
+	stock.free = memcpy(ARENA_NEW(&simulation->arena, int64_t, problem->slots), free,
+	                    problem->slots * sizeof(*free));
+	*ARENA_PUSH(&simulation->arena, problem->stocks, problem->stock_count) = stock;
+}
+
+/* One set, in the room that is free now. */
+static struct problem problem_of(struct simulation *simulation, const struct placer *placers, size_t count)
+{
+	struct problem problem = { .slots = cluster_node_slots(simulation->cluster), .role_count = count };
+
+	for (size_t role = 0; role < count; role++) {
+		problem.wanted[role] = (int32_t)placers[role].replicas;
+		problem.room[role] = ARENA_NEW(&simulation->arena, int32_t, problem.slots);
+		for (size_t i = placers[role].next; i < simulation->order->count; i++) {
+			uint32_t slot = simulation->order->slots[i];
+			int64_t replicas = holds(&placers[role], slot);
+
+			problem.room[role][slot] = (int32_t)MIN(replicas, INT32_MAX);
+		}
+	}
+	VEC_EACH (supply, &simulation->supplies)
+		add_stock(simulation, &problem, placers, supply->free);
+	return problem;
+}
+
 /* --- Quotas. --- */
 
 static milli_t *debt_of(struct simulation *simulation, const void *line)
@@ -300,5 +341,11 @@ int32_t simulation_count_sets(struct simulation *simulation, const struct compon
 	for (size_t i = 0; i < set->count; i++)
 		if (set->components[i].wanted > 0)
 			placers[count++] = placer_new(&simulation->arena, simulation, &set->components[i]);
-	return (int32_t)place_sets(simulation->order, placers, count, most);
+	if (count < 2)
+		return (int32_t)place_sets(simulation->order, placers, count, most);
+
+	const struct problem problem = problem_of(simulation, placers, count);
+	const struct node_list nodes = { simulation->order->slots, simulation->order->count };
+	return (int32_t)search_copies(&problem, nodes, place_sets(simulation->order, placers, count, most),
+	                              most);
 }

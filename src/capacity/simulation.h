@@ -1,14 +1,15 @@
 /*
  * Karmada's questions about several workloads at once, asked of a scratch copy of a cluster's free resources:
  * what is left after the workloads that it assumes are on their way, and how many whole sets of components
- * fit there. Pods go to the first node that holds them, by name, so answers do not depend on the order in
- * which the nodes were learnt.
+ * fit there. Assumed pods go to the first node that holds them, by name, so answers do not depend on the
+ * order in which the nodes were learnt. Sets are placed that way too, and then a search looks for more.
  */
 #pragma once
 
 #include "capacity/fit.h"
+#include "model/job.h"
 
-#define SIMULATION_MAX_COMPONENTS 64 /* in one set */
+#define SIMULATION_MAX_COMPONENTS JOB_MAX_ROLES /* in one set */
 
 /* Node slots by name. Starts as {0}; keep it between questions, and free `slots` at the end. */
 struct node_order {
@@ -32,5 +33,5 @@ void simulation_drop(struct simulation **simulation);
 /* Places one set as far as it goes, and charges all of it to quotas. */
 void simulation_assume(struct simulation *simulation, const struct component_set *set);
 
-/* How many whole sets fit, at most INT32_MAX. They stay placed. */
+/* How many whole sets fit, at most INT32_MAX. It is the last question to a simulation. */
 int32_t simulation_count_sets(struct simulation *simulation, const struct component_set *set);

@@ -15,6 +15,7 @@ LIST = json.loads((QUOTA / "cluster.json").read_text())
 ITEMS = LIST["items"]
 AS_JSON = json.dumps(LIST, indent=4) + "\n"
 AS_YAML = yaml.safe_dump(LIST)
+GPU_CLAIM = [{"name": "gpu", "resourceClaimTemplateName": "t"}]
 
 
 def fit(workload, snapshot, *flags, **options):
@@ -46,9 +47,12 @@ def test_counts_recorded_from_kube_scheduler(case):
 
 
 def test_the_report():
-    expected = {"workloads": [{"kind": "Deployment", "namespace": "default", "name": "probe", "wanted": 1, "clusters": [
-        {"name": "c", "additionalReplicas": 3, "accuracy": "exact", "pendingPods": 0, "uncounted": [], "error": None,
-         "limitedBy": [{"reason": "quota", "resource": "requests.cpu", "nodes": 2, "detail": "team"}]}]}]}
+    cluster = {"name": "c", "additionalReplicas": 3, "accuracy": "exact", "pendingPods": 0, "error": None,
+               "limitedBy": [{"reason": "quota", "resource": "requests.cpu", "nodes": 2, "detail": "team"}],
+               "uncounted": [], "uncountedDetails": [], "verdict": "fits", "roles": [], "packing": None}
+    expected = {"workloads": [{"kind": "Deployment", "namespace": "default", "name": "probe", "wanted": 1,
+                               "verdict": "fits", "whole": False, "topologyKey": None, "doubts": [], "notes": [],
+                               "roles": [{"name": "main", "wanted": 1}], "clusters": [cluster]}]}
     files = QUOTA / "workload.json", QUOTA / "cluster.json"
     assert json.loads(fit(*files, "-o", "json").stdout) == expected
     assert yaml.safe_load(fit(*files, "-o", "yaml").stdout) == expected
@@ -61,8 +65,8 @@ def test_the_report():
 @pytest.mark.parametrize("replicas, claims, status, heading", [
     (6, [], 0, "fits: wants 6, room for 6"),
     (7, [], 1, "does not fit: wants 7, room for 6"),
-    (6, [{"name": "gpu"}], 3, "may fit: wants 6, room for at most 6"),
-    (7, [{"name": "gpu"}], 1, "does not fit: wants 7, room for at most 6"),
+    (6, GPU_CLAIM, 3, "may fit: wants 6, room for at most 6"),
+    (7, GPU_CLAIM, 1, "does not fit: wants 7, room for at most 6"),
 ])
 def test_the_status_is_for_the_clusters_together(replicas, claims, status, heading):
     workload = json.loads((QUOTA / "workload.json").read_text())
