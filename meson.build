@@ -24,10 +24,9 @@ add_project_link_arguments('-Wl,-z,relro,-z,now', language: ['c', 'cpp'])
 
 libraries = [dependency('threads'), cc.find_library('m'), cc.find_library('dl')]
 foreach name : ['libcurl', 'libevent', 'simdjson', 'jansson', 'yaml-0.1', 'libnghttp2',
-                'libprotobuf-c', 'openssl', 'libbpf', 'libnl-3.0']
+                'libprotobuf-c', 'openssl', 'libbpf', 'libnl-3.0', 'libmicrohttpd', 'gnutls']
   libraries += dependency(name, include_type: 'system')
 endforeach
-libraries += dependency('libevent_openssl', include_type: 'system')
 
 subdir('src/bpf')
 subdir('src/fleet')

@@ -1,313 +1,214 @@
-/* libevent speaks HTTP. What it lacks is here: a cap on connections, deadlines that a trickle of bytes does
- * not renew, and bounds on what one connection may buffer. */
-#include "net/http_server.h"
-
-#include <event2/buffer.h>
-#include <event2/bufferevent.h>
-#include <event2/bufferevent_ssl.h>
+/* libmicrohttpd bounds the connections and the memory of each. Its timeout is one of silence, which a trickle
+ * of bytes renews, and it lets idle connections keep newcomers waiting, so a sweep sees to both. */
 #include <event2/event.h>
-#include <event2/http.h>
-#include <event2/keyvalq_struct.h>
-#include <event2/listener.h>
-#include <sys/queue.h>
+#include <poll.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/mem.h"
-#include "net/listen.h"
+#include "net/http_connection.h"
+#include "net/https.h"
 #include "net/tls.h"
 
 #define DEFAULT_MAX_CONNECTIONS 32
 #define DEFAULT_TIMEOUT_MS 10000
-#define MAX_RESPONSE_BYTES ((size_t)64 << 20)
-/* Of earlier answers that their clients have not read, beyond what the kernel holds. */
+#define SWEEP_NS (100 * NS_PER_MS)
+/* How long a client may stall before it loses its place to another, when room is short. */
+#define PATIENCE_NS (100 * NS_PER_MS)
+#define LAST_CALL_NS NS_PER_S
+/* Of answers that their clients have not read, beyond what the kernel holds. */
 #define MAX_UNSENT_BYTES ((size_t)2 << 20)
-#define PLAIN_TEXT "text/plain; charset=utf-8"
 
-struct connection {
-	TAILQ_ENTRY(connection) link;
-	struct http_server *server;
-	struct bufferevent *socket;
-	struct evhttp_connection *http;
-	struct evbuffer_cb_entry *input_watch;
-	int64_t deadline_ns;
-};
+/* --- The sweep. --- */
 
-struct http_server {
-	struct http_server_options options;
-	char address[LISTEN_ADDRESS_SIZE];
-	struct evhttp *http;
-	struct evconnlistener *listener;
-	struct event *sweep, *adopt;
-	struct bufferevent *accepted;         /* until it is adopted */
-	TAILQ_HEAD(, connection) connections; /* the longest without progress first */
-	int connection_count;
-};
-
-const char *http_query(const struct http_request *request, const char *name)
+static bool has_hung_up(const struct http_connection *connection)
 {
-	return evhttp_find_header(request->query, name);
+	struct pollfd watched = { connection->fd, POLLRDHUP };
+
+	return poll(&watched, 1, 0) > 0;
 }
 
-void http_add_header(struct http_response *response, const char *name, const char *value)
+static bool has_sent_more(const struct http_connection *connection)
 {
-	evhttp_add_header(response->headers, name, value);
+	return recv(connection->fd, &(char){ 0 }, 1, MSG_PEEK | MSG_DONTWAIT) > 0;
 }
 
-static void on_close(struct evhttp_connection *http, void *arg)
+static void check_client(struct http_connection *connection, int64_t now_ns)
 {
-	struct connection *connection = arg;
+	bool between_requests = connection->stage == HTTP_IDLE && connection->used;
 
-	(void)http;
-	evbuffer_remove_cb_entry(bufferevent_get_input(connection->socket), connection->input_watch);
-	TAILQ_REMOVE(&connection->server->connections, connection, link);
-	connection->server->connection_count--;
-	free(connection);
+	if (connection->stage == HTTP_DEFERRED) {
+		/* A client may close its own side and still wait for a quick answer. */
+		if (now_ns - connection->since_ns >= PATIENCE_NS && has_hung_up(connection))
+			http_abandon(connection, "the client has closed the connection");
+	} else if (now_ns >= connection->deadline_ns) {
+		http_drop(connection, between_requests ? 0 : MHD_HTTP_REQUEST_TIMEOUT,
+		          "the request did not arrive in time");
+	}
 }
 
-static void renew(struct connection *connection, int for_ms)
+static bool is_stalled(const struct http_connection *connection, int64_t now_ns)
 {
-	struct http_server *server = connection->server;
-
-	connection->deadline_ns = clock_mono_ns() + for_ms * NS_PER_MS;
-	TAILQ_REMOVE(&server->connections, connection, link);
-	TAILQ_INSERT_TAIL(&server->connections, connection, link);
+	return !connection->dropped && connection->stage != HTTP_DEFERRED &&
+	       now_ns - connection->since_ns >= PATIENCE_NS;
 }
 
-static void on_sweep(evutil_socket_t fd, short what, void *arg)
+static bool newcomer_waits(const struct http_server *server)
 {
-	struct http_server *server = arg;
+	struct pollfd listener = { MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_LISTEN_FD)->listen_fd,
+		                   POLLIN };
+
+	return server->connection_count >= server->options.max_connections && poll(&listener, 1, 0) > 0;
+}
+
+/* Frees a quarter of the places, from those who have stalled longest. */
+static void make_room(struct http_server *server, int64_t now_ns)
+{
+	int wanted = MAX(server->options.max_connections / 4, 1);
+	struct http_connection *connection;
+
+	for (connection = TAILQ_FIRST(&server->connections); connection;
+	     connection = TAILQ_NEXT(connection, link)) {
+		if (wanted > 0 && is_stalled(connection, now_ns) && !has_sent_more(connection)) {
+			http_drop(connection, MHD_HTTP_SERVICE_UNAVAILABLE, "too many connections");
+			wanted--;
+		}
+	}
+}
+
+/* The newest answer stays, however large it is. */
+static void drop_unread_answers(struct http_server *server, int64_t now_ns)
+{
+	size_t limit_bytes = MAX_UNSENT_BYTES + HTTP_BUFFERED_BODIES * server->options.max_body_bytes;
+	size_t total_bytes = 0, newest_bytes = 0;
+	struct http_connection *connection;
+
+	for (connection = TAILQ_FIRST(&server->connections); connection;
+	     connection = TAILQ_NEXT(connection, link)) {
+		total_bytes += connection->unsent_bytes;
+		newest_bytes = connection->unsent_bytes ?: newest_bytes;
+	}
+	for (connection = TAILQ_FIRST(&server->connections); connection;
+	     connection = TAILQ_NEXT(connection, link)) {
+		if (connection->unsent_bytes && total_bytes - newest_bytes > limit_bytes &&
+		    is_stalled(connection, now_ns)) {
+			total_bytes -= connection->unsent_bytes;
+			http_drop(connection, 0, NULL);
+		}
+	}
+}
+
+static void on_sweep(evutil_socket_t fd, short what, void *ctx)
+{
+	struct http_server *server = ctx;
 	int64_t now_ns = clock_mono_ns();
 
 	(void)fd, (void)what;
-	for (struct connection *at = TAILQ_FIRST(&server->connections), *next; at; at = next) {
+	/* One that is abandoned moves to the end, and so is seen twice. */
+	for (struct http_connection *at = TAILQ_FIRST(&server->connections), *next; at; at = next) {
 		next = TAILQ_NEXT(at, link);
-		if (at->deadline_ns <= now_ns)
-			evhttp_connection_free(at->http);
+		if (!at->dropped)
+			check_client(at, now_ns);
 	}
-	if (!server->accepted)
-		evconnlistener_enable(server->listener);
+	if (newcomer_waits(server))
+		make_room(server, now_ns);
+	drop_unread_answers(server, now_ns);
+	if (server->connection_count > 0)
+		event_add(server->sweep, DELAY(SWEEP_NS));
 }
 
-/* libevent keeps reading while it writes an answer, and while it looks for the end of a chunk's size. */
-static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *change, void *arg)
+/* --- The daemon. --- */
+
+static struct http_connection *connection_new(struct http_server *server, struct MHD_Connection *raw)
 {
-	struct connection *connection = arg;
-	struct http_server *server = connection->server;
+	struct http_connection *connection = xcalloc(1, sizeof(*connection));
 
-	/* The first byte of a request ends the wait between requests. */
-	if (change->n_added)
-		connection->deadline_ns = MIN(connection->deadline_ns,
-		                              clock_mono_ns() + server->options.timeout_ms * NS_PER_MS);
-	if (change->n_added &&
-	    evbuffer_get_length(input) > server->options.max_body_bytes + (size_t)2 * HTTP_MAX_HEADER_BYTES) {
-		connection->deadline_ns = 0;
-		event_active(server->sweep, EV_TIMEOUT, 0);
-	}
-}
-
-static struct bufferevent *new_socket(struct event_base *base, struct tls_server *tls)
-{
-	if (!tls)
-		return bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE);
-	SSL *ssl = tls_accept(tls, -1);
-	return ssl ? bufferevent_openssl_socket_new(base, -1, ssl, BUFFEREVENT_SSL_ACCEPTING,
-	                                            BEV_OPT_CLOSE_ON_FREE)
-	           : NULL;
-}
-
-/* libevent has no hook for a new connection, except this one from before it exists. Accepting pauses until
- * on_adopt has run, so a flood of connections gets one a turn of the loop. */
-static struct bufferevent *on_accept(struct event_base *base, void *arg)
-{
-	struct http_server *server = arg;
-
-	server->accepted = new_socket(base, server->options.tls);
-	if (!server->accepted)
-		abort();
-	bufferevent_incref(server->accepted);
-	evconnlistener_disable(server->listener);
-	event_active(server->adopt, EV_TIMEOUT, 0);
-	return server->accepted;
-}
-
-static void track(struct http_server *server, struct bufferevent *socket, struct evhttp_connection *http)
-{
-	struct connection *connection = xcalloc(1, sizeof(*connection));
-
-	if (server->connection_count == server->options.max_connections)
-		evhttp_connection_free(TAILQ_FIRST(&server->connections)->http);
-	*connection = (struct connection){ .server = server, .socket = socket, .http = http };
-	connection->input_watch = evbuffer_add_cb(bufferevent_get_input(socket), on_input, connection);
-	evhttp_connection_set_closecb(http, on_close, connection);
+	connection->server = server;
+	connection->raw = raw;
+	connection->fd = MHD_get_connection_info(raw, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+	if (server->options.tls)
+		connection->credentials = https_attach(
+			tls_https_credentials(server->options.tls),
+			MHD_get_connection_info(raw, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session);
 	TAILQ_INSERT_TAIL(&server->connections, connection, link);
-	server->connection_count++;
-	renew(connection, server->options.timeout_ms);
+	http_enter(connection, HTTP_IDLE);
+	if (server->connection_count++ == 0)
+		event_add(server->sweep, DELAY(SWEEP_NS));
+	return connection;
 }
 
-static void on_adopt(evutil_socket_t fd, short what, void *arg)
+static void on_connection(void *ctx, struct MHD_Connection *raw, void **socket_ctx,
+                          enum MHD_ConnectionNotificationCode change)
 {
-	struct http_server *server = arg;
-	struct bufferevent *socket = TAKE(server->accepted);
-	void *http = NULL;
+	struct http_server *server = ctx;
+	struct http_connection *connection = *socket_ctx;
 
-	(void)fd, (void)what;
-	bufferevent_getcb(socket, NULL, NULL, NULL, &http);
-	if (http)
-		track(server, socket, http);
-	bufferevent_decref(socket);
-	evconnlistener_enable(server->listener);
-}
-
-/* Out of descriptors, most likely. Rather than spin on the waiting connection, rest until the next sweep. */
-static void on_accept_error(struct evconnlistener *listener, void *arg)
-{
-	(void)arg;
-	evconnlistener_disable(listener);
-}
-
-static size_t unsent_bytes(const struct connection *connection)
-{
-	return evbuffer_get_length(bufferevent_get_output(connection->socket));
-}
-
-/* Renews the connection that asked, and drops those that have left the most stale answers unread. */
-static void make_room(struct http_server *server, const struct evhttp_connection *asking)
-{
-	/* A server that takes bodies has bigger answers, too. */
-	size_t limit_bytes = MAX_UNSENT_BYTES + 16 * server->options.max_body_bytes;
-	size_t total_bytes = 0;
-	struct connection *at, *next, *own = NULL;
-
-	for (at = TAILQ_FIRST(&server->connections); at; at = TAILQ_NEXT(at, link)) {
-		if (at->http == asking)
-			own = at;
-		else
-			total_bytes += unsent_bytes(at);
-	}
-	for (at = TAILQ_FIRST(&server->connections); at && total_bytes > limit_bytes; at = next) {
-		next = TAILQ_NEXT(at, link);
-		if (at != own && unsent_bytes(at) > 0) {
-			total_bytes -= unsent_bytes(at);
-			evhttp_connection_free(at->http);
-		}
-	}
-	if (own && own->deadline_ns)
-		renew(own, server->options.keep_alive_ms ?: server->options.timeout_ms);
-}
-
-static void refuse(struct http_response *response, int status, const char *text)
-{
-	response->status = status;
-	response->content_type = PLAIN_TEXT;
-	buf_clear(&response->body);
-	buf_puts(&response->body, text);
-}
-
-static void serve(const struct http_server *server, const struct http_route *route,
-                  struct evhttp_request *raw, struct http_response *response)
-{
-	const char *query_text = evhttp_uri_get_query(evhttp_request_get_evhttp_uri(raw));
-	struct evbuffer *body = evhttp_request_get_input_buffer(raw);
-	struct evkeyvalq query;
-
-	if (evhttp_parse_query_str(query_text ? query_text : "", &query) < 0) {
-		refuse(response, HTTP_BADREQUEST, "the query must be NAME=VALUE pairs joined by &\n");
+	if (change == MHD_CONNECTION_NOTIFY_STARTED) {
+		*socket_ctx = connection_new(server, raw);
 		return;
 	}
-	struct http_request request = { .path = route->path,
-		                        .body_len = evbuffer_get_length(body),
-		                        .query = &query,
-		                        .accept = evhttp_find_header(evhttp_request_get_input_headers(raw),
-		                                                     "Accept") };
-	evbuffer_add(body, "", 1);
-	request.body = (const char *)evbuffer_pullup(body, -1);
-	route->handle(server->options.ctx, &request, response);
-	evhttp_clear_headers(&query);
-	if (response->body.overflowed)
-		refuse(response, HTTP_INTERNAL, "the answer is too large\n");
+	TAILQ_REMOVE(&server->connections, connection, link);
+	server->connection_count--;
+	https_release(connection->credentials);
+	free(connection);
+	event_add(server->again, DELAY(0)); /* a daemon that was full listens again from its next run */
 }
 
-static void dispatch(const struct http_server *server, struct evhttp_request *raw,
-                     struct http_response *response)
+static void run_daemon(evutil_socket_t fd, short what, void *ctx)
 {
-	enum evhttp_cmd_type command = evhttp_request_get_command(raw);
-	const char *method = command == EVHTTP_REQ_POST                     ? "POST"
-	                     : command & (EVHTTP_REQ_GET | EVHTTP_REQ_HEAD) ? "GET"
-	                                                                    : "";
-	const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(raw));
-	struct evkeyvalq *headers = evhttp_request_get_output_headers(raw);
+	struct http_server *server = ctx;
+	MHD_UNSIGNED_LONG_LONG wait_ms;
 
-	for (size_t i = 0; path && i < server->options.route_count; i++) {
-		const struct http_route *route = &server->options.routes[i];
-		if (strcmp(route->path, path) != 0)
-			continue;
-		if (strcmp(route->method, method) == 0) {
-			evhttp_clear_headers(headers);
-			serve(server, route, raw, response);
-			return;
-		}
-		evhttp_add_header(headers, "Allow", route->method);
-	}
-	if (evhttp_find_header(headers, "Allow"))
-		refuse(response, HTTP_BADMETHOD, "method not allowed\n");
-	else
-		refuse(response, HTTP_NOTFOUND, "not found\n");
+	(void)fd, (void)what;
+	MHD_run(server->daemon);
+	if (MHD_get_timeout(server->daemon, &wait_ms) == MHD_YES)
+		event_add(server->again, DELAY((int64_t)wait_ms * NS_PER_MS));
 }
 
-static void free_sent(const void *data, size_t len, void *arg)
+static struct MHD_Daemon *start_daemon(struct http_server *server, int listener)
 {
-	(void)data, (void)len;
-	free(arg);
-}
+	struct MHD_OptionItem secured[] = {
+		{ MHD_OPTION_HTTPS_PRIORITIES, 0, HTTPS_PRIORITIES },
+		{ MHD_OPTION_HTTPS_CERT_CALLBACK, 0, https_no_certificate },
+		{ MHD_OPTION_END },
+	};
+	bool tls = server->options.tls;
 
-static void on_request(struct evhttp_request *raw, void *arg)
-{
-	struct http_server *server = arg;
-	struct evkeyvalq *headers = evhttp_request_get_output_headers(raw);
-	struct http_response response = { HTTP_OK, PLAIN_TEXT, BUF(MAX_RESPONSE_BYTES), headers };
-	struct bufferevent *socket = evhttp_connection_get_bufferevent(evhttp_request_get_connection(raw));
-
-	make_room(server, evhttp_request_get_connection(raw));
-	dispatch(server, raw, &response);
-	evhttp_add_header(headers, "Content-Type", response.content_type);
-	evhttp_add_header(headers, "X-Content-Type-Options", "nosniff");
-	if (evhttp_request_get_command(raw) == EVHTTP_REQ_HEAD || response.body.len == 0 ||
-	    evbuffer_add_reference(evhttp_request_get_output_buffer(raw), response.body.at, response.body.len,
-	                           free_sent, response.body.at) < 0)
-		buf_free(&response.body);
-	evhttp_send_reply(raw, response.status, NULL, NULL);
-	/* Or the headers and the body would each be a TLS record and a packet. Writing has yet to begin. */
-	if (server->options.tls)
-		evbuffer_pullup(bufferevent_get_output(socket), -1);
+	/* clang-format off */
+	return MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | (tls ? MHD_USE_TLS : 0), 0,
+	                        NULL, NULL, http_on_request, NULL,
+	                        MHD_OPTION_LISTEN_SOCKET, listener,
+	                        MHD_OPTION_CONNECTION_LIMIT, (unsigned)server->options.max_connections,
+	                        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)2 * HTTP_MAX_HEADER_BYTES,
+	                        MHD_OPTION_NOTIFY_CONNECTION, on_connection, server,
+	                        MHD_OPTION_NOTIFY_COMPLETED, http_on_completed, NULL,
+	                        MHD_OPTION_ARRAY, tls ? secured : &secured[ARRAY_LEN(secured) - 1],
+	                        MHD_OPTION_END);
+	/* clang-format on */
 }
 
 int http_server_start(struct event_base *base, const struct http_server_options *options,
                       struct http_server **out, struct err *err)
 {
 	AUTO_FREE struct http_server *server = xcalloc(1, sizeof(*server));
-	int fd = listen_open(options->address, server->address, err);
+	int listener = listen_open(options->address, server->address, err);
 
-	if (fd < 0)
-		return fd;
+	if (listener < 0)
+		return listener;
 	server->options = *options;
 	server->options.max_connections = options->max_connections ?: DEFAULT_MAX_CONNECTIONS;
 	server->options.timeout_ms = options->timeout_ms ?: DEFAULT_TIMEOUT_MS;
 	TAILQ_INIT(&server->connections);
-	server->http = evhttp_new(base);
-	server->listener =
-		evconnlistener_new(base, NULL, NULL, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd);
-	server->sweep = event_new(base, -1, EV_PERSIST, on_sweep, server);
-	server->adopt = event_new(base, -1, 0, on_adopt, server);
-	if (!server->http || !server->listener || !server->sweep || !server->adopt ||
-	    !evhttp_bind_listener(server->http, server->listener))
-		abort();
-	evconnlistener_set_error_cb(server->listener, on_accept_error);
-	evhttp_set_max_headers_size(server->http, HTTP_MAX_HEADER_BYTES);
-	evhttp_set_max_body_size(server->http, (ev_ssize_t)options->max_body_bytes);
-	evhttp_set_bevcb(server->http, on_accept, server);
-	evhttp_set_gencb(server->http, on_request, server);
-	event_add(server->sweep, DELAY(server->options.timeout_ms * NS_PER_MS / 4));
+	server->daemon = start_daemon(server, listener);
+	if (!server->daemon)
+		return err_sys(err, "start libmicrohttpd on %s", server->address);
+
+	int epoll = MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+	server->ready = event_new(base, epoll, EV_READ | EV_PERSIST, run_daemon, server);
+	server->again = evtimer_new(base, run_daemon, server);
+	server->sweep = evtimer_new(base, on_sweep, server);
+	event_add(server->ready, NULL);
+	event_add(server->again, DELAY(0));
 	*out = TAKE(server);
 	return 0;
 }
@@ -317,14 +218,49 @@ const char *http_server_address(const struct http_server *server)
 	return server->address;
 }
 
+/* --- Shutting down. --- */
+
+void http_server_end_keep_alive(struct http_server *server)
+{
+	server->closing = true;
+}
+
+void http_server_drain(struct http_server *server)
+{
+	AUTO_FD int listener = MHD_quiesce_daemon(server->daemon);
+	struct sockaddr_storage peer;
+	socklen_t len = sizeof(peer);
+	struct http_connection *connection;
+
+	server->closing = true;
+	/* Closing the listener would reset those that the kernel has accepted for us. */
+	for (int fd; (fd = accept4(listener, (struct sockaddr *)&peer, &len, SOCK_CLOEXEC)) >= 0;
+	     len = sizeof(peer))
+		MHD_add_connection(server->daemon, fd, (struct sockaddr *)&peer, len);
+	for (connection = TAILQ_FIRST(&server->connections); connection;
+	     connection = TAILQ_NEXT(connection, link))
+		if (connection->stage == HTTP_IDLE)
+			connection->deadline_ns =
+				MIN(connection->deadline_ns, clock_mono_ns() + LAST_CALL_NS);
+}
+
+bool http_server_drained(const struct http_server *server)
+{
+	return server->connection_count == 0;
+}
+
 void http_server_free(struct http_server *server)
 {
 	if (!server)
 		return;
-	evhttp_free(server->http);
-	if (server->accepted)
-		bufferevent_decref(server->accepted);
+	for (struct http_connection *at = TAILQ_FIRST(&server->connections), *next; at; at = next) {
+		next = TAILQ_NEXT(at, link);
+		if (at->stage == HTTP_DEFERRED)
+			http_abandon(at, "the server is shutting down");
+	}
+	event_free(server->ready);
+	MHD_stop_daemon(server->daemon);
+	event_free(server->again);
 	event_free(server->sweep);
-	event_free(server->adopt);
 	free(server);
 }

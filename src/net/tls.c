@@ -2,18 +2,19 @@
 
 #include <openssl/err.h>
 #include <openssl/ssl.h>
-#include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/log.h"
 #include "base/mem.h"
 #include "base/str.h"
-#include "base/timestamp.h"
+#include "net/https.h"
 
 struct tls_server {
 	struct tls_files files;
 	enum tls_protocol protocol;
 	SSL_CTX *context;
-	uint64_t loaded, refused; /* versions of the files */
+	struct https_credentials *https; /* the same files, for TLS_HTTP1 */
+	uint64_t loaded, refused;        /* versions of the files */
 };
 
 const char *tls_failure(void)
@@ -26,22 +27,12 @@ const char *tls_failure(void)
 	return reason ?: "the connection closed";
 }
 
-/* Changes whenever a file is rewritten, replaced, or reached through a link that moved, as a Secret's is. */
 static uint64_t files_version(const struct tls_files *files)
 {
-	const char *paths[] = { files->cert, files->key, files->client_ca };
-	int64_t facts[ARRAY_LEN(paths)][3] = { 0 };
+	uint64_t versions[] = { file_version(files->cert), file_version(files->key),
+		                files->client_ca ? file_version(files->client_ca) : 0 };
 
-	for (size_t i = 0; i < ARRAY_LEN(paths); i++) {
-		struct stat st;
-
-		if (!paths[i] || stat(paths[i], &st) < 0)
-			continue;
-		facts[i][0] = (int64_t)st.st_ino;
-		facts[i][1] = st.st_size;
-		facts[i][2] = st.st_ctim.tv_sec * NS_PER_S + st.st_ctim.tv_nsec;
-	}
-	return str_hash((struct str){ (const char *)facts, sizeof(facts) });
+	return str_hash((struct str){ (const char *)versions, sizeof(versions) });
 }
 
 static int choose_h2(SSL *ssl, const unsigned char **chosen, unsigned char *chosen_len,
@@ -91,13 +82,18 @@ static int reload(struct tls_server *server, uint64_t version, struct err *err)
 	if (server->protocol == TLS_GRPC)
 		SSL_CTX_set_alpn_select_cb(context, choose_h2, NULL);
 
+	struct https_credentials *https = NULL;
 	int r = load_files(context, &server->files, err);
+	if (r == 0 && server->protocol == TLS_HTTP1)
+		r = https_load(&server->files, &https, err);
 	if (r < 0) {
 		SSL_CTX_free(context);
 		return r;
 	}
 	SSL_CTX_free(server->context); /* open sessions hold references of their own */
+	https_release(server->https);
 	server->context = context;
+	server->https = https;
 	server->loaded = version;
 	return 0;
 }
@@ -117,8 +113,10 @@ int tls_server_new(const struct tls_files *files, enum tls_protocol protocol, st
 
 void tls_server_free(struct tls_server *server)
 {
-	if (server)
-		SSL_CTX_free(server->context);
+	if (!server)
+		return;
+	SSL_CTX_free(server->context);
+	https_release(server->https);
 	free(server);
 }
 
@@ -143,12 +141,18 @@ SSL *tls_accept(struct tls_server *server, int fd)
 	follow_rotation(server);
 
 	SSL *ssl = SSL_new(server->context);
-	if (!ssl || (fd >= 0 && SSL_set_fd(ssl, fd) != 1)) {
+	if (!ssl || SSL_set_fd(ssl, fd) != 1) {
 		SSL_free(ssl);
 		return NULL;
 	}
 	SSL_set_accept_state(ssl);
 	return ssl;
+}
+
+struct https_credentials *tls_https_credentials(struct tls_server *server)
+{
+	follow_rotation(server);
+	return server->https;
 }
 
 int64_t tls_expiry_unix_s(struct tls_server *server)

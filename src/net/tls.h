@@ -17,15 +17,17 @@ enum tls_protocol {
 	TLS_HTTP1,
 };
 
+struct https_credentials;
 struct tls_server;
 
 int tls_server_new(const struct tls_files *files, enum tls_protocol protocol, struct tls_server **out,
                    struct err *err);
 void tls_server_free(struct tls_server *server);
 
-/* A session for an accepted socket, under the newest files that made a usable set. NULL on failure.
- * With an `fd` of -1, the caller attaches the socket. */
+/* A session for an accepted socket, under the newest files that made a usable set. NULL on failure. */
 SSL *tls_accept(struct tls_server *server, int fd);
+/* Those files, for TLS_HTTP1: see net/https.h. Good until the next call. */
+struct https_credentials *tls_https_credentials(struct tls_server *server);
 
 /* When the certificate that the next session would get expires. */
 int64_t tls_expiry_unix_s(struct tls_server *server);

@@ -33,11 +33,25 @@ static void big(void *ctx, const struct http_request *request, struct http_respo
 	buf_printf(&response->body, "%*s", BIG_BYTES, "");
 }
 
+static struct http_response *deferred;
+
+static void forget(void *ctx)
+{
+	deferred = NULL;
+}
+
+static void later(void *ctx, const struct http_request *request, struct http_response *response)
+{
+	deferred = response;
+	http_defer(response, forget, NULL);
+}
+
 static void start(int timeout_ms)
 {
 	static const struct http_route routes[] = { { "GET", "/echo", echo },
 		                                    { "POST", "/post", echo },
-		                                    { "GET", "/big", big } };
+		                                    { "GET", "/big", big },
+		                                    { "GET", "/later", later } };
 	const struct http_server_options options = { "127.0.0.1:0",        routes,
 		                                     ARRAY_LEN(routes),    .max_body_bytes = 8,
 		                                     .max_connections = 4, .timeout_ms = timeout_ms };
@@ -90,14 +104,20 @@ static size_t read_all(int fd, char *text, size_t size)
 	return total;
 }
 
-static void assert_answer(const char *request, const char *status, const char *ending)
+static void assert_reads(int fd, const char *status, const char *ending)
 {
-	AUTO_FD int fd = dial(request);
 	char text[1024] = "";
 
 	read_all(fd, text, sizeof(text));
 	if (strncmp(text + strlen("HTTP/1.0 "), status, 3) != 0 || !str_ends(str_of(text), ending))
-		fail_msg("%.100s got %s", request, text);
+		fail_msg("expected %s and \"%s\", got %s", status, ending, text);
+}
+
+static void assert_answer(const char *request, const char *status, const char *ending)
+{
+	AUTO_FD int fd = dial(request);
+
+	assert_reads(fd, status, ending);
 }
 
 /* Sends `text` again and again until the server hangs up. */
@@ -125,20 +145,29 @@ static void routes_methods_and_limits(void **state)
 	assert_answer("GET /echo?q=a%20b HTTP/1.0\r\n\r\n", "200", "<a b|>");
 	assert_answer("HEAD /echo HTTP/1.0\r\n\r\n", "200", "\r\n\r\n");
 	assert_answer("POST /post HTTP/1.0\r\nContent-Length: 8\r\n\r\n12345678", "200", "<|12345678>");
-	assert_answer("POST /post HTTP/1.0\r\nContent-Length: 9\r\n\r\n", "413", "");
+	assert_answer("POST /post HTTP/1.0\r\nContent-Length: 9\r\n\r\n123456789", "413", "8 bytes\n");
+	assert_answer("POST /post HTTP/1.0\r\nContent-Length: 999\r\n\r\n", "413", "8 bytes\n");
+	assert_answer("POST /post HTTP/1.1\r\nConnection: close\r\nTransfer-Encoding: chunked\r\n\r\n"
+	              "5\r\n12345\r\n4\r\n6789\r\n0\r\n\r\n",
+	              "413", "8 bytes\n");
+	assert_answer("GET /echo?q=a%00b HTTP/1.0\r\n\r\n", "400", "");
 	assert_answer("GET /post HTTP/1.0\r\n\r\n", "405", "method not allowed\n");
 	assert_answer("GET /echo/ HTTP/1.0\r\n\r\n", "404", "not found\n");
 	assert_answer("GET /echo?=& HTTP/1.0\r\n\r\n", "400", "");
 	assert_answer("\x16\x03\x01 junk\r\n\r\n", "400", "");
-	assert_answer(long_header, "400", "");
+	assert_answer(long_header, "431", "");
 	stop();
 }
 
 static void a_trickle_does_not_renew_the_deadline(void **state)
 {
+	AUTO_FREE char *zeros = xasprintf("%04096d", 0);
+
 	start(200);
 	AUTO_FD int fd = dial("GET /");
 	send_until_dropped(fd, "a", 10000);
+	AUTO_FD int endless_size = dial("POST /post HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n");
+	send_until_dropped(endless_size, zeros, 0);
 	stop();
 }
 
@@ -150,22 +179,18 @@ static void idle_connections_cannot_hold_the_port(void **state)
 	for (size_t i = 0; i < ARRAY_LEN(idle); i++)
 		idle[i] = dial("GET /echo");
 	assert_answer("GET /echo HTTP/1.0\r\n\r\n", "200", "<|>");
-	for (size_t i = 0; i < ARRAY_LEN(idle) - 3; i++)
-		assert_int_equal(read_all(idle[i], NULL, 0), 0);
+	for (size_t i = 0; i < ARRAY_LEN(idle) - 4; i++)
+		assert_reads(idle[i], "503", "too many connections\n");
 	stop();
 	for (size_t i = 0; i < ARRAY_LEN(idle); i++)
 		close(idle[i]);
 }
 
-static void input_is_bounded_where_libevent_would_buffer_it(void **state)
+static void an_endless_body_is_cut_off(void **state)
 {
-	AUTO_FREE char *zeros = xasprintf("%04096d", 0);
-
 	start(NEVER_MS);
-	AUTO_FD int chunked = dial("POST /post HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n");
-	send_until_dropped(chunked, zeros, 0);
-	AUTO_FD int not_reading = dial("GET /big HTTP/1.1\r\n\r\n");
-	send_until_dropped(not_reading, zeros, 0);
+	AUTO_FD int fd = dial("POST /post HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n");
+	send_until_dropped(fd, "1\r\n0\r\n", 0);
 	stop();
 }
 
@@ -175,8 +200,61 @@ static void unread_answers_do_not_pile_up(void **state)
 	AUTO_FD int slow = dial("GET /big HTTP/1.0\r\n\r\n");
 	wait_for_answer(slow);
 	AUTO_FD int prompt = dial("GET /big HTTP/1.0\r\n\r\n");
+	wait_for_answer(prompt);
+	send_until_dropped(slow, "x", 1000);
 	assert_true(read_all(prompt, NULL, 0) > BIG_BYTES);
 	assert_true(read_all(slow, NULL, 0) < BIG_BYTES);
+	stop();
+}
+
+static void more_clients_than_places_all_get_answers(void **state)
+{
+	int clients[40];
+
+	start(NEVER_MS);
+	for (size_t i = 0; i < ARRAY_LEN(clients); i++)
+		clients[i] = dial("GET /echo HTTP/1.0\r\n\r\n");
+	for (size_t i = 0; i < ARRAY_LEN(clients); i++) {
+		assert_reads(clients[i], "200", "<|>");
+		close(clients[i]);
+	}
+	stop();
+}
+
+static int dial_deferred(void)
+{
+	int fd = dial("GET /later HTTP/1.1\r\n\r\n");
+
+	for (int64_t began_ns = clock_mono_ns(); !deferred;)
+		turn(began_ns);
+	return fd;
+}
+
+static void a_deferred_request_ends_with_its_client_or_its_server(void **state)
+{
+	start(NEVER_MS);
+	close(dial_deferred());
+	for (int64_t began_ns = clock_mono_ns(); deferred;)
+		turn(began_ns);
+
+	AUTO_FD int waiting = dial_deferred();
+	stop();
+	assert_null(deferred);
+}
+
+static void draining_answers_all_that_have_connected(void **state)
+{
+	start(NEVER_MS);
+	AUTO_FD int waiting = dial_deferred();
+	AUTO_FD int unaccepted = dial("GET /echo HTTP/1.1\r\n\r\n");
+	http_server_drain(server);
+	assert_reads(unaccepted, "200", "<|>");
+	assert_false(http_server_drained(server));
+	buf_puts(&deferred->body, "at last");
+	http_send(TAKE(deferred));
+	assert_reads(waiting, "200", "at last");
+	for (int64_t began_ns = clock_mono_ns(); !http_server_drained(server);)
+		turn(began_ns);
 	stop();
 }
 
@@ -204,8 +282,11 @@ int main(void)
 		cmocka_unit_test(routes_methods_and_limits),
 		cmocka_unit_test(a_trickle_does_not_renew_the_deadline),
 		cmocka_unit_test(idle_connections_cannot_hold_the_port),
-		cmocka_unit_test(input_is_bounded_where_libevent_would_buffer_it),
+		cmocka_unit_test(an_endless_body_is_cut_off),
 		cmocka_unit_test(unread_answers_do_not_pile_up),
+		cmocka_unit_test(more_clients_than_places_all_get_answers),
+		cmocka_unit_test(a_deferred_request_ends_with_its_client_or_its_server),
+		cmocka_unit_test(draining_answers_all_that_have_connected),
 		cmocka_unit_test(addresses),
 	};
 

@@ -5,6 +5,7 @@
 #include "agent/serve/parts.h"
 #include "agent/serve/readiness.h"
 #include "agent/serve/status.h"
+#include "base/json_text.h"
 #include "base/prom.h"
 
 static void serve_metrics(void *ctx, const struct http_request *request, struct http_response *response)
@@ -40,14 +41,14 @@ static void serve_readiness(void *ctx, const struct http_request *request, struc
 
 static void serve_status(void *ctx, const struct http_request *request, struct http_response *response)
 {
-	json_t *status = status_json(ctx);
-	AUTO_FREE char *text = json_dumps(status, JSON_COMPACT | JSON_REAL_PRECISION(15));
+	json_auto_t *status = status_json(ctx);
 
 	(void)request;
-	json_decref(status);
 	response->content_type = "application/json";
-	response->status = text ? 200 : 500;
-	buf_printf(&response->body, "%s\n", text ?: "{}");
+	if (json_print(&response->body, status, JSON_COMPACT | JSON_REAL_PRECISION(15)))
+		buf_putc(&response->body, '\n');
+	else
+		http_refuse(response, 500, "the status cannot be written as JSON");
 }
 
 static void serve_events(void *ctx, const struct http_request *request, struct http_response *response)
