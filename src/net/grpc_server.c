@@ -16,6 +16,7 @@
 
 #define GREETING_NS (10 * NS_PER_S) /* for TLS and HTTP/2 to open */
 #define ACCEPT_PAUSE_NS (100 * NS_PER_MS)
+#define DRAIN_NOTICE_NS NS_PER_S /* for a client to confirm that it will start no more calls */
 #define COMPLAINT_GAP_NS NS_PER_S
 
 enum {
@@ -44,7 +45,7 @@ struct grpc_server {
 	struct tls_server *tls;
 	int fd;
 	char address[LISTEN_ADDRESS_SIZE];
-	struct event *listener, *pause;
+	struct event *listener, *pause, *notice;
 	TAILQ_HEAD(, connection) connections; /* oldest first */
 	size_t connection_count;
 	int64_t quiet_until_ns;
@@ -215,6 +216,11 @@ static bool make_room(struct grpc_server *server)
 	return false;
 }
 
+static void wake(void *ctx)
+{
+	event_active(((struct connection *)ctx)->timer, EV_TIMEOUT, 0);
+}
+
 static void connection_new(struct grpc_server *server, int fd, SSL *ssl, const char *peer)
 {
 	struct connection *c = xcalloc(1, sizeof(*c));
@@ -234,27 +240,27 @@ static void connection_new(struct grpc_server *server, int fd, SSL *ssl, const c
 	TAILQ_INSERT_TAIL(&server->connections, c, link);
 	server->connection_count++;
 	tune_socket(fd);
+	grpc_session_on_wake(c->session, wake, c);
 	event_add(c->readable, NULL);
-	event_active(c->timer, EV_TIMEOUT, 0);
+	wake(c);
 }
 
-static void on_connection(evutil_socket_t listener, short what, void *ctx)
+static bool accept_one(struct grpc_server *server)
 {
-	struct grpc_server *server = ctx;
 	struct sockaddr_storage from;
 	socklen_t from_len = sizeof(from);
 	char peer[INET6_ADDRSTRLEN] = "";
 	SSL *ssl = NULL;
 
-	(void)what;
-	AUTO_FD int fd = accept4(listener, (struct sockaddr *)&from, &from_len, SOCK_NONBLOCK | SOCK_CLOEXEC);
+	AUTO_FD int fd =
+		accept4(server->fd, (struct sockaddr *)&from, &from_len, SOCK_NONBLOCK | SOCK_CLOEXEC);
 	if (fd < 0) {
 		/* Out of descriptors, the listener would stay readable and spin the loop. */
 		if (errno != EAGAIN && errno != ECONNABORTED && !make_room(server)) {
 			event_del(server->listener);
 			event_add(server->pause, DELAY(ACCEPT_PAUSE_NS));
 		}
-		return;
+		return false;
 	}
 	getnameinfo((struct sockaddr *)&from, from_len, peer, sizeof(peer), NULL, 0, NI_NUMERICHOST);
 	if (server->connection_count >= GRPC_MAX_CONNECTIONS && !make_room(server))
@@ -263,6 +269,28 @@ static void on_connection(evutil_socket_t listener, short what, void *ctx)
 		complain(server, peer, tls_failure());
 	else
 		connection_new(server, fd_take(&fd), ssl, peer);
+	return true;
+}
+
+static void on_connection(evutil_socket_t listener, short what, void *ctx)
+{
+	(void)listener, (void)what;
+	accept_one(ctx);
+}
+
+static void on_notice_over(evutil_socket_t fd, short what, void *ctx)
+{
+	struct grpc_server *server = ctx;
+
+	(void)fd, (void)what;
+	for (struct connection *c = TAILQ_FIRST(&server->connections), *next; c; c = next) {
+		next = TAILQ_NEXT(c, link);
+		grpc_session_drain(c->session);
+		if (grpc_session_greeted(c->session))
+			wake(c);
+		else
+			connection_free(c);
+	}
 }
 
 static void on_pause_over(evutil_socket_t fd, short what, void *ctx)
@@ -283,6 +311,7 @@ struct grpc_server *grpc_server_on(struct event_base *base, int listener, struct
 	TAILQ_INIT(&server->connections);
 	server->listener = event_new(base, server->fd, EV_READ | EV_PERSIST, on_connection, server);
 	server->pause = evtimer_new(base, on_pause_over, server);
+	server->notice = evtimer_new(base, on_notice_over, server);
 	event_add(server->listener, NULL);
 	return server;
 }
@@ -309,7 +338,26 @@ int grpc_server_start(struct event_base *base, const char *address, const struct
 void grpc_server_wake(struct grpc_server *server)
 {
 	for (struct connection *c = TAILQ_FIRST(&server->connections); c; c = TAILQ_NEXT(c, link))
-		event_active(c->timer, EV_TIMEOUT, 0);
+		wake(c);
+}
+
+void grpc_server_drain(struct grpc_server *server)
+{
+	/* Closing the listener would reset those that the kernel has accepted for us. */
+	while (accept_one(server))
+		continue;
+	event_del(server->listener);
+	event_del(server->pause);
+	fd_drop(&server->fd);
+	for (struct connection *c = TAILQ_FIRST(&server->connections); c; c = TAILQ_NEXT(c, link))
+		grpc_session_announce_drain(c->session);
+	grpc_server_wake(server);
+	event_add(server->notice, DELAY(DRAIN_NOTICE_NS));
+}
+
+bool grpc_server_drained(const struct grpc_server *server)
+{
+	return server->connection_count == 0;
 }
 
 const char *grpc_server_address(const struct grpc_server *server)
@@ -332,7 +380,8 @@ void grpc_server_free(struct grpc_server *server)
 	}
 	event_free(server->listener);
 	event_free(server->pause);
-	close(server->fd);
+	event_free(server->notice);
+	fd_drop(&server->fd);
 	tls_server_free(server->tls);
 	free(server);
 }

@@ -18,5 +18,8 @@ struct grpc_server *grpc_server_on(struct event_base *base, int listener, struct
 void grpc_server_wake(struct grpc_server *server);
 /* The numeric HOST:PORT that was bound. */
 const char *grpc_server_address(const struct grpc_server *server);
+/* Stops listening, and sends each client away (GOAWAY). Calls that have begun, or cross it, are answered. */
+void grpc_server_drain(struct grpc_server *server);
+bool grpc_server_drained(const struct grpc_server *server);
 /* Says goodbye to each client, so that calls which crossed it are known to be safe to retry. */
 void grpc_server_free(struct grpc_server *server);

@@ -23,11 +23,13 @@ struct call {
 	int32_t stream;
 	enum call_state state;
 	const struct grpc_method *method;
-	int64_t started_ns, deadline_ns;
+	int64_t started_ns, deadline_ns, client_deadline_ns;
 	bool is_post, is_grpc, bad_timeout;
 	char path[128]; /* only for a message */
 	struct buf request, reply;
 	size_t reply_sent;
+	bool replying;           /* the headers are sent */
+	enum grpc_status status; /* once it is answered */
 	void *pending;
 };
 
@@ -35,7 +37,9 @@ struct grpc_session {
 	nghttp2_session *h2;
 	struct grpc_service *service;
 	TAILQ_HEAD(, call) calls; /* oldest first */
-	bool greeted;
+	bool greeted, announced, draining;
+	void (*on_wake)(void *ctx);
+	void *wake_ctx;
 };
 
 static const struct {
@@ -83,6 +87,7 @@ static void finish(struct grpc_session *session, struct call *call, enum grpc_st
 	struct grpc_service *service = session->service;
 
 	call->state = CALL_ANSWERED;
+	call->status = status;
 	drop_request(session, call);
 	if (call->method && service->on_answer)
 		service->on_answer(service->ctx, call->method - service->methods, status,
@@ -96,6 +101,11 @@ __attribute__((format(printf, 4, 5))) static void fail(struct grpc_session *sess
 	AUTO_BUF struct buf message = BUF(3 * sizeof(text));
 	va_list args;
 
+	if (call->replying) {
+		nghttp2_session_resume_data(session->h2, call->stream);
+		finish(session, call, status);
+		return;
+	}
 	va_start(args, format);
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
@@ -124,30 +134,50 @@ static ssize_t read_reply(nghttp2_session *h2, int32_t stream, uint8_t *to, size
 	(void)ctx;
 	memcpy(to, call->reply.at + call->reply_sent, len);
 	call->reply_sent += len;
-	if (call->reply_sent == call->reply.len) {
-		nghttp2_nv trailer = header("grpc-status", "0");
+	if (call->reply_sent < call->reply.len)
+		return (ssize_t)len;
+	buf_clear(&call->reply);
+	call->reply_sent = 0;
+	if (call->state != CALL_ANSWERED)
+		return len ? (ssize_t)len : NGHTTP2_ERR_DEFERRED;
 
-		*flags |= NGHTTP2_DATA_FLAG_EOF | NGHTTP2_DATA_FLAG_NO_END_STREAM;
-		nghttp2_submit_trailer(h2, stream, &trailer, 1);
-	}
+	char code[4];
+	snprintf(code, sizeof(code), "%d", call->status);
+	nghttp2_nv trailer = header("grpc-status", code);
+	*flags |= NGHTTP2_DATA_FLAG_EOF | NGHTTP2_DATA_FLAG_NO_END_STREAM;
+	nghttp2_submit_trailer(h2, stream, &trailer, 1);
 	return (ssize_t)len;
+}
+
+static void send_message(struct grpc_session *session, struct call *call, struct str message)
+{
+	nghttp2_nv headers[] = { header(":status", "200"), header("content-type", "application/grpc") };
+	uint32_t len = htonl(message.len);
+
+	buf_putc(&call->reply, 0);
+	buf_add(&call->reply, &len, sizeof(len));
+	buf_add(&call->reply, message.at, message.len);
+	if (call->replying)
+		nghttp2_session_resume_data(session->h2, call->stream);
+	else
+		nghttp2_submit_response(
+			session->h2, call->stream, headers, ARRAY_LEN(headers),
+			&(nghttp2_data_provider){ .source.ptr = call, .read_callback = read_reply });
+	call->replying = true;
 }
 
 static void answer(struct grpc_session *session, struct call *call)
 {
-	struct grpc_request request = {
-		.message = { call->request.at + GRPC_PREFIX_BYTES, call->request.len - GRPC_PREFIX_BYTES },
-		.deadline_ns = call->deadline_ns,
-		.pending = &call->pending,
-	};
+	struct grpc_request request = { STR(""), call->deadline_ns, &call->pending, session };
+	AUTO_BUF struct buf message = BUF(GRPC_MAX_MESSAGE_BYTES);
 	struct err err;
 
-	buf_add(&call->reply, (char[GRPC_PREFIX_BYTES]){ 0 }, GRPC_PREFIX_BYTES);
-	int r = call->method->handle(session->service->ctx, &request, &call->reply, &err);
-	if (r == -EINPROGRESS) {
-		buf_clear(&call->reply);
+	if (!call->replying)
+		request.message = (struct str){ call->request.at + GRPC_PREFIX_BYTES,
+			                        call->request.len - GRPC_PREFIX_BYTES };
+	int r = call->method->handle(session->service->ctx, &request, &message, &err);
+	if (r == -EINPROGRESS)
 		return;
-	}
 	if (r != 0) {
 		enum grpc_status status =
 			r > 0 && r < GRPC_STATUS_COUNT ? (enum grpc_status)r : status_of(-r);
@@ -155,13 +185,13 @@ static void answer(struct grpc_session *session, struct call *call)
 		fail(session, call, status, "%s", err.text);
 		return;
 	}
-	uint32_t len = htonl(call->reply.len - GRPC_PREFIX_BYTES);
-	memcpy(call->reply.at + 1, &len, sizeof(len));
-
-	nghttp2_nv headers[] = { header(":status", "200"), header("content-type", "application/grpc") };
-	nghttp2_submit_response(session->h2, call->stream, headers, ARRAY_LEN(headers),
-	                        &(nghttp2_data_provider){ .source.ptr = call, .read_callback = read_reply });
-	finish(session, call, GRPC_OK);
+	send_message(session, call, buf_str(&message));
+	if (call->method->streams) {
+		drop_request(session, call);
+		call->deadline_ns = call->client_deadline_ns;
+	} else {
+		finish(session, call, GRPC_OK);
+	}
 }
 
 int64_t grpc_session_serve(struct grpc_session *session)
@@ -183,6 +213,8 @@ int64_t grpc_session_serve(struct grpc_session *session)
 			return now_ns;
 		} else {
 			answer(session, call);
+			if (call->state == CALL_WAITING && call->method->streams && session->draining)
+				fail(session, call, GRPC_UNAVAILABLE, "the server is shutting down");
 			if (call->state == CALL_WAITING)
 				next_ns = MIN(next_ns, call->deadline_ns);
 			now_ns = clock_mono_ns();
@@ -221,6 +253,7 @@ static int on_begin_headers(nghttp2_session *h2, const nghttp2_frame *frame, voi
 	call->stream = frame->hd.stream_id;
 	call->started_ns = clock_mono_ns();
 	call->deadline_ns = call->started_ns + GRPC_MAX_CALL_NS;
+	call->client_deadline_ns = INT64_MAX;
 	call->request = call->reply = BUF(GRPC_PREFIX_BYTES + GRPC_MAX_MESSAGE_BYTES);
 	TAILQ_INSERT_TAIL(&session->calls, call, link);
 	nghttp2_session_set_stream_user_data(h2, call->stream, call);
@@ -258,9 +291,10 @@ static int on_header(nghttp2_session *h2, const nghttp2_frame *frame, const uint
 		                (value.len == 0 || str_starts(value, "+proto") || str_starts(value, ";"));
 	} else if (str_is(name, "grpc-timeout")) {
 		if (timeout_parse(value, &timeout_ns))
-			call->deadline_ns = call->started_ns + MIN(timeout_ns, GRPC_MAX_CALL_NS);
+			call->client_deadline_ns = add_saturating(call->started_ns, timeout_ns);
 		else
 			call->bad_timeout = true;
+		call->deadline_ns = MIN(call->deadline_ns, call->client_deadline_ns);
 	}
 	return 0;
 }
@@ -339,6 +373,8 @@ static int on_frame(nghttp2_session *h2, const nghttp2_frame *frame, void *ctx)
 	struct call *call = receiving_call(h2, frame->hd.stream_id);
 
 	session->greeted = true;
+	if (session->announced && frame->hd.type == NGHTTP2_PING && frame->hd.flags & NGHTTP2_FLAG_ACK)
+		grpc_session_drain(session);
 	if (!call || (frame->hd.type != NGHTTP2_HEADERS && frame->hd.type != NGHTTP2_DATA))
 		return 0;
 	if (frame->hd.type == NGHTTP2_HEADERS)
@@ -348,10 +384,14 @@ static int on_frame(nghttp2_session *h2, const nghttp2_frame *frame, void *ctx)
 	return 0;
 }
 
-/* A client that was refused early may still be sending. Only after the answer is it told to stop. */
 static int on_frame_sent(nghttp2_session *h2, const nghttp2_frame *frame, void *ctx)
 {
-	(void)ctx;
+	const struct grpc_session *session = ctx;
+
+	/* The answer to this ping comes after every call that the client began before it read the notice. */
+	if (frame->hd.type == NGHTTP2_GOAWAY && session->announced && !session->draining)
+		nghttp2_submit_ping(h2, NGHTTP2_FLAG_NONE, NULL);
+	/* A client that was refused early may still be sending. Only after the answer is it told to stop. */
 	if (frame->hd.type == NGHTTP2_HEADERS && frame->hd.flags & NGHTTP2_FLAG_END_STREAM &&
 	    nghttp2_session_get_stream_remote_close(h2, frame->hd.stream_id) == 0)
 		nghttp2_submit_rst_stream(h2, NGHTTP2_FLAG_NONE, frame->hd.stream_id, NGHTTP2_NO_ERROR);
@@ -363,7 +403,7 @@ static void call_free(struct grpc_session *session, struct call *call)
 	drop_request(session, call);
 	buf_free(&call->reply);
 	if (call->pending)
-		session->service->release(call->pending);
+		call->method->release(call->pending);
 	free(call);
 }
 
@@ -450,8 +490,29 @@ bool grpc_session_over(const struct grpc_session *session)
 	return !nghttp2_session_want_read(session->h2) && !nghttp2_session_want_write(session->h2);
 }
 
+void grpc_session_on_wake(struct grpc_session *session, void (*on_wake)(void *ctx), void *ctx)
+{
+	session->on_wake = on_wake;
+	session->wake_ctx = ctx;
+}
+
+void grpc_session_wake(struct grpc_session *session)
+{
+	if (session->on_wake)
+		session->on_wake(session->wake_ctx);
+}
+
+void grpc_session_announce_drain(struct grpc_session *session)
+{
+	session->announced = true;
+	nghttp2_submit_shutdown_notice(session->h2);
+}
+
 void grpc_session_drain(struct grpc_session *session)
 {
+	if (session->draining)
+		return;
+	session->draining = true;
 	nghttp2_submit_goaway(session->h2, NGHTTP2_FLAG_NONE,
 	                      nghttp2_session_get_last_proc_stream_id(session->h2), NGHTTP2_NO_ERROR, NULL,
 	                      0);

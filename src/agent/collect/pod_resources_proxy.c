@@ -167,9 +167,9 @@ static void stop_listening(struct proxy *proxy)
 
 static int start_listening(struct proxy *proxy, const char *directory, struct err *err)
 {
-	static const struct grpc_method methods[] = { { LIST, list },
-		                                      { GET, get },
-		                                      { GET_ALLOCATABLE, get_allocatable } };
+	static const struct grpc_method methods[] = { { LIST, list, release },
+		                                      { GET, get, release },
+		                                      { GET_ALLOCATABLE, get_allocatable, release } };
 	AUTO_FREE char *path = xasprintf("%s/kubelet.sock", directory),
 		       *kubelets = kubelet_directory(proxy->context);
 	struct stat ours, theirs;
@@ -185,8 +185,7 @@ static int start_listening(struct proxy *proxy, const char *directory, struct er
 	proxy->inode = lstat(path, &ours) == 0 ? ours.st_ino : 0;
 	proxy->path = TAKE(path);
 	proxy->grants = (struct device_grants){ .context = proxy->context, .only_lists = true };
-	proxy->service =
-		(struct grpc_service){ methods, ARRAY_LEN(methods), .release = release, .ctx = proxy };
+	proxy->service = (struct grpc_service){ methods, ARRAY_LEN(methods), .ctx = proxy };
 	proxy->server = grpc_server_on(proxy->context->base, listener, &proxy->service);
 	return 0;
 }
