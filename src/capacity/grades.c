@@ -44,6 +44,18 @@ void grades_default(struct grades *ret)
 	}
 }
 
+void grades_copy(const struct grades *grades, struct grades *ret)
+{
+	*ret = grades_new(grades->count, grades->resource_count);
+	for (size_t i = 0; i < grades->resource_count; i++)
+		ret->resources[i] = xstrdup(grades->resources[i]);
+	for (size_t i = 0; i < grades->count; i++) {
+		ret->items[i].number = grades->items[i].number;
+		memcpy(ret->items[i].mins, grades->items[i].mins,
+		       grades->resource_count * sizeof(struct quantity));
+	}
+}
+
 void grades_free(struct grades *grades)
 {
 	for (size_t i = 0; i < grades->resource_count; i++)

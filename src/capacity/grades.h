@@ -31,5 +31,6 @@ void grades_default(struct grades *ret);
  */
 int grades_from_json(const json_t *list, struct grades *ret, struct err *err);
 
+void grades_copy(const struct grades *grades, struct grades *ret);
 void grades_free(struct grades *grades);
 #define AUTO_GRADES __attribute__((cleanup(grades_free)))

@@ -123,6 +123,7 @@ static int choose(const struct cluster_flags *flags, const struct kubeconfig *co
 		if ((!choice->is_snapshot && check_context(config, name, err) < 0) ||
 		    add_source(sources, name, choice->is_snapshot, err) < 0)
 			return -err->code;
+		sources_find(sources, name)->is_named = true;
 	}
 	for (size_t i = 0; flags->all_contexts && i < kubeconfig_context_count(config); i++) {
 		const char *name = kubeconfig_context_name(config, i);
@@ -139,7 +140,10 @@ static int choose(const struct cluster_flags *flags, const struct kubeconfig *co
 	if (!current)
 		return err_set(err, ENOENT,
 		               "the kubeconfig has no current context: use --context or --snapshot");
-	return check_context(config, current, err) ?: add_source(sources, current, false, err);
+	if (check_context(config, current, err) < 0 || add_source(sources, current, false, err) < 0)
+		return -err->code;
+	sources->items[0]->is_named = true;
+	return 0;
 }
 
 /* --- Reading. --- */

@@ -2,10 +2,13 @@
 
 #include <event2/event.h>
 
+#include "base/file.h"
 #include "base/log.h"
 #include "base/mem.h"
+#include "base/worker.h"
 #include "cluster/snapshot.h"
 #include "kube/client.h"
+#include "kube/kubeconfig.h"
 
 void sources_init(struct sources *sources, int64_t timeout_ns, int64_t max_age_ns)
 {
@@ -14,39 +17,77 @@ void sources_init(struct sources *sources, int64_t timeout_ns, int64_t max_age_n
 		                     .max_age_ns = max_age_ns };
 	if (!sources->base)
 		abort(); /* out of memory */
+	sources->helper = worker_new(sources->base);
 }
 
 void sources_clear(struct sources *sources)
 {
-	for (size_t i = 0; i < sources->count; i++) {
-		struct source *source = sources->items[i];
-
-		live_free(source->live);
-		if (source->client)
-			kube_client_free(source->client);
-		cluster_free(source->cluster);
-		deployments_free(&source->deployments);
-		free(source->order.slots);
-		free(source->failure);
-		free(source->name);
-		free(source);
-	}
+	if (!sources->base)
+		return;
+	worker_finish(sources->helper);
+	for (size_t i = 0; i < sources->count; i++)
+		source_free(sources->items[i]);
 	free(sources->items);
-	if (sources->base)
-		event_base_free(sources->base);
+	worker_free(sources->helper);
+	event_base_free(sources->base);
 	*sources = (struct sources){ 0 };
 }
 
-struct source *sources_add(struct sources *sources, struct str name)
+struct source *source_new(const struct sources *sources, struct str name)
 {
 	struct source *source = xcalloc(1, sizeof(*source));
 
 	source->name = str_dup(name);
-	source->cluster = cluster_new();
+	source->shared = shared_new(sources->base, sources->helper, cluster_new());
 	source->failure = xstrdup("not read yet");
-	sources->items = xrealloc(sources->items, sources->count + 1, sizeof(struct source *));
-	sources->items[sources->count++] = source;
 	return source;
+}
+
+void source_free(struct source *source)
+{
+	if (!source)
+		return;
+	live_free(source->live);
+	kube_client_free(source->client);
+	shared_release(source->shared);
+	deployments_free(&source->deployments);
+	free(source->order.slots);
+	free(source->failure);
+	free(source->path);
+	free(source->name);
+	free(source);
+}
+
+struct source *sources_add(struct sources *sources, struct str name)
+{
+	sources->items = xrealloc(sources->items, sources->count + 1, sizeof(struct source *));
+	return sources->items[sources->count++] = source_new(sources, name);
+}
+
+static size_t index_of(const struct sources *sources, const struct source *source)
+{
+	size_t index = 0;
+
+	while (sources->items[index] != source)
+		index++;
+	return index;
+}
+
+void sources_replace(struct sources *sources, struct source *old, struct source *next)
+{
+	next->is_named = old->is_named;
+	sources->items[index_of(sources, old)] = next;
+	source_free(old);
+}
+
+void sources_remove(struct sources *sources, struct source *source)
+{
+	size_t index = index_of(sources, source);
+
+	sources->count--;
+	memmove(&sources->items[index], &sources->items[index + 1],
+	        (sources->count - index) * sizeof(struct source *));
+	source_free(source);
 }
 
 struct source *sources_find(const struct sources *sources, const char *name)
@@ -89,7 +130,9 @@ int source_read_snapshot(const struct sources *sources, struct source *source, c
 	struct snapshot_extra extra = { on_snapshot_object, &(struct snapshot_reading){ sources, source } };
 
 	source->is_snapshot = true;
-	int r = snapshot_read(path, source->cluster, &extra, err);
+	source->path = xstrdup(path);
+	source->version = strcmp(path, "-") == 0 ? 0 : file_version(path);
+	int r = snapshot_read(path, shared_current(source->shared), &extra, err);
 	set_failure(source, r < 0 ? err->text : NULL);
 	return r;
 }
@@ -98,17 +141,19 @@ void source_connect(const struct sources *sources, struct source *source, const 
 {
 	struct err err;
 
+	source->version = sources->max_age_ns ? kubeconfig_digest(config, source->name) : 0;
 	if (kube_client_new(sources->base, config, source->name, &source->client, &err) < 0) {
 		set_failure(source, err.text);
 		if (sources->max_age_ns)
-			log_error("cluster %s is unknown until a restart: %s", source->name, err.text);
+			log_error("cluster %s is unknown until its context changes: %s", source->name,
+			          err.text);
 		return;
 	}
 	set_failure(source, NULL);
 	source->live = live_start(&(struct live_options){
 		.name = source->name,
 		.client = source->client,
-		.cluster = source->cluster,
+		.shared = source->shared,
 		.deployments = sources->max_age_ns ? &source->deployments : NULL,
 		.stored_kinds = true,
 		.timeout_ns = sources->timeout_ns,
@@ -128,10 +173,23 @@ bool source_settle(struct source *source)
 struct cluster *source_cluster(struct source *source, const char **why)
 {
 	const char *why_unknown = source->live ? live_why_unknown(source->live) : source->failure;
+	struct cluster *cluster = shared_current(source->shared);
 
+	why_unknown = why_unknown ?: cluster_why_unknown(cluster);
 	if (why)
 		*why = why_unknown;
-	return why_unknown ? NULL : source->cluster;
+	return why_unknown ? NULL : cluster;
+}
+
+const struct cluster *source_counted(struct source *source, const char **why)
+{
+	const struct cluster *cluster = source_cluster(source, why);
+
+	if (!cluster || !cluster_forbidden(cluster, KIND_POD))
+		return cluster;
+	if (why)
+		*why = SOURCE_WITHOUT_PODS;
+	return NULL;
 }
 
 const struct deployments *source_deployments(struct source *source, const char **why)

@@ -1,9 +1,9 @@
-/* Karmada's scheduler estimator, for every cluster at once. */
+/* Karmada's scheduler estimator, for every cluster at once, and gRPC's health service beside it. */
 #pragma once
 
 #include "base/prom.h"
-#include "cluster/source.h"
-#include "net/grpc_session.h"
+#include "fleet/readiness.h"
+#include "fleet/workers.h"
 
 enum {
 	ESTIMATOR_METHODS = 3
@@ -12,6 +12,8 @@ enum {
 struct estimator {
 	struct grpc_service service;
 	const struct sources *sources;
+	struct workers *workers;
+	struct readiness *readiness;
 	/* Karmada drops a whole round of answers for one error, but only that cluster's for a -1. */
 	bool unknown_as_minus_one;
 
@@ -20,7 +22,8 @@ struct estimator {
 };
 
 /* It holds nothing to free, but must not move. */
-void estimator_init(struct estimator *estimator, const struct sources *sources, bool unknown_as_minus_one);
+void estimator_init(struct estimator *estimator, const struct sources *sources, struct workers *workers,
+                    struct readiness *readiness, bool unknown_as_minus_one);
 void estimator_metrics(const struct estimator *estimator, struct buf *out);
 
 /* An empty histogram for the time that an answer takes. */

@@ -10,6 +10,7 @@
 #include "fleet/status_turn.h"
 #include "kube/client.h"
 #include "kube/informer.h"
+#include "kube/kubeconfig.h"
 
 #define CLUSTERS_PATH "/apis/cluster.karmada.io/v1alpha1/clusters"
 #define TICK_NS (500 * NS_PER_MS)
@@ -28,7 +29,7 @@ struct record {
 
 struct member {
 	struct karmada *karmada;
-	struct source *source;
+	char *name;
 	struct record record;
 	struct kube_call *write;
 	int64_t next_write_ns, writes, failed_writes;
@@ -36,11 +37,14 @@ struct member {
 };
 
 struct karmada {
+	const struct sources *sources;
+	const char *context;
+	uint64_t context_digest;
 	struct kube_client *client;
 	struct kube_informer *informer;
 	struct event *timer; /* NULL unless statuses are written */
-	struct member *members;
-	size_t count, next;
+	VEC(struct member *) members;
+	size_t next;
 	struct grades default_grades;
 	bool logged_failure;
 };
@@ -50,7 +54,8 @@ struct karmada {
 /* NULL while the cluster is unknown. */
 static json_t *our_status(const struct member *member)
 {
-	const struct cluster *cluster = source_cluster(member->source, NULL);
+	struct source *source = sources_find(member->karmada->sources, member->name);
+	const struct cluster *cluster = source ? source_cluster(source, NULL) : NULL;
 	bool has_model = member->record.grades.count > 0;
 	const struct grades *grades = has_model ? &member->record.grades : &member->karmada->default_grades;
 	AUTO_SUMMARY struct summary summary = { 0 };
@@ -74,7 +79,7 @@ static void on_written(void *ctx, const struct kube_response *response)
 	member->writes += !response->error;
 	member->failed_writes += failed;
 	if (failed && !member->write_failing)
-		log_warn("Cluster %s: write its status: %s", member->source->name, response->message);
+		log_warn("Cluster %s: write its status: %s", member->name, response->message);
 	member->write_failing = failed;
 	if (failed)
 		member->record.version_spent = false;
@@ -93,8 +98,8 @@ static void send_status(struct member *member, const json_t *status)
 	AUTO_FREE char *body = json_dumps(patch, JSON_COMPACT);
 
 	buf_puts(&path, CLUSTERS_PATH "/");
-	kube_escape(&path, member->source->name);
-	buf_puts(&path, "/status?fieldManager=gleaner");
+	kube_escape(&path, member->name);
+	buf_puts(&path, "/status?fieldManager=" STATUS_MANAGER);
 	record->version_spent = true;
 	member->write = kube_send(member->karmada->client, &(struct kube_request){
 								   .method = "PATCH",
@@ -106,19 +111,25 @@ static void send_status(struct member *member, const json_t *status)
 							   });
 }
 
+/* To stand back for another replica is routine. */
+static bool has_rival(const struct member *member)
+{
+	return member->record.turn.standing_back && !member->record.turn.for_replica;
+}
+
 static void log_turn(struct member *member)
 {
-	if (member->record.turn.standing_back == member->logged_standing_back)
+	if (has_rival(member) == member->logged_standing_back)
 		return;
-	member->logged_standing_back = member->record.turn.standing_back;
+	member->logged_standing_back = has_rival(member);
 	if (member->logged_standing_back)
 		log_warn("Cluster %s: another writer keeps its summaries, so we stand back; does Karmada run "
 		         "with "
 		         "--enable-cluster-resource-modeling=false?",
-		         member->source->name);
+		         member->name);
 	else
 		log_info("Cluster %s: the other writer has stopped, so we keep its summaries again",
-		         member->source->name);
+		         member->name);
 }
 
 static void update_status(struct member *member, int64_t now_ns)
@@ -142,13 +153,23 @@ static void update_status(struct member *member, int64_t now_ns)
 static void on_tick(evutil_socket_t fd, short what, void *ctx)
 {
 	struct karmada *karmada = ctx;
+	size_t count = karmada->members.len;
 
 	(void)fd, (void)what;
-	karmada->next = (karmada->next + 1) % karmada->count;
-	update_status(&karmada->members[karmada->next], clock_mono_ns());
+	event_add(karmada->timer, DELAY(TICK_NS / (int64_t)MAX(count, 1)));
+	if (count > 0)
+		update_status(karmada->members.at[karmada->next++ % count], clock_mono_ns());
 }
 
 /* --- Following. --- */
+
+static struct member *find_member(const struct karmada *karmada, struct str name)
+{
+	VEC_EACH (member, &karmada->members)
+		if (str_is(name, (*member)->name))
+			return *member;
+	return NULL;
+}
 
 static void forget(struct member *member)
 {
@@ -176,20 +197,22 @@ static void read_model(struct member *member, struct jv value)
 	record->grades = (struct grades){ 0 };
 	member->next_write_ns = 0;
 	if (jv_len(value) > 0 && grades_from_json(models, &record->grades, &err) < 0)
-		log_warn("Cluster %s: ignoring its model: spec.resourceModels%s%s", member->source->name,
+		log_warn("Cluster %s: ignoring its model: spec.resourceModels%s%s", member->name,
 		         err.text[0] == '[' ? "" : ": ", err.text);
 }
 
-static void read_status(struct member *member, struct jv status)
+static void read_status(struct member *member, struct jv object)
 {
 	struct record *record = &member->record;
+	struct jv status = jv_get(object, "status");
 
 	json_decref(record->status);
 	record->status = json_pack("{so* so*}", "nodeSummary", jv_to_json(jv_get(status, "nodeSummary")),
 	                           "resourceSummary", jv_to_json(jv_get(status, "resourceSummary")));
 
 	json_auto_t *ours = our_status(member);
-	status_turn_observe(&record->turn, status_digest(record->status), status_digest(ours));
+	status_turn_observe(&record->turn, status_digest(record->status), status_digest(ours),
+	                    status_written_by_replica(object));
 	log_turn(member);
 }
 
@@ -198,11 +221,9 @@ static void on_object(void *ctx, enum kube_event event, struct jv object)
 	struct karmada *karmada = ctx;
 	struct str name = jv_str(jv_path(object, "metadata.name")),
 		   uid = jv_str(jv_path(object, "metadata.uid"));
-	struct member *member = karmada->members;
+	struct member *member = find_member(karmada, name);
 
-	while (member < karmada->members + karmada->count && !str_is(name, member->source->name))
-		member++;
-	if (member == karmada->members + karmada->count) {
+	if (!member) {
 		if (event == KUBE_LISTED || event == KUBE_ADDED)
 			log_warn("Karmada has a Cluster %s, but no context or snapshot here has that name",
 			         name.at);
@@ -221,24 +242,24 @@ static void on_object(void *ctx, enum kube_event event, struct jv object)
 	record->listed = true;
 	read_model(member, jv_path(object, "spec.resourceModels"));
 	if (karmada->timer)
-		read_status(member, jv_get(object, "status"));
+		read_status(member, object);
 }
 
 static void on_list_begin(void *ctx)
 {
 	struct karmada *karmada = ctx;
 
-	for (size_t i = 0; i < karmada->count; i++)
-		karmada->members[i].record.listed = false;
+	VEC_EACH (member, &karmada->members)
+		(*member)->record.listed = false;
 }
 
 static void on_list_end(void *ctx)
 {
 	struct karmada *karmada = ctx;
 
-	for (size_t i = 0; i < karmada->count; i++)
-		if (!karmada->members[i].record.listed)
-			forget(&karmada->members[i]);
+	VEC_EACH (member, &karmada->members)
+		if (!(*member)->record.listed)
+			forget(*member);
 }
 
 static void on_status(void *ctx, const struct kube_informer_status *status)
@@ -252,30 +273,97 @@ static void on_status(void *ctx, const struct kube_informer_status *status)
 	karmada->logged_failure = failing;
 }
 
-struct karmada *karmada_start(struct kube_client *client, const struct sources *sources, bool write_status)
-{
-	struct karmada *karmada = xcalloc(1, sizeof(*karmada));
+/* --- Starting and stopping. --- */
 
-	karmada->client = client;
-	karmada->count = sources->count;
-	karmada->members = xcalloc(sources->count, sizeof(*karmada->members));
-	for (size_t i = 0; i < sources->count; i++)
-		karmada->members[i] = (struct member){ karmada, sources->items[i] };
-	grades_default(&karmada->default_grades);
-	karmada->informer = kube_informer_start(client, &(struct kube_informer_options){
-								.path = CLUSTERS_PATH,
-								.absent_retry_ms = 5000,
-								.on_list_begin = on_list_begin,
-								.on_list_end = on_list_end,
-								.on_object = on_object,
-								.on_status = on_status,
-								.ctx = karmada,
-							});
-	if (write_status) {
-		karmada->timer = event_new(sources->base, -1, EV_PERSIST, on_tick, karmada);
-		event_add(karmada->timer, DELAY(TICK_NS / (int64_t)sources->count));
+static void member_free(struct member *member)
+{
+	kube_cancel(member->write);
+	forget(member);
+	free(member->name);
+	free(member);
+}
+
+/* Returns whether a cluster has joined. */
+static bool match_sources(struct karmada *karmada)
+{
+	const struct sources *sources = karmada->sources;
+	size_t kept = 0;
+
+	VEC_EACH (member, &karmada->members) {
+		if (sources_find(sources, (*member)->name))
+			karmada->members.at[kept++] = *member;
+		else
+			member_free(*member);
 	}
-	return karmada;
+	karmada->members.len = kept;
+	for (size_t i = 0; i < sources->count; i++) {
+		if (find_member(karmada, str_of(sources->items[i]->name)))
+			continue;
+		struct member *member = *VEC_PUSH(&karmada->members) = xcalloc(1, sizeof(*member));
+		*member = (struct member){ karmada, xstrdup(sources->items[i]->name) };
+	}
+	return karmada->members.len > kept;
+}
+
+/* Lists the Clusters anew: through `client`, which it takes over, unless that is NULL. */
+static void follow(struct karmada *karmada, struct kube_client *client)
+{
+	if (karmada->informer)
+		kube_informer_free(karmada->informer);
+	if (client) {
+		VEC_EACH (member, &karmada->members)
+			kube_cancel(TAKE((*member)->write));
+		kube_client_free(karmada->client);
+		karmada->client = client;
+	}
+	karmada->informer = kube_informer_start(karmada->client, &(struct kube_informer_options){
+									 .path = CLUSTERS_PATH,
+									 .absent_retry_ms = 5000,
+									 .on_list_begin = on_list_begin,
+									 .on_list_end = on_list_end,
+									 .on_object = on_object,
+									 .on_status = on_status,
+									 .ctx = karmada,
+								 });
+}
+
+int karmada_start(const struct sources *sources, const struct kubeconfig *config, const char *context,
+                  bool write_status, struct karmada **out, struct err *err)
+{
+	struct kube_client *client;
+
+	if (kube_client_new(sources->base, config, context, &client, err) < 0)
+		return -err->code;
+	struct karmada *karmada = *out = xcalloc(1, sizeof(*karmada));
+	*karmada = (struct karmada){ sources, context, kubeconfig_digest(config, context) };
+	grades_default(&karmada->default_grades);
+	match_sources(karmada);
+	follow(karmada, client);
+	if (write_status) {
+		karmada->timer = evtimer_new(sources->base, on_tick, karmada);
+		event_add(karmada->timer, DELAY(0));
+	}
+	return 0;
+}
+
+void karmada_refresh(struct karmada *karmada, const struct kubeconfig *config)
+{
+	uint64_t digest = config ? kubeconfig_digest(config, karmada->context) : karmada->context_digest;
+	struct kube_client *client = NULL;
+	struct err err;
+
+	if (digest != karmada->context_digest &&
+	    kube_client_new(karmada->sources->base, config, karmada->context, &client, &err) < 0)
+		log_warn("keeping the previous settings of Karmada's context: %s", err.text);
+	karmada->context_digest = digest;
+	if (match_sources(karmada) || client)
+		follow(karmada, client);
+}
+
+void karmada_stop_writing(struct karmada *karmada)
+{
+	if (karmada->timer)
+		event_del(karmada->timer);
 }
 
 void karmada_free(struct karmada *karmada)
@@ -284,20 +372,20 @@ void karmada_free(struct karmada *karmada)
 		return;
 	if (karmada->timer)
 		event_free(karmada->timer);
+	VEC_EACH (member, &karmada->members)
+		member_free(*member);
 	kube_informer_free(karmada->informer);
 	kube_client_free(karmada->client);
-	for (size_t i = 0; i < karmada->count; i++)
-		forget(&karmada->members[i]);
 	grades_free(&karmada->default_grades);
-	free(karmada->members);
+	free(karmada->members.at);
 	free(karmada);
 }
 
-const struct grades *karmada_grades(const struct karmada *karmada, size_t index)
+const struct grades *karmada_grades(const struct karmada *karmada, const char *cluster)
 {
-	const struct grades *grades = &karmada->members[index].record.grades;
+	const struct member *member = find_member(karmada, str_of(cluster));
 
-	return grades->count > 0 ? grades : NULL;
+	return member && member->record.grades.count > 0 ? &member->record.grades : NULL;
 }
 
 void karmada_metrics(const struct karmada *karmada, struct buf *out)
@@ -305,21 +393,18 @@ void karmada_metrics(const struct karmada *karmada, struct buf *out)
 	const char *connected = "gleaner_fleet_karmada_connected",
 		   *writes = "gleaner_fleet_status_writes_total",
 		   *standing_back = "gleaner_fleet_status_standing_back";
-	const struct member *end = karmada->members + karmada->count;
 
 	prom_family(out, connected, PROM_GAUGE, "1 while Karmada's Clusters are being followed.");
 	prom_int(out, connected, NULL, kube_informer_status(karmada->informer).sync == KUBE_SYNC_LIVE);
 	if (!karmada->timer)
 		return;
 	prom_family(out, writes, PROM_COUNTER, "Writes of a Cluster's status.");
-	for (const struct member *each = karmada->members; each < end; each++) {
-		prom_int(out, writes, PROM_LABELS("cluster", each->source->name, "result", "ok"),
-		         each->writes);
-		prom_int(out, writes, PROM_LABELS("cluster", each->source->name, "result", "error"),
-		         each->failed_writes);
+	VEC_EACH (each, &karmada->members) {
+		prom_int(out, writes, PROM_LABELS("cluster", (*each)->name, "result", "ok"), (*each)->writes);
+		prom_int(out, writes, PROM_LABELS("cluster", (*each)->name, "result", "error"),
+		         (*each)->failed_writes);
 	}
 	prom_family(out, standing_back, PROM_GAUGE, "1 while another writer keeps the Cluster's summaries.");
-	for (const struct member *each = karmada->members; each < end; each++)
-		prom_int(out, standing_back, PROM_LABELS("cluster", each->source->name),
-		         each->record.turn.standing_back);
+	VEC_EACH (each, &karmada->members)
+		prom_int(out, standing_back, PROM_LABELS("cluster", (*each)->name), has_rival(*each));
 }

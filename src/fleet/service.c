@@ -1,137 +1,19 @@
 #include "fleet/service.h"
 
-#include "base/clock.h"
-#include "capacity/fit_report.h"
-#include "capacity/summary.h"
-#include "cluster/manifest.h"
-#include "net/http_server.h"
+#include "fleet/report.h"
 
-/* How long readiness waits for a cluster that has sent nothing at all. */
-#define FIRST_WORD_NS (2 * NS_PER_S)
-
-static int add_text(const char *text, size_t len, void *body)
-{
-	return buf_add(body, text, len) ? 0 : -1;
-}
-
-/* Takes `document` over. */
-static void reply_json(struct http_response *response, json_t *document)
-{
-	response->content_type = "application/json";
-	json_dump_callback(document, add_text, &response->body, JSON_COMPACT | JSON_REAL_PRECISION(10));
-	buf_putc(&response->body, '\n');
-	json_decref(document);
-}
-
-static void refuse(struct http_response *response, struct err *err)
-{
-	response->status = err->code == ENOENT ? 404 : err->code == E2BIG ? 413 : 400;
-	str_defuse(err->text);
-	buf_printf(&response->body, "%s\n", err->text);
-}
-
-/* The clusters that a request is about: all, or the one that ?cluster= names. */
-struct span {
-	size_t first, end;
-};
-
-static int choose_clusters(const struct sources *sources, const struct http_request *request,
-                           struct span *ret, struct err *err)
-{
-	const char *name = http_query(request, "cluster");
-
-	*ret = (struct span){ 0, sources->count };
-	if (!name)
-		return 0;
-	while (ret->first < sources->count && strcmp(sources->items[ret->first]->name, name) != 0)
-		ret->first++;
-	if (ret->first == sources->count)
-		return err_set(err, ENOENT, "?cluster= names no cluster that is served here");
-	ret->end = ret->first + 1;
-	return 0;
-}
+/* openapi.json, which the build turns into an array. */
+extern unsigned char fleet_openapi[];
+extern unsigned fleet_openapi_len;
 
 static void get_model(void *ctx, const struct http_request *request, struct http_response *response)
 {
-	const struct service *service = ctx;
-	struct span span;
-	struct err err;
-
-	if (choose_clusters(service->sources, request, &span, &err) < 0) {
-		refuse(response, &err);
-		return;
-	}
-	json_t *clusters = json_array();
-	for (size_t i = span.first; i < span.end; i++) {
-		struct source *source = service->sources->items[i];
-		const char *why;
-		const struct cluster *cluster = source_cluster(source, &why);
-
-		json_array_append_new(clusters, summary_report_json(source->name, cluster, why,
-		                                                    service_grades(service, i)));
-	}
-	reply_json(response, json_pack("{so}", "clusters", clusters));
-}
-
-static json_t *fit_everywhere(const struct sources *sources, struct span span,
-                              const struct workload *workload)
-{
-	json_t *report = fit_workload_json(workload);
-
-	for (size_t i = span.first; i < span.end; i++) {
-		const char *why;
-		const struct cluster *cluster = source_cluster(sources->items[i], &why);
-		AUTO_FIT struct fit fit = { 0 };
-
-		if (cluster)
-			fit_count(cluster, workload, &fit);
-		else
-			fit_unknown(why, &fit);
-		json_array_append_new(json_object_get(report, "clusters"),
-		                      fit_cluster_json(sources->items[i]->name, &fit));
-	}
-	return report;
-}
-
-static int fit_manifest(const struct sources *sources, const struct http_request *request, json_t *reports,
-                        struct err *err)
-{
-	const char *namespace = http_query(request, "namespace") ?: "default";
-	AUTO_MANIFEST struct manifest manifest = { 0 };
-	struct span span;
-
-	if (!namespace[0] || namespace[strspn(namespace, "abcdefghijklmnopqrstuvwxyz0123456789-")])
-		return err_set(err, EINVAL, "?namespace= is not the name of a namespace");
-	if (choose_clusters(sources, request, &span, err) < 0 ||
-	    manifest_parse(&manifest, "request", request->body, request->body_len, err) < 0 ||
-	    manifest_check(&manifest, namespace, err) < 0)
-		return -err->code;
-	if (manifest.workload_count > SERVICE_MAX_WORKLOADS)
-		return err_set(err, E2BIG, "more than %d workloads in one request", SERVICE_MAX_WORKLOADS);
-	for (size_t i = 0; i < manifest.count; i++) {
-		AUTO_WORKLOAD struct workload workload = { 0 };
-
-		if (!manifest.objects[i].is_workload)
-			continue;
-		if (manifest_to_workload(&manifest.objects[i], namespace, &workload, err) < 0)
-			return -err->code;
-		json_array_append_new(reports, fit_everywhere(sources, span, &workload));
-	}
-	return 0;
+	report_start(ctx, &report_model, http_query(request, "cluster"), request, response);
 }
 
 static void post_fit(void *ctx, const struct http_request *request, struct http_response *response)
 {
-	struct service *service = ctx;
-	int64_t started_ns = clock_mono_ns();
-	json_auto_t *reports = json_array();
-	struct err err;
-
-	if (fit_manifest(service->sources, request, reports, &err) < 0)
-		refuse(response, &err);
-	else
-		reply_json(response, json_pack("{sO}", "workloads", reports));
-	prom_observe(&service->fit_seconds, (double)(clock_mono_ns() - started_ns) / NS_PER_S);
+	report_start(ctx, &report_fit, http_query(request, "cluster"), request, response);
 }
 
 static json_t *source_json(struct source *source)
@@ -145,6 +27,8 @@ static json_t *source_json(struct source *source)
 
 	if (!known)
 		json_object_set_new(report, "error", json_string(why) ?: json_string("unreadable cause"));
+	else if (!source_counted(source, &why))
+		json_object_set_new(report, "warning", json_string(why));
 	return report;
 }
 
@@ -156,14 +40,25 @@ static void get_clusters(void *ctx, const struct http_request *request, struct h
 	(void)request;
 	for (size_t i = 0; i < sources->count; i++)
 		json_array_append_new(clusters, source_json(sources->items[i]));
-	reply_json(response, json_pack("{so}", "clusters", clusters));
+	response->content_type = "application/json";
+	report_json(&response->body, json_pack("{so}", "clusters", clusters));
 }
 
+/* The counters are the loop's, so they are read here. The clusters are summed on a thread. */
 static void get_metrics(void *ctx, const struct http_request *request, struct http_response *response)
 {
-	(void)request;
-	response->content_type = PROM_CONTENT_TYPE;
-	service_metrics(ctx, &response->body);
+	const char *fit_seconds = "gleaner_fleet_fit_duration_seconds";
+	struct service *service = ctx;
+	struct buf *out = &response->body;
+
+	prom_family(out, fit_seconds, PROM_HISTOGRAM, "Time to answer a POST to /fit.");
+	prom_histogram(out, fit_seconds, NULL, &service->fit_seconds);
+	estimator_metrics(service->estimator, out);
+	workers_metrics(service->workers, out);
+	reload_metrics(service->reload, out);
+	if (service->karmada)
+		karmada_metrics(service->karmada, out);
+	report_start(service, &report_metrics, NULL, request, response);
 }
 
 static void get_health(void *ctx, const struct http_request *request, struct http_response *response)
@@ -172,39 +67,39 @@ static void get_health(void *ctx, const struct http_request *request, struct htt
 	buf_puts(&response->body, "ok\n");
 }
 
-/* A new replica should not get calls that the old one still answers better, but one cluster that is down or
- * slow must not keep the rest out of service. */
-static bool worth_waiting_for(const struct service *service, const struct source *source)
-{
-	struct live_status status = source_status(source);
-	int64_t patience_ns = status.objects > 0 ? service->sources->max_age_ns : FIRST_WORD_NS;
-
-	return !status.finished && clock_mono_ns() - service->started_ns < patience_ns;
-}
-
 static void get_readiness(void *ctx, const struct http_request *request, struct http_response *response)
 {
 	const struct service *service = ctx;
-	bool any_known = false, waiting = false;
 
 	(void)request;
+	response->status = readiness_holds(service->readiness) ? 200 : 503;
+	if (service->readiness->leaving)
+		buf_puts(&response->body, "shutting down\n");
 	for (size_t i = 0; i < service->sources->count; i++) {
 		struct source *source = service->sources->items[i];
 		const char *why;
 
-		any_known |= source_cluster(source, &why) != NULL;
-		waiting |= worth_waiting_for(service, source);
-		buf_printf(&response->body, "%s: %s\n", source->name, why ?: "ok");
+		source_counted(source, &why);
+		AUTO_FREE char *line = xasprintf("%s: %s", source->name, why ?: "ok");
+		str_defuse(line);
+		buf_printf(&response->body, "%s\n", line);
 	}
-	response->status = any_known && !waiting ? 200 : 503;
+}
+
+static void get_openapi(void *ctx, const struct http_request *request, struct http_response *response)
+{
+	(void)ctx, (void)request;
+	response->content_type = "application/json";
+	buf_add(&response->body, fleet_openapi, fleet_openapi_len);
 }
 
 int service_start(struct service *service, const char *address, struct http_server **out, struct err *err)
 {
 	static const struct http_route routes[] = {
-		{ "GET", "/model", get_model },       { "POST", "/fit", post_fit },
-		{ "GET", "/clusters", get_clusters }, { "GET", "/metrics", get_metrics },
-		{ "GET", "/healthz", get_health },    { "GET", "/readyz", get_readiness },
+		{ "GET", "/model", get_model },          { "POST", "/fit", post_fit },
+		{ "GET", "/clusters", get_clusters },    { "GET", "/metrics", get_metrics },
+		{ "GET", "/healthz", get_health },       { "GET", "/readyz", get_readiness },
+		{ "GET", "/openapi.json", get_openapi },
 	};
 	struct http_server_options options = {
 		.address = address,
@@ -212,9 +107,10 @@ int service_start(struct service *service, const char *address, struct http_serv
 		.route_count = ARRAY_LEN(routes),
 		.ctx = service,
 		.max_body_bytes = SERVICE_MAX_BODY_BYTES,
+		.max_connections = SERVICE_MAX_CONNECTIONS,
+		.json_errors = true,
 	};
 
-	service->started_ns = clock_mono_ns();
 	service->fit_seconds = answer_histogram();
 	return http_server_start(service->sources->base, &options, out, err);
 }

@@ -4,31 +4,27 @@
 #include "cluster/models_file.h"
 #include "fleet/estimator.h"
 #include "fleet/karmada.h"
+#include "fleet/reload.h"
 
 #define SERVICE_MAX_BODY_BYTES (1 << 20)
 #define SERVICE_MAX_WORKLOADS 100 /* in one request */
+#define SERVICE_MAX_CONNECTIONS 1024
 
+struct catalog;
 struct http_server;
 
-/* The caller fills in the first four. */
 struct service {
 	const struct sources *sources;
+	struct workers *workers;
+	struct readiness *readiness;
 	const struct estimator *estimator;
+	const struct reload *reload;
 	const struct karmada *karmada; /* NULL without one */
 	const struct models *models;   /* for clusters whose model Karmada does not give */
+	const struct catalog *catalog; /* the user's own kinds, or NULL */
 
-	int64_t started_ns;
-	struct prom_histogram fit_seconds;
+	struct prom_histogram fit_seconds; /* the service's own */
 };
 
 /* `service` must outlive the server. */
 int service_start(struct service *service, const char *address, struct http_server **out, struct err *err);
-
-/* The model of sources->items[index]. */
-static inline const struct grades *service_grades(const struct service *service, size_t index)
-{
-	return (service->karmada ? karmada_grades(service->karmada, index) : NULL)
-	               ?: models_for(service->models, service->sources->items[index]->name);
-}
-
-void service_metrics(const struct service *service, struct buf *out);

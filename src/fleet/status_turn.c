@@ -70,7 +70,26 @@ json_t *status_patch(const json_t *from, const json_t *to)
 	return patch;
 }
 
-void status_turn_observe(struct status_turn *turn, uint64_t stored, uint64_t ours)
+/* The times are in whole seconds, so another writer wins a tie. As text, they sort as they should. */
+bool status_written_by_replica(struct jv cluster)
+{
+	struct str latest[2] = { STR(""), STR("") }; /* of others, and of fleets */
+	struct jv entry;
+
+	JV_EACH (entry, jv_path(cluster, "metadata.managedFields")) {
+		struct jv fields = jv_path(entry, "fieldsV1.f:status");
+		struct str time = jv_str(jv_get(entry, "time"));
+		struct str *known = &latest[str_is(jv_str(jv_get(entry, "manager")), STATUS_MANAGER)];
+
+		if ((jv_present(jv_get(fields, "f:nodeSummary")) ||
+		     jv_present(jv_get(fields, "f:resourceSummary"))) &&
+		    str_compare(time, *known) > 0)
+			*known = time;
+	}
+	return str_compare(latest[1], latest[0]) > 0;
+}
+
+void status_turn_observe(struct status_turn *turn, uint64_t stored, uint64_t ours, bool by_replica)
 {
 	bool changed = turn->observed && stored != turn->stored;
 	bool by_us = stored == turn->sent[0] || stored == turn->sent[1];
@@ -82,6 +101,7 @@ void status_turn_observe(struct status_turn *turn, uint64_t stored, uint64_t our
 	turn->sent[0] = turn->sent[1] = 0;
 	/* Whoever wipes the summaries, as Karmada can while a cluster joins, makes no claim to them. */
 	turn->standing_back = stored != 0 && !by_us;
+	turn->for_replica = by_replica;
 	turn->baseline = ours;
 	turn->diverged_ns = 0;
 }
@@ -96,12 +116,14 @@ void status_turn_sent(struct status_turn *turn, uint64_t ours)
 bool status_turn_is_ours(struct status_turn *turn, uint64_t ours, int64_t now_ns)
 {
 	if (turn->standing_back) {
+		/* Another replica counts as we do, so any lasting difference shows that it has gone. */
 		turn->baseline = turn->baseline ?: ours;
-		if (ours == 0 || ours == turn->baseline || ours == turn->stored)
+		if (ours == 0 || (ours == turn->baseline && !turn->for_replica) || ours == turn->stored)
 			turn->diverged_ns = 0;
 		else if (turn->diverged_ns == 0)
 			turn->diverged_ns = now_ns;
-		else if (now_ns - turn->diverged_ns >= STATUS_PATIENCE_NS)
+		else if (now_ns - turn->diverged_ns >=
+		         (turn->for_replica ? STATUS_REPLICA_PATIENCE_NS : STATUS_PATIENCE_NS))
 			turn->standing_back = false;
 	}
 	return !turn->standing_back && ours != 0 && ours != turn->stored;

@@ -74,11 +74,11 @@ static struct status_turn taken_over(void)
 {
 	struct status_turn turn = { 0 };
 
-	status_turn_observe(&turn, THEIRS, NONE);
+	status_turn_observe(&turn, THEIRS, NONE, false);
 	assert_false(status_turn_is_ours(&turn, NONE, MINUTES(1)));
 	assert_true(status_turn_is_ours(&turn, A, MINUTES(1)));
 	status_turn_sent(&turn, A);
-	status_turn_observe(&turn, A, A);
+	status_turn_observe(&turn, A, A, false);
 	assert_false(status_turn_is_ours(&turn, A, MINUTES(1)));
 	return turn;
 }
@@ -89,9 +89,9 @@ static void our_own_writes_are_no_rival(void **state)
 
 	status_turn_sent(&turn, B); /* times out, and lands after all */
 	status_turn_sent(&turn, C);
-	status_turn_observe(&turn, B, C);
+	status_turn_observe(&turn, B, C, false);
 	assert_true(status_turn_is_ours(&turn, C, MINUTES(2)));
-	status_turn_observe(&turn, NONE, C);
+	status_turn_observe(&turn, NONE, C, false);
 	assert_true(status_turn_is_ours(&turn, C, MINUTES(2)));
 }
 
@@ -99,11 +99,11 @@ static void a_writer_that_follows_changes_is_never_overwritten(void **state)
 {
 	struct status_turn turn = taken_over();
 
-	status_turn_observe(&turn, THEIRS, A);
+	status_turn_observe(&turn, THEIRS, A, false);
 	assert_false(status_turn_is_ours(&turn, A, MINUTES(2)));
 	assert_false(status_turn_is_ours(&turn, A, MINUTES(600)));
 	assert_false(status_turn_is_ours(&turn, B, MINUTES(601)));
-	status_turn_observe(&turn, THEIRS_LATER, B);
+	status_turn_observe(&turn, THEIRS_LATER, B, false);
 	assert_false(status_turn_is_ours(&turn, B, MINUTES(700)));
 	assert_false(status_turn_is_ours(&turn, B, MINUTES(800)));
 }
@@ -112,13 +112,25 @@ static void a_writer_that_misses_a_change_has_gone(void **state)
 {
 	struct status_turn turn = taken_over();
 
-	status_turn_observe(&turn, THEIRS, NONE);
+	status_turn_observe(&turn, THEIRS, NONE, false);
 	assert_false(status_turn_is_ours(&turn, A, MINUTES(2)));
 	assert_false(status_turn_is_ours(&turn, A, MINUTES(10)));
 	assert_false(status_turn_is_ours(&turn, B, MINUTES(11)));
-	status_turn_observe(&turn, THEIRS, B); /* some other field changed */
+	status_turn_observe(&turn, THEIRS, B, false); /* some other field changed */
 	assert_false(status_turn_is_ours(&turn, C, MINUTES(12) - 1));
 	assert_true(status_turn_is_ours(&turn, C, MINUTES(12)));
+}
+
+static void a_replica_is_relieved_sooner_even_if_its_last_write_was_stale(void **state)
+{
+	struct status_turn turn = taken_over();
+
+	status_turn_observe(&turn, B, B, true);
+	assert_false(status_turn_is_ours(&turn, B, MINUTES(10)));
+	status_turn_observe(&turn, THEIRS, C, true);
+	assert_false(status_turn_is_ours(&turn, C, MINUTES(11)));
+	assert_false(status_turn_is_ours(&turn, C, MINUTES(11) + STATUS_REPLICA_PATIENCE_NS - 1));
+	assert_true(status_turn_is_ours(&turn, C, MINUTES(11) + STATUS_REPLICA_PATIENCE_NS));
 }
 
 int main(void)
@@ -129,6 +141,7 @@ int main(void)
 		cmocka_unit_test(our_own_writes_are_no_rival),
 		cmocka_unit_test(a_writer_that_follows_changes_is_never_overwritten),
 		cmocka_unit_test(a_writer_that_misses_a_change_has_gone),
+		cmocka_unit_test(a_replica_is_relieved_sooner_even_if_its_last_write_was_stale),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

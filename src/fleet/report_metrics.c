@@ -1,7 +1,8 @@
+/* The part of GET /metrics that is about the clusters. */
 #include <stdio.h>
 
 #include "capacity/summary.h"
-#include "fleet/service.h"
+#include "fleet/report.h"
 
 /* One cluster as this scrape sees it. One that is unknown has no amounts: they would read as facts. */
 struct view {
@@ -113,26 +114,27 @@ static const struct family {
 	  put_grades },
 };
 
-static struct view view_of(const struct service *service, size_t index)
+static struct view view_of(struct arena *arena, const struct roster_entry *entry)
 {
-	struct source *source = service->sources->items[index];
-	const struct cluster *cluster = source_cluster(source, NULL);
-	struct view view = { source->name, source_status(source), .grades = service_grades(service, index) };
+	struct view view = { entry->name, entry->status, .grades = &entry->grades };
+	const char *why;
+	AUTO_PIN struct cluster_pin pin = roster_pin(arena, entry, &why);
 	struct err err;
 
-	view.known = cluster && summary_build(cluster, view.grades, &view.summary, &err) == 0;
-	view.pending_pods = view.known ? cluster_pending_pods(cluster) : 0;
+	view.known = pin.cluster && summary_build(pin.cluster, view.grades, &view.summary, &err) == 0;
+	view.pending_pods = view.known ? cluster_pending_pods(pin.cluster) : 0;
 	return view;
 }
 
-void service_metrics(const struct service *service, struct buf *out)
+static int write_metrics(struct report *report, struct err *err)
 {
-	const char *fit_seconds = "gleaner_fleet_fit_duration_seconds";
-	size_t count = service->sources->count;
-	AUTO_FREE struct view *views = xcalloc(count, sizeof(*views));
+	size_t count = report->roster.entries.len;
+	struct view *views = ARENA_NEW(&report->arena, struct view, count);
+	struct buf *out = &report->text;
 
+	(void)err;
 	for (size_t i = 0; i < count; i++)
-		views[i] = view_of(service, i);
+		views[i] = view_of(&report->arena, &report->roster.entries.at[i]);
 	for (const struct family *family = families; family < families + ARRAY_LEN(families); family++) {
 		prom_family(out, family->name, family->type, family->help);
 		for (size_t i = 0; i < count; i++)
@@ -141,10 +143,7 @@ void service_metrics(const struct service *service, struct buf *out)
 	}
 	for (size_t i = 0; i < count; i++)
 		summary_free(&views[i].summary);
-
-	prom_family(out, fit_seconds, PROM_HISTOGRAM, "Time to answer a POST to /fit.");
-	prom_histogram(out, fit_seconds, NULL, &service->fit_seconds);
-	estimator_metrics(service->estimator, out);
-	if (service->karmada)
-		karmada_metrics(service->karmada, out);
+	return 0;
 }
+
+const struct report_kind report_metrics = { PROM_CONTENT_TYPE, write_metrics, true };
