@@ -1,7 +1,7 @@
 #include "fleet/readiness.h"
 
 #include "base/clock.h"
-#include "net/protobuf.h"
+#include "base/protobuf.h"
 
 /* How long readiness waits for a cluster that has sent nothing at all. */
 #define FIRST_WORD_NS (2 * NS_PER_S)

@@ -3,7 +3,7 @@
 #include <arpa/inet.h>
 
 #include "base/mem.h"
-#include "net/protobuf.h"
+#include "base/protobuf.h"
 
 enum {
 	HEADER_BYTES = 10,      /* of a message: length, stream, type and flags */

@@ -1,7 +1,7 @@
 /* The kubelet's list of pods' resources, as the proxy edits it. */
 #include "agent/collect/pod_resources.h"
+#include "base/protobuf.h"
 #include "fuzz.h"
-#include "net/protobuf.h"
 
 FUZZ_TARGET(pod_resources)
 {

@@ -10,8 +10,8 @@
 #include <sys/un.h>
 
 #include "agent_rig.h"
+#include "base/protobuf.h"
 #include "device_text.h"
-#include "net/protobuf.h"
 #include "net/ttrpc.h"
 
 #define TRUSTING "gleaner: {trustAnnotations: true}"

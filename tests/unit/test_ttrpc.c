@@ -6,7 +6,7 @@
 #include <cmocka.h>
 
 #include "base/mem.h"
-#include "net/protobuf.h"
+#include "base/protobuf.h"
 #include "net/ttrpc.h"
 
 /* The header of a piece, and of a message, of under 256 bytes. */

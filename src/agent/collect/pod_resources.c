@@ -1,6 +1,6 @@
 #include "agent/collect/pod_resources.h"
 
-#include "net/protobuf.h"
+#include "base/protobuf.h"
 
 /* The field numbers of k8s.io/kubelet/pkg/apis/podresources/v1. */
 enum {

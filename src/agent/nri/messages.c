@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "net/protobuf.h"
+#include "base/protobuf.h"
 
 #define PLUGIN_SERVICE "nri.pkg.api.v1alpha1.Plugin"
 #define RUNTIME_SERVICE "nri.pkg.api.v1alpha1.Runtime"

@@ -1,29 +1,16 @@
-#include "net/protobuf.h"
-
-enum wire_type {
-	WIRE_VARINT = 0,
-	WIRE_FIXED64 = 1,
-	WIRE_BYTES = 2,
-	WIRE_FIXED32 = 5,
-};
+#include "base/protobuf.h"
 
 enum {
 	MAP_KEY = 1,
 	MAP_VALUE = 2,
 };
 
-struct field {
-	uint64_t tag;
-	uint64_t value; /* or the length of `bytes` */
-	struct str bytes;
-};
-
-static uint64_t tag_of(int number, enum wire_type type)
+static uint64_t tag_of(int number, enum pb_type type)
 {
 	return (uint64_t)number << 3 | type;
 }
 
-static bool take_varint(struct str *rest, uint64_t *value)
+bool pb_take_varint(struct str *rest, uint64_t *value)
 {
 	*value = 0;
 	for (int shift = 0; shift < 64 && rest->len; shift += 7) {
@@ -37,17 +24,17 @@ static bool take_varint(struct str *rest, uint64_t *value)
 	return false;
 }
 
-static bool take_field(struct str *rest, struct field *field)
+bool pb_take_field(struct str *rest, struct pb_field *field)
 {
-	*field = (struct field){ 0 };
-	if (!take_varint(rest, &field->tag))
+	*field = (struct pb_field){ 0 };
+	if (!pb_take_varint(rest, &field->tag))
 		return false;
-	enum wire_type type = field->tag & 7;
-	if (type == WIRE_VARINT)
-		return take_varint(rest, &field->value);
-	if (type == WIRE_FIXED32 || type == WIRE_FIXED64)
-		field->value = type == WIRE_FIXED32 ? 4 : 8;
-	else if (type != WIRE_BYTES || !take_varint(rest, &field->value))
+	enum pb_type type = field->tag & 7;
+	if (type == PB_VARINT)
+		return pb_take_varint(rest, &field->value);
+	if (type == PB_FIXED32 || type == PB_FIXED64)
+		field->value = type == PB_FIXED32 ? 4 : 8;
+	else if (type != PB_BYTES || !pb_take_varint(rest, &field->value))
 		return false;
 	if (field->value > rest->len)
 		return false;
@@ -56,11 +43,11 @@ static bool take_field(struct str *rest, struct field *field)
 	return true;
 }
 
-static struct field last_field(struct str message, uint64_t tag)
+static struct pb_field last_field(struct str message, uint64_t tag)
 {
-	struct field field, last = { .bytes = STR("") };
+	struct pb_field field, last = { .bytes = STR("") };
 
-	while (take_field(&message, &field))
+	while (pb_take_field(&message, &field))
 		if (field.tag == tag)
 			last = field;
 	return last;
@@ -68,19 +55,19 @@ static struct field last_field(struct str message, uint64_t tag)
 
 struct str pb_bytes(struct str message, int number)
 {
-	return last_field(message, tag_of(number, WIRE_BYTES)).bytes;
+	return last_field(message, tag_of(number, PB_BYTES)).bytes;
 }
 
 uint64_t pb_uint(struct str message, int number)
 {
-	return last_field(message, tag_of(number, WIRE_VARINT)).value;
+	return last_field(message, tag_of(number, PB_VARINT)).value;
 }
 
 bool pb_next(struct str *rest, int number, struct str *element)
 {
-	for (struct field field; take_field(rest, &field);) {
+	for (struct pb_field field; pb_take_field(rest, &field);) {
 		*element = field.bytes;
-		if (field.tag == tag_of(number, WIRE_BYTES))
+		if (field.tag == tag_of(number, PB_BYTES))
 			return true;
 	}
 	return false;
@@ -96,8 +83,8 @@ struct str pb_map_get(struct str message, int number, const char *key)
 
 bool pb_is_message(struct str message)
 {
-	for (struct field field; message.len;)
-		if (!take_field(&message, &field))
+	for (struct pb_field field; message.len;)
+		if (!pb_take_field(&message, &field))
 			return false;
 	return true;
 }
@@ -111,7 +98,7 @@ static void put_varint(struct buf *out, uint64_t value)
 
 void pb_put_bytes(struct buf *out, int number, struct str bytes)
 {
-	put_varint(out, tag_of(number, WIRE_BYTES));
+	put_varint(out, tag_of(number, PB_BYTES));
 	put_varint(out, bytes.len);
 	if (bytes.len)
 		buf_add(out, bytes.at, bytes.len);
@@ -119,15 +106,15 @@ void pb_put_bytes(struct buf *out, int number, struct str bytes)
 
 void pb_put_uint(struct buf *out, int number, uint64_t value)
 {
-	put_varint(out, tag_of(number, WIRE_VARINT));
+	put_varint(out, tag_of(number, PB_VARINT));
 	put_varint(out, value);
 }
 
 void pb_put_others(struct buf *out, struct str message, int number)
 {
-	struct field field;
+	struct pb_field field;
 
-	for (const char *start = message.at; take_field(&message, &field); start = message.at)
+	for (const char *start = message.at; pb_take_field(&message, &field); start = message.at)
 		if (field.tag >> 3 != (uint64_t)number)
 			buf_add(out, start, (size_t)(message.at - start));
 }

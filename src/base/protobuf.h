@@ -8,6 +8,23 @@
 
 #include "base/buf.h"
 
+enum pb_type {
+	PB_VARINT = 0,
+	PB_FIXED64 = 1,
+	PB_BYTES = 2,
+	PB_FIXED32 = 5,
+};
+
+struct pb_field {
+	uint64_t tag;   /* its number times 8, plus its type */
+	uint64_t value; /* or the length of `bytes` */
+	struct str bytes;
+};
+
+/* These take from the start of `rest`. False if nothing whole is there. */
+bool pb_take_varint(struct str *rest, uint64_t *value);
+bool pb_take_field(struct str *rest, struct pb_field *field);
+
 /* A string, bytes or a nested message. Of several, the last. */
 struct str pb_bytes(struct str message, int number);
 /* An integer, enum or bool; 0 if it is missing. */
