@@ -2,6 +2,7 @@
  * do not match only rules nodes out; one that they match also becomes a rule for counting replicas. */
 #include "capacity/pod_filters.h"
 
+#include "base/cancel.h"
 #include "capacity/nominated.h"
 #include "capacity/policies.h"
 
@@ -215,7 +216,7 @@ static void filter_spreads(struct query *query)
 	const struct spreads *spreads = &query->pod.spreads;
 	const uint8_t *labelled = require_spread_keys(query);
 
-	for (size_t i = 0; i < spreads->count; i++)
+	for (size_t i = 0; i < spreads->count && !cancelled(); i++)
 		if (!spreads->items[i].pods.absent && pods_decidable(query, &spreads->items[i].pods))
 			filter_spread(query, &spreads->items[i], labelled);
 }
@@ -230,7 +231,7 @@ static void filter_affinity(struct query *query)
 	bool own = true, found = false;
 
 	for (size_t i = 0; i < terms->count; i++) {
-		if (!term_decidable(query, &terms->items[i]))
+		if (cancelled() || !term_decidable(query, &terms->items[i]))
 			return;
 		term_select_groups(query, &terms->items[i], groups);
 		own &= matches_replicas(query, &terms->items[i]);
@@ -299,6 +300,8 @@ static void find_repelling(struct query *query, const char *key)
 		uint32_t value = postings.at[i].value;
 
 		if (i == 0 || value != postings.at[i - 1].value) {
+			if (cancelled())
+				return;
 			arena_reset(&arena);
 			struct pod_term term = group_unpack_term(
 				&arena, intern_text(&cluster->group_labels.values, value).at);
@@ -322,7 +325,7 @@ static void filter_existing_anti_affinity(struct query *query)
 	find_repelling(query, GROUP_ANTI_AFFINITY);
 	for (size_t i = 0; i < query->pod.labels.count; i++)
 		find_repelling(query, group_anti_affinity_key(&query->arena, query->pod.labels.items[i]));
-	for (size_t i = 0; i < query->topology_count; i++)
+	for (size_t i = 0; i < query->topology_count && !cancelled(); i++)
 		if (query->topologies[i].repelling)
 			avoid_groups(query, query->topologies[i].key, query->topologies[i].repelling,
 			             FIT_EXISTING_ANTI_AFFINITY);
@@ -338,7 +341,7 @@ void filter_by_pods(struct query *query)
 		filter_spreads(query);
 	if (pod->affinity.count)
 		filter_affinity(query);
-	for (size_t i = 0; i < pod->anti_affinity.count; i++)
+	for (size_t i = 0; i < pod->anti_affinity.count && !cancelled(); i++)
 		filter_anti_affinity(query, &pod->anti_affinity.items[i]);
 	filter_existing_anti_affinity(query);
 }

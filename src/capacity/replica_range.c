@@ -10,6 +10,7 @@
 
 #include <string.h>
 
+#include "base/cancel.h"
 #include "base/mem.h"
 
 enum {
@@ -25,6 +26,7 @@ struct level {
 	const struct rule *rule;
 	size_t count;
 	uint32_t *of_candidate;
+	uint32_t *sample; /* a candidate in each domain */
 	int64_t *pods;
 	int64_t ceiling; /* of the least count, set by domains that can take nothing */
 	uint32_t *parent;
@@ -43,7 +45,7 @@ struct tree {
 	struct level **levels; /* from the finest */
 	size_t height;
 	int64_t *fitting; /* of each finest domain's nodes */
-	int64_t work;
+	int64_t work, work_limit;
 };
 
 static int64_t find_ceiling(const struct rule *rule, size_t candidates_at_min)
@@ -64,6 +66,7 @@ static struct level level_of(struct arena *arena, const struct rule *rule,
 	struct level level = {
 		.rule = rule,
 		.of_candidate = ARENA_NEW(arena, uint32_t, candidates->count),
+		.sample = ARENA_NEW(arena, uint32_t, MIN(candidates->count, rule->domain_bound)),
 		.pods = ARENA_NEW(arena, int64_t, MIN(candidates->count, rule->domain_bound)),
 	};
 	size_t at_min = 0;
@@ -72,6 +75,7 @@ static struct level level_of(struct arena *arena, const struct rule *rule,
 		uint32_t domain = rule->domains[candidates->nodes[i]];
 
 		if (!rule->renumbered[domain]) {
+			level.sample[level.count] = (uint32_t)i;
 			level.pods[level.count++] = rule->pods[domain];
 			rule->renumbered[domain] = (uint32_t)level.count;
 			at_min += rule->pods[domain] == rule->min;
@@ -86,13 +90,11 @@ static struct level level_of(struct arena *arena, const struct rule *rule,
 	return level;
 }
 
-/* Makes `coarse` the parent level of `fine`, if each fine domain lies within one of its domains. */
-static bool link_levels(struct level *fine, const struct level *coarse, size_t candidates)
+/* Whether each fine domain lies within one coarse domain. */
+static bool nests(const struct level *fine, const struct level *coarse, size_t candidates)
 {
-	for (size_t i = 0; i < candidates; i++)
-		fine->parent[fine->of_candidate[i]] = coarse->of_candidate[i];
-	for (size_t i = 0; i < candidates; i++)
-		if (fine->parent[fine->of_candidate[i]] != coarse->of_candidate[i])
+	for (size_t i = 0; fine->count < candidates && i < candidates; i++)
+		if (coarse->of_candidate[i] != coarse->of_candidate[fine->sample[fine->of_candidate[i]]])
 			return false;
 	return true;
 }
@@ -103,11 +105,16 @@ static struct tree build_tree(struct arena *arena, struct level *levels, size_t 
 {
 	struct tree tree = { .arena = arena, .levels = ARENA_NEW(arena, struct level *, count) };
 
-	for (size_t i = 0; i < count; i++)
-		if ((i >= kept || link_levels(&levels[i], &levels[kept], candidates->count)) &&
-		    (!tree.height ||
-		     link_levels(tree.levels[tree.height - 1], &levels[i], candidates->count)))
-			tree.levels[tree.height++] = &levels[i];
+	for (size_t i = 0; i < count; i++) {
+		struct level *below = tree.height ? tree.levels[tree.height - 1] : NULL;
+
+		if ((i < kept && !nests(&levels[i], &levels[kept], candidates->count)) ||
+		    (below && !nests(below, &levels[i], candidates->count)))
+			continue;
+		for (size_t domain = 0; below && domain < below->count; domain++)
+			below->parent[domain] = levels[i].of_candidate[below->sample[domain]];
+		tree.levels[tree.height++] = &levels[i];
+	}
 	tree.fitting = ARENA_NEW(arena, int64_t, tree.levels[0]->count);
 	for (size_t i = 0; i < candidates->count; i++)
 		tree.fitting[tree.levels[0]->of_candidate[i]] += candidates->fitting[candidates->nodes[i]];
@@ -197,17 +204,20 @@ static int64_t reachable_min(struct tree *tree, const struct filling *filling, s
 
 static void raise_most(struct tree *tree, struct filling *most)
 {
-	for (bool raised = true; raised;) {
-		raised = false;
-		for (size_t k = 0; k < tree->height; k++) {
-			int64_t min = tree->work < WORK_LIMIT ? reachable_min(tree, most, k)
-			                                      : tree->levels[k]->ceiling;
+	for (size_t k = 0, unraised = 0; unraised < tree->height; k = (k + 1) % tree->height) {
+		if (tree->work >= tree->work_limit || cancelled()) {
+			for (size_t l = 0; l < tree->height; l++)
+				most->min[l] = tree->levels[l]->ceiling;
+			fill(tree, most);
+			return;
+		}
 
-			if (min > most->min[k]) {
-				most->min[k] = min;
-				fill(tree, most);
-				raised = true;
-			}
+		int64_t min = reachable_min(tree, most, k);
+		unraised++;
+		if (min > most->min[k]) {
+			most->min[k] = min;
+			fill(tree, most);
+			unraised = 1;
 		}
 	}
 }
@@ -262,9 +272,9 @@ static int64_t least_total(struct tree *tree, const struct filling *most)
 {
 	struct filling least = new_filling(tree), supposed = new_filling(tree);
 
-	for (bool raised = true; raised && least.total < most->total && tree->work < 2 * WORK_LIMIT;) {
+	for (bool raised = true; raised && least.total < most->total && !cancelled();) {
 		raised = false;
-		for (size_t k = 0; k < tree->height; k++) {
+		for (size_t k = 0; k < tree->height && tree->work < 2 * WORK_LIMIT; k++) {
 			int64_t min = least.min[k] < most->min[k]
 			                      ? forced_min(tree, &least, most, &supposed, k)
 			                      : 0;
@@ -303,6 +313,31 @@ static int finest_first(const void *left, const void *right)
 	return COMPARE(b->count, a->count) ?: COMPARE(a->rule, b->rule);
 }
 
+static bool say_the_same(const struct level *a, const struct level *b, size_t candidates)
+{
+	return a->count == b->count && a->ceiling == b->ceiling && a->rule->min == b->rule->min &&
+	       a->rule->max_skew == b->rule->max_skew &&
+	       memcmp(a->pods, b->pods, a->count * sizeof(*a->pods)) == 0 &&
+	       memcmp(a->of_candidate, b->of_candidate, candidates * sizeof(*a->of_candidate)) == 0;
+}
+
+/* Fills in a level for each rule that does not repeat an earlier one under another key, and returns how many. */
+static size_t distinct_levels(struct arena *arena, const struct rule *rules, size_t count,
+                              const struct candidates *candidates, struct level *levels)
+{
+	size_t distinct = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		size_t first = 0;
+
+		levels[distinct] = level_of(arena, &rules[i], candidates);
+		while (first < distinct && !say_the_same(&levels[first], &levels[distinct], candidates->count))
+			first++;
+		distinct += first == distinct;
+	}
+	return distinct;
+}
+
 static bool any_admitted(const struct rule *rules, size_t count, const struct candidates *candidates)
 {
 	for (size_t i = 0; i < candidates->count; i++)
@@ -318,14 +353,14 @@ static struct replica_range range_of_trees(const struct rule *rules, size_t coun
 	struct level *levels = ARENA_NEW(&arena, struct level, count);
 	struct replica_range range = { .least = 1, .most = INT64_MAX };
 
-	for (size_t i = 0; i < count; i++)
-		levels[i] = level_of(&arena, &rules[i], candidates);
+	count = distinct_levels(&arena, rules, count, candidates, levels);
 	sort_array(levels, count, sizeof(*levels), finest_first);
-	for (size_t kept = 0; kept < count; kept++) {
+	for (size_t kept = 0; kept < count && (!kept || !cancelled()); kept++) {
 		AUTO_ARENA struct arena scratch = { 0 };
 		struct tree tree = build_tree(&scratch, levels, count, kept, candidates);
 		struct filling most = new_filling(&tree);
 
+		tree.work_limit = tree.height == count ? WORK_LIMIT : WORK_LIMIT / (int64_t)count;
 		raise_most(&tree, &most);
 		if (most.total < range.most && causes)
 			assign_causes(&tree, &most, candidates, causes);
