@@ -109,7 +109,7 @@ static bool pivot(struct program *program, const double *column, const struct pl
 static void begin(struct program *program)
 {
 	const size_t rows = program->rows;
-	double t[PATTERN_MAX_NUMBERS + 1];
+	double t[PATTERN_MAX_NUMBERS + 1] = { 0 };
 
 	program->inverse = ARENA_NEW(program->arena, double, rows *rows);
 	program->values = ARENA_NEW(program->arena, double, rows);
