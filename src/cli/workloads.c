@@ -15,6 +15,20 @@ int workloads_parse_replicas(const char *value, void *target, struct err *err)
 	return 0;
 }
 
+int workloads_parse_kinds(const char *path, void *target, struct err *err)
+{
+	AUTO_YAML_DOCS struct yaml_docs docs = { 0 };
+
+	if (yaml_load(path, &docs, err) < 0)
+		return -err->code;
+	if (docs.count == 0)
+		return err_set(err, EINVAL, "no kinds in %s", path);
+	for (size_t i = 0; i < docs.count; i++)
+		if (catalog_add(target, &docs.docs[i], path, err) < 0)
+			return -err->code;
+	return 0;
+}
+
 static void warn_of_units(const struct manifest_object *object)
 {
 	AUTO_CONVERT_RESULT struct convert_result result = { 0 };
@@ -24,17 +38,23 @@ static void warn_of_units(const struct manifest_object *object)
 		output_note("%s: %s %s: warning: %s", object->origin, object->kind, object->name, *warning);
 }
 
-static int add(struct workloads *workloads, const struct manifest_object *object, struct err *err)
+static int check_object(const struct workloads *workloads, const struct manifest_object *object,
+                        struct err *err)
 {
-	struct manifest_workload *item = &workloads->items[workloads->count];
-
 	if (workloads->namespace && object->namespace && strcmp(workloads->namespace, object->namespace) != 0)
 		return err_set(err, EINVAL, "%s: %s %s is in namespace %s, but --namespace says %s",
 		               object->origin, object->kind, object->name, object->namespace,
 		               workloads->namespace);
+	warn_of_units(object);
+	return 0;
+}
+
+static int add(struct workloads *workloads, const struct manifest_object *object, struct err *err)
+{
+	struct manifest_workload *item = &workloads->items[workloads->count];
+
 	if (manifest_to_workload(object, "default", &item->workload, err) < 0)
 		return -err->code;
-	warn_of_units(object);
 	item->object = object;
 	workloads->count++;
 	if (workloads->has_replicas) {
@@ -80,14 +100,20 @@ int workloads_read(struct workloads *workloads, struct err *err)
 		workloads->namespace = NULL;
 	if (workloads->files.len == 0)
 		return err_set(err, EINVAL, "name the workloads with -f FILE");
+	manifest->catalog = &workloads->catalog;
 	VEC_EACH (file, &workloads->files)
 		if (manifest_read(manifest, *file, err) < 0)
 			return -err->code;
 	if (manifest_check(manifest, workloads->namespace, err) < 0)
 		return -err->code;
-	if (workloads->has_replicas && manifest->workload_count > 1)
+	if (workloads->has_replicas && manifest->job_count > 1)
 		return err_set(err, EINVAL, "--replicas is for one workload, but there are %zu",
-		               manifest->workload_count);
+		               manifest->job_count);
+	for (const struct manifest_object *object = manifest->objects;
+	     object < manifest->objects + manifest->count; object++)
+		if ((object->is_workload || (object->is_job && !object->is_unknown)) &&
+		    check_object(workloads, object, err) < 0)
+			return -err->code;
 
 	workloads->items = xcalloc(manifest->workload_count, sizeof(*workloads->items));
 	for (size_t i = 0; i < manifest->count; i++)
@@ -98,8 +124,9 @@ int workloads_read(struct workloads *workloads, struct err *err)
 
 static bool needs_namespace(const struct workloads *workloads)
 {
-	for (size_t i = 0; i < workloads->count; i++)
-		if (!workloads->items[i].object->namespace)
+	for (size_t i = 0; i < workloads->manifest.count; i++)
+		if ((workloads->manifest.objects[i].is_job || workloads->manifest.objects[i].is_workload) &&
+		    !workloads->manifest.objects[i].namespace)
 			return true;
 	return false;
 }
@@ -150,4 +177,5 @@ void workloads_free(struct workloads *workloads)
 	free_jobs(workloads);
 	free(workloads->files.at);
 	manifest_clear(&workloads->manifest);
+	catalog_free(&workloads->catalog);
 }

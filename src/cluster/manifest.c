@@ -3,6 +3,9 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/map.h"
+#include "jobs/beside.h"
+#include "jobs/gang.h"
 
 static const struct {
 	const char *kind, *api_version;
@@ -91,7 +94,7 @@ static int read_identity(struct manifest_object *object, const struct catalog *c
 	if (classify(object, api_version, err) < 0)
 		return -err->code;
 	object->rules = catalog_find(catalog, api_version, object->kind);
-	object->is_job = !object->rules || !object->rules->makes_no_pods;
+	object->is_job = job_is_made_of(object->rules, object->json);
 	object->is_unknown = !object->rules;
 	if (is_dots(object->name) || is_dots(object->namespace))
 		return err_set(err, EINVAL, "%s: \".\" and \"..\" are not names", object->origin);
@@ -224,54 +227,123 @@ int manifest_read(struct manifest *manifest, const char *path, struct err *err)
 	return read_file(manifest, path, err);
 }
 
-static bool is_same(const struct manifest_object *a, const struct manifest_object *b, const char *namespace)
+static bool is_counted(const struct manifest_object *object)
 {
-	return strcmp(a->name, b->name) == 0 && strcmp(a->kind, b->kind) == 0 &&
-	       str_is(str_of(a->namespace ?: namespace), b->namespace ?: namespace) && a->is_workload &&
-	       b->is_workload && !a->name_is_prefix && !b->name_is_prefix;
+	return object->is_workload || object->is_job;
+}
+
+static int refuse_twins(const struct manifest *manifest, const char *namespace, struct err *err)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	struct map seen = { 0 };
+	int r = 0;
+
+	for (struct manifest_object *object = manifest->objects;
+	     object < manifest->objects + manifest->count && r == 0; object++) {
+		if (!is_counted(object) || object->is_unknown || object->name_is_prefix)
+			continue;
+
+		const char *key = arena_printf(&arena, "%s/%s/%s/%s", object->rules->group ?: "", object->kind,
+		                               object->namespace ?: namespace ?: "", object->name);
+		const struct manifest_object *twin = map_put(&seen, str_of(key), object);
+		if (twin)
+			r = err_set(err, EINVAL, "%s: %s %s is already at %s", object->origin, object->kind,
+			            object->name, twin->origin);
+	}
+	map_free(&seen);
+	return r;
+}
+
+/* Only the first member of a gang stays a job. */
+static void link_gangs(struct manifest *manifest, const char *namespace)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	struct map latest = { 0 };
+
+	manifest->job_count = 0;
+	for (struct manifest_object *object = manifest->objects; object < manifest->objects + manifest->count;
+	     object++) {
+		AUTO_FREE char *key =
+			object->is_workload
+				? gang_key(object->json, object->namespace ?: namespace, manifest->beside)
+				: NULL;
+		struct manifest_object *before =
+			key ? map_put(&latest, str_of(arena_strdup(&arena, key)), object) : NULL;
+
+		object->first_in_gang = object->next_in_gang = NULL;
+		if (before) {
+			object->first_in_gang = before->first_in_gang = before->first_in_gang ?: before;
+			before->next_in_gang = object;
+		}
+		object->is_job = is_counted(object) && !before;
+		manifest->job_count += object->is_job;
+	}
+	map_free(&latest);
 }
 
 int manifest_check(struct manifest *manifest, const char *namespace, struct err *err)
 {
-	const struct manifest_object *objects = manifest->objects;
+	struct manifest_object *objects = manifest->objects;
 	const char *file = manifest->files.len == 1 ? manifest->files.at[0].name : "the files";
 
 	if (manifest->count == 0)
 		return err_set(err, EINVAL, "no objects in %s", file);
 	if (manifest->job_count == 0)
 		return err_set(err, EINVAL,
-		               "no Pod, Deployment, StatefulSet, ReplicaSet, Job or CronJob in %s; "
+		               "no Pod, Deployment, StatefulSet, ReplicaSet, Job or CronJob in %s, nor an "
+		               "operator's job; "
 		               "%s is a %s (%s)",
 		               file, objects->origin, objects->kind,
 		               json_string_value(json_object_get(objects->json, "apiVersion")));
-	for (size_t i = 0; i < manifest->count; i++)
-		for (size_t j = 0; j < i && objects[i].is_workload; j++)
-			if (is_same(&objects[i], &objects[j], namespace))
-				return err_set(err, EINVAL, "%s: %s %s is already at %s", objects[i].origin,
-				               objects[i].kind, objects[i].name, objects[j].origin);
-	return 0;
+	json_decref(manifest->beside);
+	manifest->beside = json_object();
+	for (size_t i = 0; i < manifest->count; i++) {
+		beside_add(manifest->beside, objects[i].json, namespace ?: "default");
+		objects[i].beside = manifest->beside;
+	}
+	link_gangs(manifest, namespace ?: "default");
+	return refuse_twins(manifest, namespace, err);
+}
+
+/* For an error that starts with the path of a field. */
+static int fail_within(const struct manifest_object *object, struct err *err)
+{
+	AUTO_FREE char *field = str_dup((struct str){ err->text, strcspn(err->text, ": ") });
+
+	err_wrap(err, "%s %s", object->kind, object->name);
+	return fail_at(object, field, err);
 }
 
 int manifest_to_workload(const struct manifest_object *object, const char *namespace, struct workload *ret,
                          struct err *err)
 {
-	if (workload_from_json(object->json, namespace, ret, err) == 0)
-		return 0;
+	return workload_from_json(object->json, namespace, ret, err) < 0 ? fail_within(object, err) : 0;
+}
 
-	AUTO_FREE char *field = str_dup((struct str){ err->text, strcspn(err->text, ": ") });
-	err_wrap(err, "%s %s", object->kind, object->name);
-	return fail_at(object, field, err);
+/* Each member is read by itself first, so that an error names its line. */
+static int gang_to_job(const struct manifest_object *first, const char *namespace, struct job *ret,
+                       struct err *err)
+{
+	json_auto_t *members = json_array();
+
+	for (const struct manifest_object *member = first; member; member = member->next_in_gang) {
+		AUTO_WORKLOAD struct workload alone = { 0 };
+
+		if (manifest_to_workload(member, namespace, &alone, err) < 0)
+			return -err->code;
+		json_array_append(members, member->json);
+	}
+	return job_read_gang(members, namespace, first->beside, ret, err) < 0 ? fail_within(first, err) : 0;
 }
 
 int manifest_to_job(const struct manifest_object *object, const char *namespace, struct job *ret,
                     struct err *err)
 {
-	if (job_read(object->rules, object->json, namespace, NULL, ret, err) == 0)
-		return 0;
-
-	AUTO_FREE char *field = str_dup((struct str){ err->text, strcspn(err->text, ": ") });
-	err_wrap(err, "%s %s", object->kind, object->name);
-	return fail_at(object, field, err);
+	if (object->next_in_gang)
+		return gang_to_job(object, namespace, ret, err);
+	if (job_read_among(object->rules, object->json, namespace, object->beside, ret, err) < 0)
+		return fail_within(object, err);
+	return 0;
 }
 
 void manifest_clear(struct manifest *manifest)
@@ -284,6 +356,7 @@ void manifest_clear(struct manifest *manifest)
 		free(file->name);
 		yaml_docs_free(&file->docs);
 	}
+	json_decref(manifest->beside);
 	free(manifest->objects);
 	free(manifest->files.at);
 	*manifest = (struct manifest){ 0 };

@@ -19,13 +19,14 @@ struct manifest_object {
 	/* A job is made of it, if only one whose pods are unknown. Of a gang's members, that holds of the
 	 * first. */
 	bool is_job;
-	bool is_unknown; /* of a kind that is not known, and may make pods */
+	const struct kind *rules; /* of its kind, for jobs/jobs.h; NULL if that is not known */
+	bool is_unknown;          /* of a kind that is not known, and may make pods */
 	/* A gang's members, from the first on. manifest_check sets them. */
 	const struct manifest_object *first_in_gang, *next_in_gang;
 	char *origin; /* "app.yaml:12", to start a message with */
 
 	/* The rest is private. */
-	const struct kind *rules;
+	json_t *beside; /* the manifest's */
 	const char *file;
 	const struct yaml_doc *doc;
 	char *path; /* within the document: "items[3]." or "" */
@@ -58,6 +59,7 @@ struct manifest {
 	size_t job_count;              /* settled by manifest_check */
 	const struct catalog *catalog; /* the user's own kinds, or NULL; set it before the first read */
 
+	json_t *beside; /* see jobs/beside.h */
 	size_t capacity;
 	VEC(struct manifest_file) files;
 };
@@ -70,7 +72,7 @@ int manifest_read(struct manifest *manifest, const char *path, struct err *err);
 int manifest_parse(struct manifest *manifest, const char *name, const char *data, size_t len,
                    struct err *err);
 
-/* Call after the last read: refuses a manifest with no workload, or with the same workload twice.
+/* Call after the last read: finds the gangs, and refuses a manifest with no job, or with the same one twice.
  * `namespace` is that of objects that name none, or NULL if it is not known yet. */
 int manifest_check(struct manifest *manifest, const char *namespace, struct err *err);
 

@@ -4,46 +4,56 @@
 #include "base/yaml.h"
 #include "model/selector.h"
 
+#define CATALOG_MAX_KINDS 1000
+
 struct field;
 struct draft;
 
-/* Where an object keeps one of its roles, or a list or mapping of them. Paths are keys joined by dots. */
+/* Where an object keeps one of its roles, or a list or mapping of them. docs/jobs.md describes each field.
+ * Paths are keys joined by dots, and any may be NULL. */
 struct role_rule {
-	const char *each;      /* a list or mapping of roles, where the other paths then start; or NULL */
-	const char *name;      /* else the value at `name_from`, else the mapping's key */
-	const char *name_from; /* or NULL */
-	const char *template;  /* a pod template, or NULL if there is only a `pod_spec` */
-	const char *pod_spec;
-	const char *replicas;     /* or NULL */
-	int64_t default_replicas; /* where that field is absent */
-	const char *times;        /* the pods of each replica, 1 if absent; or NULL */
-	bool optional;            /* without its template, the object has no such role */
-	/* What the operator adds, up to a NULL key. A value is text, or $name, $role, $pod or $revision. */
-	const struct label *labels;
+	const char *each; /* the other paths start in each of its items */
+	const char *name, *name_from;
+	const char *template, *pod_spec;
+	const struct label *fields; /* from a pod spec's field, or "resources", to a path; up to a NULL key */
+	const char *claim_templates;
+	const char *replicas, *times;
+	int64_t default_replicas;
+	bool optional;
+	const struct label *labels; /* up to a NULL key */
 };
 
 struct kind {
 	const char *group, *kind;
 	bool makes_no_pods;
-	const struct role_rule *roles; /* up to one with neither a template nor a pod spec */
-	bool divisible;                /* the replicas of its one role do not need each other */
-	const char *suspend;           /* the path of its switch, or NULL */
+	const struct role_rule *roles;
+	size_t role_count;
+	bool divisible;      /* the replicas of its one role do not need each other */
+	const char *suspend; /* the path of its switch, or NULL */
 
-	/* For the built-in kinds that rules cannot describe: reads the whole object, or finishes each role.
-	 */
+	/* For the built-in kinds that rules do not describe in full: reads the whole object in their place,
+	 * or finishes each role that they find. */
 	void (*read)(struct field object);
 	void (*finish_role)(struct field object, struct field role, struct draft *draft);
 };
 
-/* All zeros is empty. */
+/* A user's kinds. All zeros is empty. */
 struct catalog {
 	struct arena arena;
 	struct kind *kinds;
 	size_t count;
 };
 
+/* Adds the kinds of one document. Errors name the file and the line. */
+int catalog_add(struct catalog *catalog, const struct yaml_doc *doc, const char *file, struct err *err);
+
 /* NULL if the kind is not known. The catalog, which may be NULL, goes before what is built in. */
 const struct kind *catalog_find(const struct catalog *catalog, const char *api_version, const char *kind);
+/* The built-in kind of the group that `kind` may be a misspelling of, or NULL. */
+const char *catalog_closest(const char *api_version, const char *kind);
+
+/* "apps" of "apps/v1", and "" of "v1". */
+struct str api_group(const char *api_version);
 
 void catalog_free(struct catalog *catalog);
 #define AUTO_CATALOG __attribute__((cleanup(catalog_free)))

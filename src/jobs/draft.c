@@ -1,43 +1,45 @@
 #include "jobs/draft.h"
 
 #include "base/mem.h"
+#include "jobs/topology.h"
+#include "model/template_check.h"
 
 struct draft draft_of(const char *name, struct field template)
 {
 	if (!jv_present(template.value))
 		at_fail(template, "missing");
-	at_has(template, "metadata.labels.any");
-	at_has(template, "spec.any");
 	return (struct draft){ name, template, at_copy(template, ""), .count = 1 };
 }
 
-void draft_count(struct draft *draft, struct field replicas, int64_t otherwise)
+struct draft draft_blank(const char *name, struct field source)
 {
-	draft->count = at_count(replicas, "", otherwise);
-	draft->count_path = replicas.path;
+	return (struct draft){ name, source, reading_keep(source.reading, json_object()), .count = 1 };
 }
 
-json_t *json_make(json_t *object, const char *path)
+json_t *draft_spec(struct draft *draft)
 {
-	struct str rest = str_of(path), key;
+	return edit_mapping(draft->template, "spec");
+}
 
-	while (str_next(&rest, '.', &key)) {
-		if (!json_is_object(json_object_getn(object, key.at, key.len)))
-			json_object_setn_new(object, key.at, key.len, json_object());
-		object = json_object_getn(object, key.at, key.len);
-	}
-	return object;
+json_t *draft_container(struct draft *draft)
+{
+	return json_array_get(json_object_get(draft_spec(draft), "containers"), 0);
+}
+
+void draft_count(struct draft *draft, struct field parent, const char *path, int64_t otherwise)
+{
+	draft->count = at_count(parent, path, otherwise);
+	draft->count_path = at(parent, path).path;
 }
 
 void draft_label(struct draft *draft, const char *key, const char *value)
 {
-	if (value)
-		json_object_set_new(json_make(draft->template, "metadata.labels"), key, json_string(value));
+	edit_text(edit_mapping(draft->template, "metadata.labels"), key, value);
 }
 
-const char *name_label(struct field object)
+void draft_label_number(struct draft *draft, const char *key, int64_t value)
 {
-	return at_text(object, "metadata.name") ?: LABEL_PER_REVISION;
+	draft_label(draft, key, reading_text(draft->source.reading, "%lld", (long long)value));
 }
 
 static const char *keep(struct job *job, const char *text)
@@ -45,12 +47,44 @@ static const char *keep(struct job *job, const char *text)
 	return text ? arena_strdup(&job->arena, text) : NULL;
 }
 
-/* A ReplicaSet makes pods of its template as it stands, so the role is read as one. */
+void draft_owner(struct draft *draft, const char *key, struct field object)
+{
+	struct job *job = object.reading->job;
+
+	draft_label(draft, key, name_label(object));
+	if (!job->owner_label.key && at_text(object, "metadata.name"))
+		job->owner_label = (struct label){ keep(job, key), job->name };
+}
+
+void draft_job_labels(struct draft *draft, bool indexed)
+{
+	draft_label(draft, "job-name", LABEL_PER_REVISION);
+	draft_label(draft, "batch.kubernetes.io/job-name", LABEL_PER_REVISION);
+	draft_label(draft, "controller-uid", LABEL_PER_REVISION);
+	draft_label(draft, "batch.kubernetes.io/controller-uid", LABEL_PER_REVISION);
+	draft_label(draft, "batch.kubernetes.io/job-completion-index", indexed ? LABEL_PER_POD : NULL);
+}
+
+const char *name_label(struct field object)
+{
+	return at_text(object, "metadata.name") ?: LABEL_PER_REVISION;
+}
+
+void refuse_strays(struct field role)
+{
+	struct err err;
+
+	if (template_check_strays(role.value, &err) < 0)
+		at_fail_within(role, &err);
+}
+
+/* A ReplicaSet makes pods of its template as it stands, and a StatefulSet adds claims. */
 static int parse_pod(const struct job *job, const struct draft *draft, struct workload *ret, struct err *err)
 {
-	json_auto_t *set =
-		json_pack("{ss s{ss} s{sO sO*}}", "kind", "ReplicaSet", "metadata", "name", job->name, "spec",
-	                  "template", draft->template, "volumeClaimTemplates", draft->claim_templates);
+	json_auto_t *set = json_pack("{ss s{ss} s{sO sO*}}", "kind",
+	                             draft->claim_templates ? "StatefulSet" : "ReplicaSet", "metadata",
+	                             "name", job->name, "spec", "template", draft->template,
+	                             "volumeClaimTemplates", draft->claim_templates);
 	struct err whole;
 
 	if (workload_from_json(set, job->namespace, ret, &whole) == 0)
@@ -84,14 +118,14 @@ void draft_finish(struct draft *draft)
 	}
 	pod.kind = job->kind;
 	pod.wanted = draft->count;
-	*ARENA_PUSH(&job->arena, job->roles, job->role_count) = (struct role){
+	pod.objects.count = 0;
+
+	struct role *role = ARENA_PUSH(&job->arena, job->roles, job->role_count);
+	*role = (struct role){
 		.name = keep(job, draft->name ?: "main"),
 		.pod = pod,
-		.template = json_incref(draft->template),
+		.template = json_incref(reading_copy(reading, draft->template)),
 		.count_path = keep(job, draft->count_path),
-		.topology_key = keep(job, draft->topology_key),
-		.group_size = draft->group_size,
-		.group_set = draft->group_set,
-		.exclusive = draft->exclusive,
 	};
+	topology_group_role(role, draft);
 }

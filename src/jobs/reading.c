@@ -2,13 +2,17 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <strings.h>
 
+#include "base/cancel.h"
 #include "base/mem.h"
 #include "model/field.h"
 
 enum {
 	SENTENCE_SIZE = 400,
 	SENTENCES_MAX = 16,
+	WORK_MAX = 48 << 20,
+	WORK_OF_FIELD = 64,
 };
 
 /* Declares `text`, and fills it from the variable arguments. */
@@ -32,18 +36,52 @@ void reading_end(struct reading *reading)
 	arena_free(&reading->scratch);
 }
 
+bool reading_spend(struct reading *reading, size_t work)
+{
+	reading->spent += work;
+	if (reading->spent > WORK_MAX || cancelled())
+		at_fail((struct field){ reading, .path = "spec" }, "too large to work out its pods");
+	return !reading->failed;
+}
+
+void reading_makes(struct reading *reading, const char *resource, int64_t count)
+{
+	struct made_objects *objects = &reading->objects;
+
+	for (size_t i = 0; i < objects->count; i++) {
+		if (strcmp(objects->items[i].resource, resource) == 0) {
+			objects->items[i].count = add_saturating(objects->items[i].count, count);
+			return;
+		}
+	}
+	*ARENA_PUSH(&reading->scratch, objects->items, objects->count) =
+		(struct made_object){ resource, count };
+}
+
 json_t *reading_keep(struct reading *reading, json_t *json)
 {
 	json_array_append_new(reading->kept, json);
 	return json;
 }
 
+json_t *reading_copy(struct reading *reading, const json_t *json)
+{
+	bool allowed =
+		json && !reading->failed && reading_spend(reading, json_dumpb(json, NULL, 0, JSON_COMPACT));
+
+	return reading_keep(reading, allowed ? json_deep_copy(json) : json_object());
+}
+
 struct field reading_parse(struct reading *reading, const char *text, const char *path)
 {
 	struct field field = { reading, .path = path };
-	struct jv_parser *parser = jv_parser_new();
 	struct err err;
 
+	/* The object itself is within the limits of a manifest. */
+	if (reading->parser_count && !reading_spend(reading, 8 * str_of(text).len + 4096))
+		return field;
+
+	struct jv_parser *parser = jv_parser_new();
 	*ARENA_PUSH(&reading->scratch, reading->parsers, reading->parser_count) = parser;
 	if (jv_parse(parser, str_of(text), &field.value, &err) < 0)
 		at_fail(field, "%s", err.text);
@@ -52,7 +90,8 @@ struct field reading_parse(struct reading *reading, const char *text, const char
 
 struct field reading_view(struct reading *reading, const json_t *json, const char *path)
 {
-	AUTO_FREE char *text = json_dumps(json, JSON_COMPACT | JSON_REAL_PRECISION(15));
+	AUTO_FREE char *text =
+		reading->failed ? NULL : json_dumps(json, JSON_COMPACT | JSON_REAL_PRECISION(15));
 
 	return reading_parse(reading, text, path);
 }
@@ -120,12 +159,15 @@ static struct field member(struct field field, const char *key, struct jv value)
 {
 	const char *path = reading_text(field.reading, "%s%s%s", field.path, *field.path ? "." : "", key);
 
+	reading_spend(field.reading, WORK_OF_FIELD + strlen(path));
 	return (struct field){ field.reading, value, path, key };
 }
 
 struct field at_key(struct field field, const char *key)
 {
 	expect(field, JV_OBJECT, "a mapping");
+	if (!reading_spend(field.reading, jv_len(field.value)))
+		return (struct field){ field.reading, .path = "", .key = key };
 	return member(field, key, jv_get(field.value, key));
 }
 
@@ -143,9 +185,32 @@ bool at_has(struct field field, const char *path)
 	return jv_present(at(field, path).value);
 }
 
+/* "replica: 8" must not pass for the default number of replicas. */
+static void refuse_misspelling(struct field parent, const char *key)
+{
+	struct str stem = str_of(key), typed;
+	struct jv value;
+
+	str_chop(&stem, "s");
+	JV_EACH_MEMBER (typed, value, parent.value) {
+		const char *whole = typed.at;
+
+		str_chop(&typed, "s");
+		if (typed.len == stem.len && strncasecmp(typed.at, stem.at, stem.len) == 0 &&
+		    strcmp(whole, key) != 0)
+			at_fail(member(parent, whole, value), "unknown field; did you mean %s?", key);
+	}
+}
+
 int64_t at_count(struct field field, const char *path, int64_t otherwise)
 {
-	field = at(field, path);
+	const char *dot = strrchr(path, '.');
+	struct field parent =
+		dot ? at(field, reading_text(field.reading, "%.*s", (int)(dot - path), path)) : field;
+
+	field = at(parent, dot ? dot + 1 : path);
+	if (*path && !jv_present(field.value) && !field.reading->failed)
+		refuse_misspelling(parent, field.key);
 	if (!expect(field, JV_INT, "an integer, without quotes"))
 		return otherwise;
 
@@ -153,6 +218,18 @@ int64_t at_count(struct field field, const char *path, int64_t otherwise)
 	if (count >= 0 && count <= INT32_MAX)
 		return count;
 	at_fail(field, "%lld is outside 0 to %d", (long long)count, INT32_MAX);
+	return otherwise;
+}
+
+int64_t at_count_text(struct field field, int64_t otherwise)
+{
+	const char *text = at_text(field, "");
+	int64_t count;
+
+	if (text && str_to_int(str_trim(str_of(text)), &count) && count >= 0 && count <= INT32_MAX)
+		return count;
+	if (text)
+		at_fail(field, "\"%.64s\" is not a whole number from 0 to %d", text, INT32_MAX);
 	return otherwise;
 }
 
@@ -168,9 +245,19 @@ const char *at_text(struct field field, const char *path)
 	struct err err;
 
 	field = at(field, path);
-	if (field_value_text(&field.reading->scratch, field.value, "", &text, &err) < 0)
+	if (reading_spend(field.reading, jv_str(field.value).len) &&
+	    field_value_text(&field.reading->scratch, field.value, "", &text, &err) < 0)
 		at_fail_within(field, &err);
 	return *text ? text : NULL;
+}
+
+const char *at_scalar(struct field field)
+{
+	if (jv_type(field.value) == JV_BOOL)
+		return jv_true(field.value) ? "true" : "false";
+	if (jv_type(field.value) == JV_DOUBLE)
+		return reading_text(field.reading, "%.15g", jv_double(field.value, 0));
+	return at_text(field, "");
 }
 
 bool at_is(struct field field, const char *path, const char *text)
@@ -181,8 +268,12 @@ bool at_is(struct field field, const char *path, const char *text)
 json_t *at_copy(struct field field, const char *path)
 {
 	field = at(field, path);
-	return reading_keep(field.reading,
-	                    expect(field, JV_OBJECT, "a mapping") ? jv_to_json(field.value) : json_object());
+	if (!expect(field, JV_OBJECT, "a mapping") || field.reading->failed)
+		return reading_keep(field.reading, json_object());
+
+	json_t *copy = reading_keep(field.reading, jv_to_json(field.value));
+	reading_spend(field.reading, json_dumpb(copy, NULL, 0, JSON_COMPACT));
+	return copy;
 }
 
 json_t *at_copy_list(struct field field, const char *path)
@@ -225,7 +316,7 @@ bool at_next(struct field_cursor *cursor, struct field *item)
 	struct str key;
 	struct jv value;
 
-	if (within.reading->failed)
+	if (!reading_spend(within.reading, WORK_OF_FIELD))
 		return false;
 	if (jv_type(within.value) == JV_OBJECT) {
 		if (!jv_next_member(&cursor->rest, &key, &value))
@@ -247,6 +338,8 @@ struct field at_named(struct field list, const char *name)
 
 	expect(list, JV_ARRAY, "a list");
 	JV_EACH (item, list.value) {
+		if (!reading_spend(list.reading, 1 + jv_len(item)))
+			break;
 		if (name && str_is(jv_str(jv_get(item, "name")), name))
 			return (struct field){ list.reading, item,
 				               reading_text(list.reading, "%s[%zu]", list.path, index) };

@@ -12,7 +12,9 @@ struct reading {
 	json_t *kept; /* an array of what reading_keep was given */
 	struct jv_parser **parsers;
 	size_t parser_count;
-	int group_sets; /* how many have been given out */
+	struct strings group_sets; /* their names; a set's number is its place, from 1 */
+	struct made_objects objects;
+	size_t spent;
 	bool failed;
 	struct err err;
 };
@@ -29,8 +31,16 @@ struct reading reading_begin(struct job *job, const struct cluster *cluster);
 void reading_end(struct reading *reading);
 #define AUTO_READING __attribute__((cleanup(reading_end)))
 
+/* Counts work, in about the time that a byte takes to copy, and fails the reading when there has been too
+ * much. False if it has failed. */
+bool reading_spend(struct reading *reading, size_t work);
+/* The operator makes this many objects that a quota can count, such as "jobs.batch". */
+void reading_makes(struct reading *reading, const char *resource, int64_t count);
+
 /* Takes `json` over until the reading ends, and returns it. */
 json_t *reading_keep(struct reading *reading, json_t *json);
+/* A deep copy that lasts as long. */
+json_t *reading_copy(struct reading *reading, const json_t *json);
 /* A view of other JSON, such as a runtime. Errors in it start with `path`. */
 struct field reading_parse(struct reading *reading, const char *text, const char *path);
 struct field reading_view(struct reading *reading, const json_t *json, const char *path);
@@ -54,8 +64,12 @@ struct field at_key(struct field field, const char *key);
 bool at_has(struct field field, const char *path);
 /* These insist on the type. A count is from 0 to INT32_MAX, and absent text is NULL, as is "". */
 int64_t at_count(struct field field, const char *path, int64_t otherwise);
+/* The same for text that holds a count, as an annotation does. */
+int64_t at_count_text(struct field field, int64_t otherwise);
 bool at_true(struct field field, const char *path);
 const char *at_text(struct field field, const char *path);
+/* Any string, number or boolean as text, for settings that people leave unquoted. */
+const char *at_scalar(struct field field);
 bool at_is(struct field field, const char *path, const char *text);
 /* A mapping's copy that lasts until the reading ends; an empty one if it is absent. */
 json_t *at_copy(struct field field, const char *path);

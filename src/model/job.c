@@ -25,6 +25,7 @@ void job_free(struct job *job)
 		free_roles(&job->stages[i]);
 	free_roles(job);
 	json_decref(job->object);
+	json_decref(job->beside);
 	arena_free(&job->arena);
 	*job = (struct job){ 0 };
 }

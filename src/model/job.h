@@ -16,7 +16,7 @@ struct role {
 	int64_t group_size;
 	/* Roles with the same number, other than 0, have as many groups, and their nth share a domain. */
 	int group_set;
-	bool exclusive; /* no two of the groups may share a domain */
+	bool exclusive; /* its groups share no domain with each other, or with those of other such roles */
 };
 
 struct job {
@@ -24,6 +24,7 @@ struct job {
 	const char *api_version, *kind, *namespace, *name;
 	struct labels labels, annotations; /* the object's own */
 	json_t *object; /* what it was read from, or a gang's first member; never changed */
+	json_t *beside; /* the objects that came with it: see jobs/beside.h; or NULL */
 	bool native;    /* one Pod, Deployment, StatefulSet, ReplicaSet, Job or CronJob */
 
 	/* A sentence that says why its pods are not known at all. It then has no roles, and may or may not
