@@ -54,7 +54,7 @@ static void count_admitted(struct query *query, const struct quota_line *lines, 
 	struct replica_range range = count_replicas(query);
 	fit->replicas = MIN(range.most, MIN(by_quota, by_need));
 	if (range.least < fit->replicas)
-		query_leave_out(query, UNCOUNTED_SCHEDULING_ORDER, NULL);
+		query_leave_out_beyond(query, range.least, UNCOUNTED_SCHEDULING_ORDER, NULL);
 	if (!explain)
 		return;
 	if (fit->replicas < range.most)
@@ -96,6 +96,8 @@ static void conclude(struct query *query, const struct quota_line *lines, size_t
 	}
 	ret->uncounted = copy_strings(&ret->arena, &query->uncounted);
 	ret->uncounted_details = copy_strings(&ret->arena, &query->uncounted_details);
+	ret->warnings = copy_strings(&ret->arena, &query->warnings);
+	ret->certain = MIN(ret->replicas, query->sure_up_to);
 	ret->accuracy = query->uncounted.count ? FIT_UPPER_BOUND : FIT_EXACT;
 }
 

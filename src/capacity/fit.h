@@ -47,12 +47,14 @@ struct fit {
 	struct arena arena;
 	enum fit_accuracy accuracy;
 	int64_t replicas; /* 0 when unknown */
+	int64_t certain;  /* of those, how many fit whatever is uncounted */
 	int64_t pending_pods;
 	bool pending_known;
 	struct fit_limit *limits; /* most nodes first */
 	size_t limit_count;
 	struct strings uncounted;         /* why it is an upper bound */
 	struct strings uncounted_details; /* sentences that say more, for some of those */
+	struct strings warnings;          /* what would keep replicas from starting once they are bound */
 	const char *error;                /* why it is unknown */
 };
 

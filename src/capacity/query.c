@@ -13,6 +13,7 @@ enum {
 void query_begin(struct query *query, const struct cluster *cluster, const struct workload *workload)
 {
 	*query = (struct query){ .cluster = cluster, .pod = *workload, .slots = cluster_node_slots(cluster) };
+	query->sure_up_to = INT64_MAX;
 	query->pod.arena = (struct arena){ 0 };
 	query->pod.namespace = workload->namespace ?: "";
 	while (query->cause_count < BLAME_FIRST)
@@ -44,15 +45,28 @@ void query_filter(struct query *query)
 	weigh_doubts(query);
 }
 
-void query_leave_out(struct query *query, const char *name, const char *detail)
+static void add_sentence(struct query *query, struct strings *list, const char *sentence)
 {
-	struct strings *details = &query->uncounted_details;
+	if (sentence && list->count < DETAILS_MAX && !strings_contain(list, sentence))
+		*ARENA_PUSH(&query->arena, list->items, list->count) = arena_strdup(&query->arena, sentence);
+}
 
+void query_leave_out_beyond(struct query *query, int64_t replicas, const char *name, const char *detail)
+{
+	query->sure_up_to = MIN(query->sure_up_to, replicas);
 	if (!strings_contain(&query->uncounted, name))
 		*ARENA_PUSH(&query->arena, query->uncounted.items, query->uncounted.count) = name;
-	if (detail && details->count < DETAILS_MAX && !strings_contain(details, detail))
-		*ARENA_PUSH(&query->arena, details->items, details->count) =
-			arena_strdup(&query->arena, detail);
+	add_sentence(query, &query->uncounted_details, detail);
+}
+
+void query_leave_out(struct query *query, const char *name, const char *detail)
+{
+	query_leave_out_beyond(query, 0, name, detail);
+}
+
+void query_warn(struct query *query, const char *warning)
+{
+	add_sentence(query, &query->warnings, warning);
 }
 
 bool query_left_out(const struct query *query, const char *name)

@@ -48,6 +48,13 @@ struct finding {
 	const char *topology_key;
 };
 
+/* The first replica ties all others to its domain, as when they share a claim that is made where it lands. */
+struct gathering {
+	const uint32_t *domains; /* for each slot */
+	struct fit_limit limit;  /* what is blamed outside that domain */
+	const char *name;        /* the same for the same claim, whichever workload asks; or NULL */
+};
+
 enum {
 	BLAME_NONE,
 	BLAME_NO_NODE, /* the slot is empty */
@@ -58,6 +65,8 @@ struct query {
 	struct arena arena;
 	const struct cluster *cluster;
 	struct strings uncounted, uncounted_details;
+	int64_t sure_up_to; /* what is left out cannot stop this many replicas */
+	struct strings warnings;
 
 	/* The pod that admission would store. It shares arrays with the workload: replace them,
 	 * never append. */
@@ -96,6 +105,10 @@ struct query {
 	bool gathers; /* they have affinity to each other and to no other pod, so the first decides where all
 	                 go */
 
+	struct gathering *gatherings;
+	size_t gathering_count;
+	struct volume_plan *volumes; /* NULL if the pod has none */
+
 	struct topology *topologies;
 	size_t topology_count;
 	enum {
@@ -115,6 +128,10 @@ void query_filter(struct query *query);
 
 /* Makes the count an upper bound. `detail` is a sentence that gives the cause, or NULL; it is copied. */
 void query_leave_out(struct query *query, const char *name, const char *detail);
+/* The same for something that cannot stop the first `replicas`. */
+void query_leave_out_beyond(struct query *query, int64_t replicas, const char *name, const char *detail);
+/* A sentence about what would keep replicas from starting once they are bound. It is copied. */
+void query_warn(struct query *query, const char *warning);
 bool query_left_out(const struct query *query, const char *name);
 
 /* The count needs objects of this kind, and some may be missing. */
@@ -180,6 +197,12 @@ void filter_by_pods(struct query *query);
 const uint32_t *query_domains(struct query *query, const char *topology_key);
 
 /* count.c */
+
+/* What it points to must last as long as the query. */
+static inline void query_gather(struct query *query, struct gathering gathering)
+{
+	*ARENA_PUSH(&query->arena, query->gatherings, query->gathering_count) = gathering;
+}
 
 /* How many replicas the nodes take, quota aside. Blames the nodes that a rule stops. */
 struct replica_range count_replicas(struct query *query);
