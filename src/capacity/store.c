@@ -21,7 +21,7 @@ static store_parser *const parsers[KIND_COUNT] = {
 	[KIND_PERSISTENT_VOLUME... KIND_VOLUME_ATTACHMENT] = volumes_parse_object,
 	[KIND_RESOURCE_CLAIM... KIND_DEVICE_TAINT_RULE] = devices_parse_object,
 	[KIND_DISRUPTION_BUDGET] = standing_parse_budget,
-	[KIND_CLUSTER_QUEUE... KIND_COHORT] = queues_parse_object,
+	[KIND_CLUSTER_QUEUE... KIND_TOPOLOGY] = queues_parse_object,
 	[KIND_TRAINING_RUNTIME... KIND_CLUSTER_SERVING_RUNTIME] = keep_text,
 };
 
