@@ -1,9 +1,11 @@
 /* From each node's room to a number of replicas. */
 #include "capacity/query.h"
+#include "capacity/volumes/volumes.h"
 
-/* The domains of each affinity term. Replicas that gather stay in the cell of nodes that share them all. */
+/* The domains of each affinity term and gathering. The replicas stay in the cell of nodes that share them
+ * all. */
 struct cells {
-	const uint32_t *domains[WORKLOAD_MAX_RULES];
+	const uint32_t **domains;
 	size_t count;
 };
 
@@ -26,12 +28,15 @@ static int by_cell(const void *left, const void *right, void *cells)
  * replica could land. */
 static int64_t choose_cell(struct query *query, uint32_t *nodes, struct candidates *candidates)
 {
-	struct cells cells = { .count = query->pod.affinity.count };
+	struct cells cells = { 0 };
 	const size_t count = candidates->count;
 	int64_t least = INT64_MAX, most = 0;
 
-	for (size_t i = 0; i < cells.count; i++)
-		cells.domains[i] = query_domains(query, query->pod.affinity.items[i].topology_key);
+	for (size_t i = 0; query->gathers && i < query->pod.affinity.count; i++)
+		*ARENA_PUSH(&query->arena, cells.domains, cells.count) =
+			query_domains(query, query->pod.affinity.items[i].topology_key);
+	for (size_t i = 0; i < query->gathering_count; i++)
+		*ARENA_PUSH(&query->arena, cells.domains, cells.count) = query->gatherings[i].domains;
 	qsort_r(nodes, count, sizeof(*nodes), by_cell, &cells);
 	for (size_t start = 0, end = 0; start < count; start = end) {
 		while (end < count && compare_cells(&cells, nodes[start], nodes[end]) == 0)
@@ -51,16 +56,20 @@ static int64_t choose_cell(struct query *query, uint32_t *nodes, struct candidat
 	uint8_t *chosen = ARENA_NEW(&query->arena, uint8_t, query->slots);
 	for (size_t i = 0; i < candidates->count; i++)
 		chosen[candidates->nodes[i]] = 1;
-	query_narrow(query, chosen,
-	             query_cause(query, FIT_POD_AFFINITY, NULL, query->pod.affinity.items[0].topology_key));
+	struct fit_limit limit = query->gathers
+	                                 ? (struct fit_limit){ FIT_POD_AFFINITY, NULL,
+		                                               query->pod.affinity.items[0].topology_key }
+	                                 : query->gatherings[0].limit;
+	query_narrow(query, chosen, query_cause(query, limit.reason, limit.resource, limit.detail));
 	return least;
 }
 
-struct replica_range count_replicas(struct query *query)
+static struct replica_range count_alike(struct query *query)
 {
+	const bool gathers = query->gathers || query->gathering_count;
 	int64_t total = 0;
 
-	if (!query->rule_count && !query->gathers) {
+	if (!query->rule_count && !gathers) {
 		for (size_t slot = 0; slot < query->slots; slot++)
 			total += query->fitting[slot];
 		return (struct replica_range){ total, total };
@@ -72,9 +81,27 @@ struct replica_range count_replicas(struct query *query)
 		if (query->fitting[slot])
 			nodes[candidates.count++] = slot;
 
-	int64_t least = query->gathers ? choose_cell(query, nodes, &candidates) : INT64_MAX;
+	int64_t least = gathers ? choose_cell(query, nodes, &candidates) : INT64_MAX;
 	struct replica_range range =
 		replica_range_count(query->rules, query->rule_count, &candidates, query->blame);
 	range.least = MIN(range.least, least);
 	return range;
+}
+
+struct replica_range count_replicas(struct query *query)
+{
+	struct fit_limit limit;
+
+	if (!volumes_tie_ordinals(query))
+		return count_alike(query);
+
+	struct replica_range tied = volumes_count_ordinals(query, &limit), range = count_alike(query);
+	if (tied.most < range.most) {
+		uint8_t cause = query_cause(query, limit.reason, limit.resource, limit.detail);
+
+		for (size_t slot = 0; slot < query->slots; slot++)
+			if (query->fitting[slot])
+				query->blame[slot] = cause;
+	}
+	return (struct replica_range){ MIN(tied.least, range.least), MIN(tied.most, range.most) };
 }
