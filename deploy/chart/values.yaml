@@ -118,7 +118,9 @@ fleet:
   writeStatus: false
   # A Secret with tls.crt, tls.key and ca.crt, for mutual TLS on the gRPC port.
   tlsSecret: ""
-  replicas: 1
+  replicas: 2
+  # How long a replica goes on serving once it is told to stop, while the Service forgets it.
+  shutdownDelaySeconds: 5
   resources:
     requests: {cpu: 100m, memory: 128Mi}
   nodeSelector: {kubernetes.io/os: linux}

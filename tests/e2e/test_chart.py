@@ -42,6 +42,15 @@ def test_the_fleets_rights_are_those_of_the_example_for_members():
     assert sorted(chart, key=str) == sorted(rules_of("../examples/karmada/member-rbac.yaml"), key=str)
 
 
+def test_the_fleet_keeps_a_replica_in_service_through_a_rollout():
+    objects = render("fleet.enabled=true,fleet.shutdownDelaySeconds=40")
+    spec, budget = (objects[kind, "gleaner-fleet"]["spec"] for kind in ("Deployment", "PodDisruptionBudget"))
+    pod = spec["template"]["spec"]
+    assert (spec["replicas"], spec["strategy"]["rollingUpdate"]["maxUnavailable"]) == (2, 0)
+    assert "--shutdown-delay=40s" in pod["containers"][0]["args"] and pod["terminationGracePeriodSeconds"] > 40 + 12
+    assert budget["selector"] == spec["selector"]
+
+
 def test_only_the_agent_may_load_bpf_and_only_if_it_is_to():
     def added(objects, kind, name):
         pod = objects[kind, name]["spec"]["template"]["spec"]
@@ -227,7 +236,7 @@ def test_install_upgrade_and_uninstall(node, release):
     assert release.marks() == marks
 
     has_crds = any("customresourcedefinitions" in each for each in objects)
-    active = ["fleet.enabled=true", f"crds.install={json.dumps(not has_crds)}"]
+    active = ["fleet.enabled=true,fleet.replicas=1,fleet.shutdownDelaySeconds=0", f"crds.install={json.dumps(not has_crds)}"]
     assert "EVICT the batch pods" in release.deploy(*active)
     agent = release.ready_pod("agent", other_than=watcher)
     wait_until(lambda: node.offer(BATCH_CPU) and node.offer(BATCH_MEMORY), "the offer")

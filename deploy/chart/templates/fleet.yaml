@@ -1,11 +1,12 @@
 {{- if .Values.fleet.enabled }}
 {{- $name := printf "%s-fleet" (include "gleaner.name" .) }}
 {{- $fleet := .Values.fleet }}
+{{- $delay := int (dig "shutdownDelaySeconds" 5 $fleet) }}
 {{- if and $fleet.karmadaContext (not $fleet.kubeconfigSecret) }}
 {{- fail "fleet.karmadaContext names a context, so it needs fleet.kubeconfigSecret" }}
 {{- end }}
-{{- if and $fleet.writeStatus (or (not $fleet.karmadaContext) (gt (int $fleet.replicas) 1)) }}
-{{- fail "fleet.writeStatus needs fleet.karmadaContext, and a single replica to do the writing" }}
+{{- if and $fleet.writeStatus (not $fleet.karmadaContext) }}
+{{- fail "fleet.writeStatus needs fleet.karmadaContext" }}
 {{- end }}
 apiVersion: apps/v1
 kind: Deployment
@@ -15,6 +16,8 @@ metadata:
   labels: {{- include "gleaner.labels" (list . "fleet") | nindent 4 }}
 spec:
   replicas: {{ int $fleet.replicas }}
+  strategy:
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
   selector:
     matchLabels: {{- include "gleaner.selector" (list . "fleet") | nindent 6 }}
   template:
@@ -28,6 +31,13 @@ spec:
       {{- end }}
       nodeSelector: {{ toJson $fleet.nodeSelector }}
       tolerations: {{ toJson $fleet.tolerations }}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "gleaner.selector" (list . "fleet") | nindent 14 }}
+      terminationGracePeriodSeconds: {{ add $delay 25 }}
       {{- include "gleaner.pullSecrets" . | nindent 6 }}
       containers:
         - name: fleet
@@ -36,6 +46,7 @@ spec:
             - fleet
             - --listen=:10351
             - --grpc-listen=:10352
+            - --shutdown-delay={{ $delay }}s
             {{- if $fleet.kubeconfigSecret }}
             - --kubeconfig=/etc/gleaner/members/kubeconfig
             - --all-contexts
@@ -91,6 +102,20 @@ spec:
   ports:
     - {name: http, port: 10351, targetPort: http}
     - {name: grpc, port: 10352, targetPort: grpc}
+{{- if gt (int $fleet.replicas) 1 }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "gleaner.labels" (list . "fleet") | nindent 4 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- include "gleaner.selector" (list . "fleet") | nindent 6 }}
+{{- end }}
 {{- if not $fleet.kubeconfigSecret }}
 ---
 apiVersion: v1
