@@ -2,6 +2,7 @@
 #include "cli/clusters.h"
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "cli/workloads.h"
 #include "fleet/fleet.h"
 
 /* Half a TLS setting must not quietly become plaintext. */
@@ -37,8 +38,10 @@ static int check_models(const struct models *models, const struct sources *sourc
 int cmd_fleet(int argc, char **argv)
 {
 	AUTO_MODELS struct models models = { 0 };
+	AUTO_CATALOG struct catalog catalog = { 0 };
 	struct fleet_options options = { "127.0.0.1:10352", "127.0.0.1:10351",
-		                         .query_timeout_ns = 10 * NS_PER_S, .models = &models };
+		                         .query_timeout_ns = 10 * NS_PER_S, .models = &models,
+		                         .catalog = &catalog };
 	int64_t max_age_ns = 60 * NS_PER_S;
 	const char *models_path = NULL;
 	bool skip_client_verify = false;
@@ -68,6 +71,7 @@ int cmd_fleet(int argc, char **argv)
 		  .duration_ns = &options.shutdown_delay_ns },
 		{ "models", 0, "FILE", "Grades, as for \"gleaner model\", where Karmada gives none",
 		  .text = &models_path },
+		KINDS_FLAG(&catalog),
 		{ "karmada-context", 0, "NAME", "Follow spec.resourceModels of the Clusters in this context",
 		  .text = &options.karmada_context },
 		{ "write-status", 0, NULL, "Keep those Clusters' nodeSummary and resourceSummary current",

@@ -11,6 +11,16 @@ void report_json(struct buf *text, json_t *document)
 	json_decref(document);
 }
 
+const char *report_namespace(const struct report *report, struct err *err)
+{
+	const char *namespace = http_query(&report->request, "namespace") ?: "default";
+
+	if (namespace[0] && !namespace[strspn(namespace, "abcdefghijklmnopqrstuvwxyz0123456789-")])
+		return namespace;
+	err_set(err, EINVAL, "?namespace= is not the name of a namespace");
+	return NULL;
+}
+
 static int http_status_of(int error)
 {
 	switch (error) {

@@ -37,6 +37,9 @@ struct report {
 void report_start(struct service *service, const struct report_kind *kind, const char *only,
                   const struct http_request *request, struct http_response *response);
 
+/* What ?namespace= says, or "default". NULL on failure. */
+const char *report_namespace(const struct report *report, struct err *err);
+
 /* Appends a line of JSON, and takes `document` over. */
 void report_json(struct buf *text, json_t *document);
 

@@ -23,12 +23,8 @@ static void asking_free(struct asking *asking)
 	answer_options_free(&asking->options);
 }
 
-static int read_parameters(const struct http_request *request, struct asking *asking, struct err *err)
+static int read_options(const struct http_request *request, struct asking *asking, struct err *err)
 {
-	const char *namespace = asking->namespace = http_query(request, "namespace") ?: "default";
-
-	if (!namespace[0] || namespace[strspn(namespace, "abcdefghijklmnopqrstuvwxyz0123456789-")])
-		return err_set(err, EINVAL, "?namespace= is not the name of a namespace");
 	for (size_t i = 0; i < request->parameter_count; i++) {
 		const struct http_parameter *given = &request->parameters[i];
 
@@ -92,9 +88,10 @@ static int ask_cluster(struct report *report, struct asking *asking, const struc
 
 static int write_fit(struct report *report, struct err *err)
 {
-	__attribute__((cleanup(asking_free))) struct asking asking = { 0 };
+	__attribute__((cleanup(asking_free))) struct asking asking = { report_namespace(report, err) };
 
-	if (read_parameters(&report->request, &asking, err) < 0 || read_jobs(report, &asking, err) < 0)
+	if (!asking.namespace || read_options(&report->request, &asking, err) < 0 ||
+	    read_jobs(report, &asking, err) < 0)
 		return -err->code;
 	VEC_EACH (entry, &report->roster.entries)
 		if (ask_cluster(report, &asking, entry, err) < 0)

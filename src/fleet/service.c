@@ -1,8 +1,9 @@
 #include "fleet/service.h"
 
+#include "base/yaml.h"
 #include "fleet/report.h"
 
-/* openapi.json, which the build turns into an array. */
+/* openapi.yaml, which the build turns into an array. */
 extern unsigned char fleet_openapi[];
 extern unsigned fleet_openapi_len;
 
@@ -88,9 +89,15 @@ static void get_readiness(void *ctx, const struct http_request *request, struct 
 
 static void get_openapi(void *ctx, const struct http_request *request, struct http_response *response)
 {
+	AUTO_YAML_DOCS struct yaml_docs docs = { 0 };
+	struct err err;
+
 	(void)ctx, (void)request;
 	response->content_type = "application/json";
-	buf_add(&response->body, fleet_openapi, fleet_openapi_len);
+	if (yaml_parse((const char *)fleet_openapi, fleet_openapi_len, "openapi.yaml", &docs, &err) < 0)
+		http_refuse(response, 500, err.text);
+	else
+		report_json(&response->body, json_incref(docs.docs[0].value));
 }
 
 int service_start(struct service *service, const char *address, struct http_server **out, struct err *err)

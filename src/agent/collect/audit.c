@@ -49,9 +49,11 @@ static void write_event(const struct audit_entry *entry, struct buf *out)
 		"{ssssssss*ss*ssso}", "createdAt", timestamp_format(entry->unix_s, time), "type",
 		entry->pod ? "pod" : "node", "level", levels[entry->level], "namespace", entry->namespace,
 		"name", entry->pod, "reason", entry->topic, "message", json_text(entry->text));
-	AUTO_FREE char *text = json_dumps(event, JSON_COMPACT);
 
-	buf_puts(out, text ?: "{}");
+	if (event)
+		json_print(out, event, JSON_COMPACT);
+	else
+		buf_puts(out, "{}");
 }
 
 /* A token is "RUN-N": the next page ends before decision N. So readers cost no memory, and never expire. */
