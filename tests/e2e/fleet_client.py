@@ -14,6 +14,8 @@ from relay import Relay
 
 GPU = "karmada.io/gpu"
 Code = grpc.StatusCode
+HEALTH = "/grpc.health.v1.Health/"
+SERVING, NOT_SERVING, SERVICE_UNKNOWN = 1, 2, 3
 
 
 class Client(contextlib.AbstractContextManager):
@@ -29,6 +31,12 @@ class Client(contextlib.AbstractContextManager):
 
     def call(self, method, request, timeout=60, **options):
         return estimator.count(self.channel.unary_unary(estimator.SERVICE + method)(request, timeout, **options))
+
+    def health(self, service=""):
+        return estimator.count(self.channel.unary_unary(HEALTH + "Check")(estimator.field(1, service), 60))
+
+    def watch_health(self, service=""):
+        return map(estimator.count, self.channel.unary_stream(HEALTH + "Watch")(estimator.field(1, service), 120))
 
     def replicas(self, *args, **options):
         return self.call(estimator.REPLICAS, estimator.replicas_request(*args, **options))
@@ -61,6 +69,13 @@ class Bridge(Relay):
         while self.clients:
             with contextlib.suppress(OSError):
                 self.clients.pop().shutdown(socket.SHUT_RDWR)
+
+
+@contextlib.contextmanager
+def connect(fleet):
+    """To a fleet on a lab's network."""
+    with Bridge(fleet.network, *fleet.grpc_address.split(":")) as bridge, Client(bridge.address) as client:
+        yield client
 
 
 @contextlib.contextmanager

@@ -1,5 +1,6 @@
 """The fleet's HTTP service and the flags that choose clusters, on snapshots."""
 
+import http.client
 import json
 
 import pytest
@@ -52,10 +53,47 @@ def test_one_cluster_and_yaml(fleet):
     ("/fit", json.dumps(plain_pod("a", requests={"cpu": "lots"})).encode(), 400, "lots"),
     ("/fit?namespace=%ff", json.dumps(gpu_pod(1)).encode(), 400, "namespace"),
     ("/fit", "\n---\n".join(json.dumps(plain_pod(f"p{i}")) for i in range(101)).encode(), 413, "100 workloads"),
-], ids=range(6))
+    ("/fit", b"#" * (3 << 20), 413, "1048576 bytes"),
+    ("/fit?same-topology=a%20b", json.dumps(gpu_pod(1)).encode(), 400, "?same-topology="),
+    ("/fit", None, 405, "method"),
+    ("/nowhere", None, 404, "not found"),
+], ids=range(10))
 def test_bad_requests_say_why(fleet, path, body, status, cause):
     got, text = fleet.http(path, body)
-    assert (got, cause in text) == (status, True), text
+    assert (got, json.loads(text)["status"], cause in json.loads(text)["error"]) == (status, status, True), text
+
+
+@pytest.mark.parametrize("method, path, body", [("GET", "/clusters", None), ("POST", "/fit", json.dumps(gpu_pod(1)))],
+                         ids=["clusters", "fit"])
+def test_200_clients_that_connect_first_and_ask_afterwards_all_get_answers(fleet, method, path, body):
+    links = [http.client.HTTPConnection(fleet.address, timeout=60) for _ in range(200)]
+    for link in links:
+        link.connect()
+    for link in links:
+        link.request(method, path, body)
+    assert [link.getresponse().status for link in links] == [200] * 200
+    for link in links:
+        link.close()
+
+
+def test_objects_beside_a_workload_count_for_that_request_alone(fleet, flags):
+    quota = {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "few"}, "spec": {"hard": {"pods": "2"}}}
+    both = {"apiVersion": "v1", "kind": "List", "items": [quota, gpu_pod(1)]}
+    report = fleet.report("/fit", both)
+    assert report["workloads"][0]["clusters"][0]["additionalReplicas"] == 2
+    assert report == json.loads(gleaner("fit", "-f", "-", *flags[1:], "-o", "json", input=json.dumps(both),
+                                        status=None).stdout)
+    assert fleet.report("/fit", gpu_pod(1))["workloads"][0]["clusters"][0]["additionalReplicas"] == 9
+
+
+def test_kinds_of_ones_own(flags, tmp_path):
+    (tmp_path / "kinds.json").write_text(json.dumps({"kinds": [
+        {"group": "ml.example.com", "kind": "TrainingRun", "roles": [{"name": "only", "template": "spec.coordinator"}]}]}))
+    training = {"apiVersion": "ml.example.com/v1", "kind": "TrainingRun", "metadata": {"name": "run"},
+            "spec": {"coordinator": {"spec": gpu_pod(5)["spec"]}}}
+    with Fleet(*flags, "--kinds", tmp_path / "kinds.json") as fleet:
+        [answer] = fleet.report("/fit", training)["workloads"]
+    assert [each["verdict"] for each in answer["clusters"]] == ["does-not-fit", "fits", "does-not-fit"]
 
 
 def test_metrics(fleet):
@@ -91,6 +129,7 @@ def test_a_port_in_use_is_an_error(fleet, flags):
     (["--write-status"], "needs --karmada-context"),
     (["--karmada-context", "absent"], "absent"),
     (["--max-age", "0s"], "at least 1s"),
+    (["--query-timeout", "0s"], "from 1ms"),
 ])
 def test_wrong_flags(tmp_path, args, cause):
     unusable = {"cluster": {"server": "https://127.0.0.1:1", "certificate-authority": "absent.crt"}, "user": {}}

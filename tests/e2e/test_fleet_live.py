@@ -5,25 +5,20 @@ import json
 import os
 import pty
 import random
+import signal
 import socket
 import subprocess
 
 import pytest
 import yaml
 
-from fleet_client import GPU, Bridge, Client, Code, gpu_nodes, gpu_pod, grades, refused, snapshot_flags
+from fleet_client import GPU, Bridge, Code, connect, gpu_nodes, gpu_pod, grades, refused, snapshot_flags
 from labkit import GLEANER, REPO, holds, node_object, plain_pod, wait_until
 from labkit.fleet import Fleet, admin, write_kubeconfig
 from labkit.link import Link
 
 CLUSTERS = "/apis/cluster.karmada.io/v1alpha1/clusters"
 CPU = {"cpu": 1}
-
-
-@contextlib.contextmanager
-def connect(fleet):
-    with Bridge(fleet.network, *fleet.grpc_address.split(":")) as bridge, Client(bridge.address) as client:
-        yield client
 
 
 def bridge_to(lab):
@@ -242,6 +237,27 @@ def test_another_writer_is_not_fought(member2, karmada):
     member2.patch(f"{CLUSTERS}/member2", {"spec": {"resourceModels": grades(cpu=[0, 8])}})  # else written at once
     holds(lambda: member2.get(f"{CLUSTERS}/member2")["status"] == theirs, "their status stands", 2)
     assert "another writer" in karmada.log()
+
+
+def test_replicas_take_turns_and_a_cluster_that_joins_gets_its_status(member2, karmada, tmp_path):
+    def writes(fleet):
+        return fleet.metrics().value("gleaner_fleet_status_writes_total", cluster="member2", result="ok")
+
+    kubeconfig = write_kubeconfig(tmp_path / "second", {"other": admin(member2), "karmada": admin(member2)})
+    with Fleet("--kubeconfig", kubeconfig, "--all-contexts", "--karmada-context=karmada", "--write-status",
+               lab=member2) as second:
+        write_kubeconfig(kubeconfig, {"member2": admin(member2), "karmada": admin(member2)})
+        wait_until(lambda: len(second.metrics().select("gleaner_fleet_grade_nodes", cluster="member2")) == 3,
+                   "the second replica to follow the Cluster's model")
+        karmada.process.send_signal(signal.SIGSTOP)
+        try:
+            member2.patch(f"{CLUSTERS}/member2", {"spec": {"resourceModels": grades(cpu=[0, 2])}})
+            wait_until(lambda: counts(member2) == [0, 1] and writes(second) == 1, "the second replica to write")
+        finally:
+            karmada.process.send_signal(signal.SIGCONT)
+        wait_until(lambda: len(karmada.metrics().select("gleaner_fleet_grade_nodes")) == 2, "the first to catch up")
+        holds(lambda: "another writer" not in karmada.log() + second.log(), "neither sees a rival", 1)
+        assert (writes(karmada), writes(second)) == (1, 1)
 
 
 class Changes:
