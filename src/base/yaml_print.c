@@ -1,6 +1,7 @@
 /* New text for yaml_patch, in the manner of the document around it. */
 #include <ctype.h>
 
+#include "base/json_text.h"
 #include "base/yaml_patch.h"
 #include "base/yaml_source.h"
 
@@ -145,7 +146,7 @@ static void print_double_quoted(struct buf *out, struct str text)
 {
 	AUTO_BUF struct buf quoted = BUF(6 * text.len + 2);
 
-	yaml_quote(&quoted, text.at, text.len);
+	json_quote(&quoted, (struct str){ text.at, text.len });
 	for (const unsigned char *c = (const unsigned char *)buf_cstr(&quoted); *c; c++) {
 		unsigned three =
 			(*c & 0xf0) == 0xe0 ? (c[0] & 0xfU) << 12 | (c[1] & 0x3fU) << 6 | (c[2] & 0x3fU) : 0;

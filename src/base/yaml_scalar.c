@@ -112,24 +112,3 @@ enum yaml_type yaml_resolve(const char *text, size_t len, char literal[YAML_LITE
 		return resolve_number(text, len, literal);
 	return type;
 }
-
-void yaml_quote(struct buf *out, const char *text, size_t len)
-{
-	size_t copied = 0;
-	buf_add(out, "\"", 1);
-	for (size_t i = 0; i < len; i++) {
-		unsigned char c = (unsigned char)text[i];
-		if (c >= ' ' && c != '"' && c != '\\')
-			continue;
-		buf_add(out, text + copied, i - copied);
-		copied = i + 1;
-		if (c == '\n')
-			buf_add(out, "\\n", 2);
-		else if (c < ' ')
-			buf_printf(out, "\\u%04x", c);
-		else
-			buf_add(out, (char[]){ '\\', (char)c }, 2);
-	}
-	buf_add(out, text + copied, len - copied);
-	buf_add(out, "\"", 1);
-}

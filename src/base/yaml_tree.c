@@ -1,5 +1,6 @@
 /* Builds the tree from libyaml's events: anchors, merge keys, duplicates and limits. */
 #include "base/yaml_tree.h"
+#include "base/json_text.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -84,7 +85,7 @@ static int add_scalar(struct builder *b, const char *text, size_t len, bool quot
 {
 	size_t start = b->tree.text.len;
 	if (quote)
-		yaml_quote(&b->tree.text, text, len);
+		json_quote(&b->tree.text, (struct str){ text, len });
 	else
 		buf_add(&b->tree.text, text, len);
 	size_t json_bytes = b->tree.text.len - start;

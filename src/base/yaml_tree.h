@@ -72,5 +72,3 @@ enum yaml_type yaml_resolve(const char *text, size_t len, char literal[YAML_LITE
 bool yaml_needs_quotes(const char *text, size_t len);
 /* The shortest text that reads back as `value`, a finite number. */
 void yaml_format_real(double value, char literal[YAML_LITERAL_SIZE]);
-/* Appends valid UTF-8 as a JSON string. */
-void yaml_quote(struct buf *out, const char *text, size_t len);

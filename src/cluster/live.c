@@ -400,6 +400,14 @@ static void stop_feed(struct feed *feed)
 	event_free(feed->next_version);
 }
 
+/* A listener wants more of a pod than the cluster does. */
+static enum shape excerpt_of(const struct live *live, enum cluster_kind kind)
+{
+	if (kind == KIND_NODE)
+		return SHAPE_NODE;
+	return kind == KIND_POD && !live->options.pods ? SHAPE_POD : SHAPE_OPAQUE;
+}
+
 struct live *live_start(const struct live_options *options)
 {
 	struct live *live = xcalloc(1, sizeof(*live));
@@ -412,6 +420,9 @@ struct live *live_start(const struct live_options *options)
 			&live->kinds[kind],
 			(struct kube_informer_options){
 				.field_selector = kind == KIND_POD && !options->pods ? UNFINISHED_PODS : NULL,
+				.excerpt = excerpt_of(live, kind),
+				.streams = kind == KIND_NODE || kind == KIND_POD,
+				.first_list_from_cache = follows(live) && !options->pods,
 				.on_list_begin = on_list_begin,
 				.on_list_end = on_list_end,
 				.on_object = on_object,

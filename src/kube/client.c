@@ -293,8 +293,9 @@ static void on_step(evutil_socket_t fd, short what, void *arg)
 		} else if (rc != -EINPROGRESS) {
 			finish(call, &outcome);
 			return;
-		} else if (kube_plugin_prompts(&call->client->endpoint.exec)) {
-			/* A person may be logging in; the clock starts again afterwards. */
+		} else if (call->client->auth.queued || kube_plugin_prompts(&call->client->endpoint.exec)) {
+			/* A person may be logging in, or other plugins come first; the clock starts again
+			 * afterwards. */
 			call->deadline_ns = INT64_MAX;
 		}
 	}

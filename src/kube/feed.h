@@ -13,17 +13,20 @@ struct kube_feed {
 	int64_t objects, events;
 
 	/* The current body. Its buffers go with it, so one huge object is not paid for ever. */
-	struct json_split *split;
+	struct json_split *split; /* or, once its first byte has shown that it is protobuf: */
+	struct wire_split *wire;
 	struct jv_parser *parser;
 	bool watching, page_ended;
+	bool streaming; /* a list that comes as events */
 	char *page_version;
 	int ending_code; /* of a watch's ERROR event, or 0 */
 	struct kube_status ending;
 };
 
-/* Gets ready for a watch if there is a version, and else for a page. */
-void kube_feed_open(struct kube_feed *feed);
-/* Hands each whole object to options->on_object. */
+/* Gets ready for a watch if there is a version, and else for a page or a streaming list. */
+void kube_feed_open(struct kube_feed *feed, bool streaming);
+/* Hands each whole object to options->on_object. A streaming list goes on as a watch, so this fails with
+ * -ECANCELED at its end. */
 int kube_feed_take(struct kube_feed *feed, struct str bytes, struct err *err);
 /* Whether the body may end here. */
 bool kube_feed_is_whole(const struct kube_feed *feed);

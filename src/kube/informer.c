@@ -10,6 +10,7 @@
 #include "base/mem.h"
 #include "kube/client.h"
 #include "kube/feed.h"
+#include "kube/wire.h"
 
 #define DEFAULT_PAGE_SIZE 500
 #define DEFAULT_ABSENT_RETRY_MS 30000
@@ -169,9 +170,24 @@ static void on_open(void *ctx)
 	}
 }
 
+/* A server without streaming lists refuses the parameters or, if its etcd is too old, ends the stream with an
+ * error. One that ignores them sends changes, or nothing more. */
+static bool lacks_streaming(const struct kube_feed *feed, const struct kube_response *response)
+{
+	return feed->streaming && !feed->page_ended &&
+	       (response->status == 200 || response->status == 400 || response->status == 422 ||
+	        response->status == 500 || response->status == 504 ||
+	        (response->status == 403 && feed->options->list_only));
+}
+
 static void on_page_done(struct kube_informer *informer, const struct kube_response *response)
 {
-	if (response->error || !kube_feed_is_whole(&informer->feed)) {
+	if (lacks_streaming(&informer->feed, response)) {
+		informer->options.streams = false;
+		send_request(informer);
+		return;
+	}
+	if ((response->error && response->error != -ECANCELED) || !kube_feed_is_whole(&informer->feed)) {
 		informer->unpaged |= response->status == 410 && informer->feed.next_page;
 		kube_feed_rewind(&informer->feed);
 		fail(informer, response->status,
@@ -238,6 +254,8 @@ static void on_done(void *ctx, const struct kube_response *response)
 	struct kube_informer *informer = ctx;
 
 	informer->call = NULL;
+	if (informer->feed.wire && response->error == -EBADMSG)
+		informer->options.excerpt = SHAPE_OPAQUE; /* so JSON is asked for from now on */
 	if (informer->feed.watching)
 		on_watch_done(informer, response);
 	else
@@ -272,6 +290,11 @@ static void build_url(const struct kube_informer *informer, struct buf *url)
 		 * a quiet collection from a dead connection. */
 		int64_t timeout_s = jitter(informer->options.silence_ms * 85 / 100, 75) / 1000;
 		add_number(url, "timeoutSeconds", MAX(timeout_s, 1));
+	} else if (informer->feed.streaming) {
+		add_parameter(url, "watch", "true");
+		add_parameter(url, "allowWatchBookmarks", "true");
+		add_parameter(url, "sendInitialEvents", "true");
+		add_parameter(url, "resourceVersionMatch", "NotOlderThan");
 	} else if (informer->options.first_list_from_cache && !informer->status.listed &&
 	           !informer->feed.next_page) {
 		add_parameter(url, "resourceVersion", "0");
@@ -286,7 +309,7 @@ static void send_request(struct kube_informer *informer)
 	AUTO_BUF struct buf url = BUF(MAX_URL_BYTES);
 	int64_t silence_ms = informer->options.silence_ms;
 
-	kube_feed_open(&informer->feed);
+	kube_feed_open(&informer->feed, informer->options.streams);
 	informer->opened_ns = 0;
 	informer->events_at_open = informer->feed.events;
 	build_url(informer, &url);
@@ -295,16 +318,17 @@ static void send_request(struct kube_informer *informer)
 		fail(informer, 0, "the URL would be too long", 0);
 		return;
 	}
-	informer->call = kube_send(informer->client,
-	                           &(struct kube_request){ .path = buf_cstr(&url),
-	                                                   .accept = informer->accept,
-	                                                   .timeout_ms = MAX(PAGE_TIMEOUT_MS, 2 * silence_ms),
-	                                                   .idle_timeout_ms = silence_ms,
-	                                                   .retries = informer->feed.watching ? 0 : 3,
-	                                                   .on_open = on_open,
-	                                                   .on_data = on_data,
-	                                                   .on_done = on_done,
-	                                                   .ctx = informer });
+	informer->call = kube_send(
+		informer->client,
+		&(struct kube_request){ .path = buf_cstr(&url),
+	                                .accept = informer->options.excerpt ? WIRE_ACCEPT : informer->accept,
+	                                .timeout_ms = MAX(PAGE_TIMEOUT_MS, 2 * silence_ms),
+	                                .idle_timeout_ms = silence_ms,
+	                                .retries = informer->feed.watching ? 0 : 3,
+	                                .on_open = on_open,
+	                                .on_data = on_data,
+	                                .on_done = on_done,
+	                                .ctx = informer });
 	if (informer->feed.watching)
 		event_add(informer->timer, DELAY(WATCH_OPEN_MS * NS_PER_MS));
 }

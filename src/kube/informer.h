@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "base/jv.h"
+#include "model/known_fields.h"
 
 struct kube_client;
 struct kube_informer;
@@ -43,8 +44,14 @@ struct kube_informer_options {
 	const char *field_selector; /* not escaped: "spec.nodeName=a" */
 	const char *label_selector;
 	const char *accept; /* NULL: whole objects as JSON */
-	int page_size;      /* 0: 500. Pages are streamed, so this costs us no memory. */
-	bool list_only;     /* stop after one whole list, or at the first failure */
+	/* SHAPE_POD or SHAPE_NODE: only the fields that a cluster's state needs, from protobuf where the
+	 * server has it. */
+	enum shape excerpt;
+	/* Asks for a list as a stream of events, which the server sends from its cache. One that cannot is
+	 * asked for pages. */
+	bool streams;
+	int page_size;  /* 0: 500. Pages are streamed, so this costs us no memory. */
+	bool list_only; /* stop after one whole list, or at the first failure */
 	/* From the API server's watch cache, which spares etcd. It may be a little old; the watch catches up.
 	 */
 	bool first_list_from_cache;

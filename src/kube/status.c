@@ -1,6 +1,7 @@
 #include "kube/status.h"
 
 #include "base/mem.h"
+#include "kube/wire.h"
 
 #define MAX_QUOTED_BYTES 400
 
@@ -65,6 +66,12 @@ void kube_status_parse(int http_status, struct str body, struct kube_status *out
 {
 	AUTO_JV_PARSER struct jv_parser *parser = jv_parser_new();
 	struct jv object = { 0 };
+	AUTO_BUF struct buf decoded = BUF(PTRDIFF_MAX);
+	struct str message;
+
+	if (wire_unwrap(body, &message) && wire_to_json(message, SHAPE_STATUS, &decoded, &out->err) == 0)
+		body = buf_str(&decoded);
+
 	bool is_json = jv_parse(parser, body, &object, &out->err) >= 0;
 
 	kube_status_read(http_status, is_json ? object : (struct jv){ 0 }, out);

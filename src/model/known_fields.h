@@ -41,12 +41,66 @@ enum shape {
 	SHAPE_NODE_SPEC,
 	SHAPE_NODE_STATUS,
 	SHAPE_TAINT,
+
+	/* These list only the fields that are read: no other can matter. */
+	SHAPE_METADATA,
+	SHAPE_OWNER,
+	SHAPE_NAMED,
+	SHAPE_SCHEDULING_GROUP,
+	SHAPE_CONDITION,
+	SHAPE_CLAIM_STATUS,
+	SHAPE_EXTENDED_CLAIM_STATUS,
+	SHAPE_REQUEST_MAPPING,
+	SHAPE_CLAIMED_RESOURCES,
+	SHAPE_CLAIMED_AMOUNT,
+	SHAPE_CLAIMED_OVERHEAD,
+	SHAPE_GCE_DISK,
+	SHAPE_AWS_DISK,
+	SHAPE_ISCSI_DISK,
+	SHAPE_RBD_DISK,
+	SHAPE_CINDER_DISK,
+	SHAPE_AZURE_DISK,
+	SHAPE_CLAIM_TEMPLATE,
+	SHAPE_CLAIM_SPEC,
+	SHAPE_NODE_CONDITION,
+	SHAPE_NODE_INFO,
+	SHAPE_LIST_METADATA,
+	SHAPE_STATUS,
+	SHAPE_STATUS_DETAILS,
 	SHAPE_COUNT,
+};
+
+/* Whether its list has every field, so that any other is unknown. */
+static inline bool shape_is_whole(enum shape shape)
+{
+	return shape != SHAPE_OPAQUE && shape < SHAPE_METADATA;
+}
+
+/* How a field is taken from protobuf. A value of zero is left out, as in JSON, unless it is optional. */
+enum wire {
+	WIRE_SKIPPED, /* nothing reads it from a cluster's pods and nodes */
+	WIRE_TEXT,
+	WIRE_OPTIONAL_TEXT,
+	WIRE_INT,
+	WIRE_OPTIONAL_INT,
+	WIRE_BOOL,
+	WIRE_OPTIONAL_BOOL,
+	WIRE_TIME,
+	WIRE_QUANTITY,
+	WIRE_OBJECT,
+
+	/* These are repeated. */
+	WIRE_TEXTS,
+	WIRE_OBJECTS,
+	WIRE_MAP,
+	WIRE_SHORT_MAP, /* without its long values, such as kubectl's copy of the object */
+	WIRE_QUANTITIES,
 };
 
 struct known_field {
 	const char *name;
-	uint8_t number;      /* in protobuf; 0 if it has none */
+	uint8_t number; /* in protobuf; 0 if it has none */
+	uint8_t wire;
 	uint8_t inner;       /* the shape of its value or, for a list, of each item */
 	bool until_it_binds; /* what is inside decides only where the pod itself may go */
 };

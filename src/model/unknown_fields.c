@@ -16,7 +16,7 @@ struct bucket {
 };
 
 /* Filled before main() runs, and only read afterwards. */
-static struct bucket buckets[SHAPE_COUNT][BUCKETS];
+static struct bucket buckets[SHAPE_METADATA][BUCKETS];
 
 static size_t hash(struct str name)
 {
@@ -27,7 +27,7 @@ static size_t hash(struct str name)
 
 __attribute__((constructor)) static void fill_buckets(void)
 {
-	for (int shape = SHAPE_OPAQUE + 1; shape < SHAPE_COUNT; shape++) {
+	for (int shape = SHAPE_OPAQUE + 1; shape_is_whole(shape); shape++) {
 		for (uint8_t i = 0; known_fields[shape][i].name; i++) {
 			struct str name = str_of(known_fields[shape][i].name);
 			size_t at = hash(name);
@@ -100,7 +100,7 @@ static void check(const struct walk *walk, const struct step *outer, enum shape 
 
 		if (!field)
 			report(walk, outer, name, value);
-		if (!field || !field->inner || (walk->bound && field->until_it_binds))
+		if (!field || !shape_is_whole(field->inner) || (walk->bound && field->until_it_binds))
 			continue;
 
 		struct step step = { outer, field->name, jv_type(value) == JV_ARRAY };

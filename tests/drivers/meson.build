@@ -1,3 +1,4 @@
 if get_option('tests')
   executable('kube-driver', 'kube_driver.c', dependencies: gleaner_dep)
+  executable('state-driver', 'state_driver.c', dependencies: gleaner_dep)
 endif

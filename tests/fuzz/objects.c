@@ -46,11 +46,11 @@ void fuzz_list_and_watch(struct str input)
 	struct kube_feed feed = { &(struct kube_informer_options){ .on_object = require_object } };
 	struct err err;
 
-	kube_feed_open(&feed);
+	kube_feed_open(&feed, false);
 	if (kube_feed_take(&feed, fuzz_part(&input), &err) >= 0 && kube_feed_is_whole(&feed)) {
 		feed.version = TAKE(feed.page_version);
 		REQUIRE(feed.version);
-		kube_feed_open(&feed);
+		kube_feed_open(&feed, false);
 		kube_feed_take(&feed, input, &err);
 	}
 	kube_feed_close(&feed);
