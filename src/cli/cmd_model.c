@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "advice/advice.h"
 #include "base/buf.h"
 #include "capacity/summary.h"
 #include "cli/clusters.h"
@@ -14,26 +15,10 @@ static const char *plural(size_t count)
 	return count == 1 ? "" : "s";
 }
 
-/* For reading, not for parsing: cores rather than millicores, and GiB rather than 49179180Ki. */
-static const char *amount_text(const char *resource, __int128 amount, char text[QUANTITY_TEXT_SIZE])
-{
-	int64_t value = (int64_t)MIN(amount, INT64_MAX);
-	bool bytes = summary_quantity(resource, 0).style == QUANTITY_BINARY ||
-	             str_ends(str_of(resource), "-memory");
-
-	if (bytes && value > 0)
-		return bytes_format(value, text);
-	if (strcmp(resource, "cpu") == 0)
-		snprintf(text, QUANTITY_TEXT_SIZE, "%.15g", (double)value / 1000);
-	else
-		snprintf(text, QUANTITY_TEXT_SIZE, "%" PRId64, value);
-	return text;
-}
-
 static void print_resources(const struct summary *summary)
 {
 	AUTO_TABLE struct table table = { .indent = 2 };
-	char text[QUANTITY_TEXT_SIZE];
+	AUTO_ARENA struct arena arena = { 0 };
 
 	table_header(&table, "RESOURCE\tALLOCATABLE\tALLOCATED\tPENDING\tFREE\tSTRANDED");
 	VEC_EACH (resource, &summary->resources) {
@@ -45,10 +30,10 @@ static void print_resources(const struct summary *summary)
 			continue;
 		table_cell(&table, "%s", resource->name);
 		for (size_t i = 0; i < ARRAY_LEN(amounts); i++)
-			table_cell(&table, "%s", amount_text(resource->name, amounts[i], text));
+			table_cell(&table, "%s", resource_text(&arena, resource->name, amounts[i]));
 		if (resource->stranded > 0) {
 			table_cell(&table, "%s on %zu node%s",
-			           amount_text(resource->name, resource->stranded, text),
+			           resource_text(&arena, resource->name, resource->stranded),
 			           resource->stranded_nodes, plural(resource->stranded_nodes));
 			table_colour(&table, COLOUR_YELLOW);
 		} else {
@@ -125,8 +110,21 @@ static void print_histogram(const struct summary *summary, const struct grades *
 		            summary->ungraded, summary->ungraded == 1 ? " is" : "s are");
 }
 
+static void print_advice(const struct cluster *cluster, bool moves)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	json_auto_t *keys = json_object();
+	struct strings lines = { 0 };
+
+	advice_for_cluster(&(struct advice_sheet){ &arena, keys, &lines }, cluster, moves);
+	if (lines.count)
+		putchar('\n');
+	for (size_t i = 0; i < lines.count; i++)
+		output_line("  %s", lines.items[i]);
+}
+
 /* False if the cluster is unknown. */
-static bool print_cluster(struct source *source, const struct grades *grades)
+static bool print_cluster(struct source *source, const struct grades *grades, bool moves)
 {
 	AUTO_SUMMARY struct summary summary = { 0 };
 	const char *why = NULL;
@@ -144,23 +142,24 @@ static bool print_cluster(struct source *source, const struct grades *grades)
 	print_shortages(&summary);
 	putchar('\n');
 	print_histogram(&summary, grades);
+	print_advice(cluster, moves);
 	return true;
 }
 
-static int print_tables(const struct sources *sources, const struct models *models)
+static int print_tables(const struct sources *sources, const struct models *models, bool moves)
 {
 	int status = EXIT_YES;
 
 	for (size_t i = 0; i < sources->count; i++) {
 		if (i > 0)
 			putchar('\n');
-		if (!print_cluster(sources->items[i], models_for(models, sources->items[i]->name)))
+		if (!print_cluster(sources->items[i], models_for(models, sources->items[i]->name), moves))
 			status = EXIT_UNDETERMINED;
 	}
 	return status;
 }
 
-static int print_document(const struct sources *sources, const struct models *models,
+static int print_document(const struct sources *sources, const struct models *models, bool moves,
                           enum output_format format)
 {
 	json_t *clusters = json_array();
@@ -171,7 +170,7 @@ static int print_document(const struct sources *sources, const struct models *mo
 	for (size_t i = 0; i < sources->count; i++) {
 		const char *name = sources->items[i]->name, *why = NULL;
 		const struct cluster *cluster = source_cluster(sources->items[i], &why);
-		json_t *report = summary_report_json(name, cluster, why, models_for(models, name));
+		json_t *report = advice_model_json(name, cluster, why, models_for(models, name), moves);
 
 		if (json_object_get(report, "error"))
 			status = EXIT_UNDETERMINED;
@@ -185,9 +184,12 @@ int cmd_model(int argc, char **argv)
 	AUTO_CLUSTER_FLAGS struct cluster_flags where = { 0 };
 	enum output_format format = OUTPUT_TABLE;
 	const char *models_path = NULL;
+	bool moves = false;
 	const struct flag flags[] = {
 		{ "models", 0, "FILE", "A list of grades, or Karmada Clusters (default: Karmada's grades)",
 		  .text = &models_path },
+		{ "advise", 0, NULL, "Also find the fewest pods to move so that a whole node is free",
+		  .on = &moves },
 		OUTPUT_FLAG(&format),
 		{ 0 },
 	};
@@ -212,6 +214,6 @@ int cmd_model(int argc, char **argv)
 		if (!models_for(&models, sources.items[i]->name))
 			return output_error("%s has several Clusters, but none named %s", models_path,
 			                    sources.items[i]->name);
-	return format == OUTPUT_TABLE ? print_tables(&sources, &models)
-	                              : print_document(&sources, &models, format);
+	return format == OUTPUT_TABLE ? print_tables(&sources, &models, moves)
+	                              : print_document(&sources, &models, moves, format);
 }

@@ -18,6 +18,7 @@ int cmd_admit(int argc, char **argv);
 int cmd_savings(int argc, char **argv);
 int cmd_model(int argc, char **argv);
 int cmd_fit(int argc, char **argv);
+int cmd_why(int argc, char **argv);
 int cmd_place(int argc, char **argv);
 int cmd_fleet(int argc, char **argv);
 /* The agent under koordlet's command line; chosen by the name of the binary. */

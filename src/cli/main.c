@@ -19,6 +19,7 @@ static const struct command {
 	{ "savings", "Show the CPU, memory and money that batch work has saved", cmd_savings },
 	{ "model", "Show each cluster's resource summary and grades", cmd_model },
 	{ "fit", "Count how many more replicas fit in each cluster", cmd_fit },
+	{ "why", "Say what keeps a Pending pod off each node", cmd_why },
 	{ "place", "Divide a workload's replicas over clusters", cmd_place },
 	{ "fleet", "Keep those answers live for Karmada and for HTTP", cmd_fleet },
 };
