@@ -95,7 +95,7 @@ static int read_identity(struct manifest_object *object, const struct catalog *c
 		return -err->code;
 	object->rules = catalog_find(catalog, api_version, object->kind);
 	object->is_job = job_is_made_of(object->rules, object->json);
-	object->is_unknown = !object->rules;
+	object->is_unknown = object->is_job && !object->rules;
 	if (is_dots(object->name) || is_dots(object->namespace))
 		return err_set(err, EINVAL, "%s: \".\" and \"..\" are not names", object->origin);
 	if (object->is_job && !object->is_unknown && !*object->name)

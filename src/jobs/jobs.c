@@ -57,10 +57,21 @@ static const char *device_of(const json_t *object)
 	return NULL;
 }
 
-/* A DaemonSet comes with the workloads uncounted, unless it would take their devices on every node. */
+/* Nothing but an apiVersion, a kind and metadata, with no spec that has slipped into that. */
+static bool is_bare(const json_t *object)
+{
+	const json_t *metadata = json_object_get(object, "metadata");
+
+	return json_object_size(object) == 3 && metadata && !json_object_get(metadata, "spec");
+}
+
 bool job_is_made_of(const struct kind *kind, const json_t *object)
 {
-	return !kind || !kind->makes_no_pods || (!kind->kind && is_daemon_set(object) && device_of(object));
+	if (!kind || !kind->makes_no_pods)
+		return (kind && kind->read == native_read) || !is_bare(object);
+	/* A DaemonSet comes with the workloads uncounted, unless it would take their devices on every node.
+	 */
+	return !kind->kind && is_daemon_set(object) && device_of(object);
 }
 
 static void give_up_on_kind(struct reading *reading, const struct kind *kind)

@@ -83,7 +83,6 @@ void ray_cluster_read(struct field object)
 void ray_service_read(struct field object)
 {
 	read_cluster(object, at(object, "spec.rayClusterConfig"), false);
-	reading_makes(object.reading, "services", 2);
 	if (!at_is(object, "spec.upgradeStrategy.type", "None"))
 		reading_note(object.reading, "An upgrade starts a second Ray cluster beside this one.");
 }
@@ -99,6 +98,7 @@ static void read_submitter(struct field spec)
 	draft_job_labels(&draft, false);
 	draft_finish(&draft);
 	reading_makes(spec.reading, "jobs.batch", 1);
+	reading_makes(spec.reading, "services", 1);
 }
 
 void ray_job_read(struct field object)

@@ -83,6 +83,28 @@ static struct field find_library(struct walk *walk, struct field ref)
 	return walk->library_specs[json_integer_value(json_object_get(walk->libraries, key))];
 }
 
+/* Whether a resource template creates anything but objects that are known to make no pods. */
+static bool creates_pods(struct field resource)
+{
+	const char *text = at_text(resource, "manifest");
+	AUTO_YAML_DOCS struct yaml_docs docs = { 0 };
+	struct err err;
+
+	if (!at_is(resource, "action", "create") && !at_is(resource, "action", "apply"))
+		return false;
+	if (!text || !reading_spend(resource.reading, 32 * strlen(text)) ||
+	    yaml_parse(text, strlen(text), "", &docs, &err) < 0)
+		return true;
+	for (size_t i = 0; i < docs.count; i++) {
+		const char *version = json_string_value(json_object_get(docs.docs[i].value, "apiVersion"));
+		const char *kind = json_string_value(json_object_get(docs.docs[i].value, "kind"));
+
+		if (!version || !kind || !is_podless(api_group(version), kind))
+			return true;
+	}
+	return false;
+}
+
 static struct timeline run_pod(struct walk *walk, struct field template, struct place place)
 {
 	struct draft draft = workflow_pod(walk->spec, template, place.boundary, place.scope);
@@ -90,7 +112,7 @@ static struct timeline run_pod(struct walk *walk, struct field template, struct 
 	struct timeline timeline = { 0 };
 	size_t i = 0;
 
-	if (at_is(template, "resource.action", "create") || at_is(template, "resource.action", "apply"))
+	if (creates_pods(at(template, "resource")))
 		reading_doubt(walk->reading, "Template %.100s creates an object, whose pods are not counted.",
 		              draft.name);
 	if (at_is(walk->object, "kind", "Workflow"))

@@ -387,6 +387,10 @@ static void workflow(void **state)
 	      "b 1x 2000m | a 1x 1000m");
 	MAKES(WORKFLOW("", "steps: [[{inline: {daemon: true, container: {}}}], [{template: b}]]"),
 	      "inline 1x 0m, b 1x 2000m");
+	MAKES(WORKFLOW("", "resource: {action: create, manifest: '{apiVersion: v1, kind: Secret}'}"),
+	      "m 1x 0m");
+	MAKES(WORKFLOW("", "resource: {action: create, manifest: '{apiVersion: v1, kind: Pod}'}"),
+	      "m 1x 0m ?");
 	MAKES(WORKFLOW("", CALL("{{item}}")), "inline 2x 1000m, inline 1x 3000m");
 	MAKES(WORKFLOW("", CALL("{{steps.x.outputs.result}}")), "inline 3x 0m ?");
 	MAKES(WORKFLOW("", "steps: [[{template: a, withParam: '{{steps.x.outputs.result}}'}]]"),
@@ -456,9 +460,10 @@ static void gangs(void **state)
 static void kinds_are_known_by_group(void **state)
 {
 	MAKES(OBJECT("x.io/v1", "Deployment", "spec: {template: " CPU1 "}"), "unknown");
-	MAKES(OBJECT("kubeflow.org/v1", "PytorchJob", ""), "unknown");
-	MAKES(OBJECT("monitoring.coreos.com/v1", "Prometheus", "")
-	              OBJECT("monitoring.coreos.com/v1", "ServiceMonitor", "") OBJECT("v1", "Service", ""),
+	MAKES(OBJECT("kubeflow.org/v1", "PytorchJob", "spec: {}"), "unknown");
+	MAKES(OBJECT("monitoring.coreos.com/v1", "Prometheus", "spec: {}")
+	              OBJECT("monitoring.coreos.com/v1", "ServiceMonitor", "spec: {}")
+	                      OBJECT("v1", "Service", "spec: {}") OBJECT("x.io/v1", "Marker", ""),
 	      "unknown");
 	MAKES(DEPLOYMENT OBJECT("apps/v1", "DaemonSet", "spec: {template: " CPU1 "}"),
 	      "main 0x 2000m divisible");
