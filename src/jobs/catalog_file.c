@@ -37,8 +37,7 @@ static const struct label *parse_labels(struct arena *arena, struct field mappin
 	struct label *labels = ARENA_NEW(arena, struct label, jv_len(mapping.value) + 1), *label = labels;
 	struct field item;
 
-	AT_EACH_MEMBER(item, mapping)
-	{
+	AT_EACH_MEMBER (item, mapping) {
 		*label = (struct label){ arena_strdup(arena, item.key), kept_text(arena, item, "") ?: "" };
 		if (*label->value == '$' && !is_label_variable(label->value))
 			at_fail(item, "\"%.64s\" is not one of $name, $role, $pod and $revision",
@@ -56,8 +55,7 @@ static const struct label *parse_fields(struct arena *arena, struct field mappin
 	only(mapping,
 	     CHOICES("resources", "nodeSelector", "affinity", "tolerations", "topologySpreadConstraints",
 	             "priorityClassName", "runtimeClassName", "schedulerName", "volumes", "resourceClaims"));
-	AT_EACH_MEMBER(item, mapping)
-	{
+	AT_EACH_MEMBER (item, mapping) {
 		*field = (struct label){ arena_strdup(arena, item.key), kept_path(arena, item, "") };
 		if (!field++->value)
 			at_fail(item, "expected a path");
@@ -124,8 +122,8 @@ static void add_kind(struct catalog *catalog, struct field item)
 		.suspend = kept_path(arena, item, "suspend"),
 	};
 	check_identity(catalog, item, &kind);
-	AT_EACH(role, at(item, "roles"))
-	*ARENA_PUSH(arena, rules, kind.role_count) = parse_role(arena, role);
+	AT_EACH (role, at(item, "roles"))
+		*ARENA_PUSH(arena, rules, kind.role_count) = parse_role(arena, role);
 	kind.roles = rules;
 	if (kind.makes_no_pods == (rules != NULL))
 		at_fail(item, "give either roles or makesNoPods: true");
@@ -150,8 +148,8 @@ int catalog_add(struct catalog *catalog, const struct yaml_doc *doc, const char 
 	struct field root = reading_view(&reading, doc->value, ""), item;
 
 	only(root, CHOICES("kinds"));
-	AT_EACH(item, at(root, "kinds"))
-	add_kind(catalog, item);
+	AT_EACH (item, at(root, "kinds"))
+		add_kind(catalog, item);
 	if (!reading.failed)
 		return 0;
 	*err = reading.err;

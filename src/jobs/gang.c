@@ -97,8 +97,8 @@ static int64_t read_group(struct field spec)
 {
 	struct field constraint;
 
-	AT_EACH(constraint, at(spec, "schedulingConstraints.topology"))
-	topology_require(spec.reading, at_text(constraint, "key"));
+	AT_EACH (constraint, at(spec, "schedulingConstraints.topology"))
+		topology_require(spec.reading, at_text(constraint, "key"));
 	topology_require(spec.reading, topology_of_volcano(at(spec, "networkTopology")));
 	if (at_has(spec, "parentCompositePodGroupName") || at_has(spec, "subGroupPolicy"))
 		reading_doubt(

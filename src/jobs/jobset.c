@@ -107,8 +107,7 @@ static void order(struct field replicated, struct span *spans, size_t index)
 	bool awaited[JOB_MAX_ROLES] = { 0 };
 	struct field dependency;
 
-	AT_EACH(dependency, at(replicated, "dependsOn"))
-	{
+	AT_EACH (dependency, at(replicated, "dependsOn")) {
 		size_t other = 0;
 
 		while (other < index && !at_is(dependency, "name", spans[other].name))
@@ -129,9 +128,9 @@ static void doubt_own_claims(struct field object)
 {
 	struct field policy, claim;
 
-	AT_EACH(policy, at(object, "spec.volumeClaimPolicies"))
-	AT_EACH(claim, at(policy, "templates"))
-	reading_doubt(object.reading, OWN_CLAIM_DOUBT, at_text(claim, "metadata.name") ?: "");
+	AT_EACH (policy, at(object, "spec.volumeClaimPolicies"))
+		AT_EACH (claim, at(policy, "templates"))
+			reading_doubt(object.reading, OWN_CLAIM_DOUBT, at_text(claim, "metadata.name") ?: "");
 }
 
 void jobset_read(struct field object)
@@ -147,8 +146,7 @@ void jobset_read(struct field object)
 		reading_give_up(reading, "It has more than %d roles.", JOB_MAX_ROLES);
 		return;
 	}
-	AT_EACH(replicated, all)
-	{
+	AT_EACH (replicated, all) {
 		drafts[count] = read_replicated(object, replicated);
 		drafts[count].is_only_role = jv_len(all.value) == 1;
 		spans[count] = (struct span){ drafts[count].name, 0, SIZE_MAX };

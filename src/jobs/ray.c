@@ -47,32 +47,34 @@ static void read_head(struct field object, struct field cluster, bool submits)
 	draft_finish(&draft);
 }
 
-static void read_workers(struct field object, struct field group)
+/* Returns the number of hosts in each replica. */
+static int64_t read_workers(struct field object, struct field group)
 {
 	struct draft draft = begin_node(object, group, "worker", at_text(group, "groupName") ?: "workers");
 	int64_t least = at_count(group, "minReplicas", 0), most = at_count(group, "maxReplicas", INT32_MAX);
+	int64_t hosts = at_count(group, "numOfHosts", 1);
 
 	draft_count(&draft, group, "replicas", 0);
-	draft.count = at_true(group, "suspend")
-	                      ? 0
-	                      : CLAMP(draft.count, least, most) * at_count(group, "numOfHosts", 1);
+	draft.count = at_true(group, "suspend") ? 0 : CLAMP(draft.count, least, most) * hosts;
 	edit_add_container(draft_spec(&draft), "initContainers", "wait-gcs-ready",
 	                   (struct asks){ "200m", "256Mi", "200m", "256Mi" });
 	draft_finish(&draft);
+	return hosts;
 }
 
 static void read_cluster(struct field object, struct field cluster, bool head_submits)
 {
+	bool spans_hosts = false;
 	struct field group;
 
 	if (!jv_present(cluster.value))
 		at_fail(cluster, "missing");
 	read_head(object, cluster, head_submits);
-	AT_EACH(group, at(cluster, "workerGroupSpecs"))
-	read_workers(object, group);
+	AT_EACH (group, at(cluster, "workerGroupSpecs"))
+		spans_hosts |= read_workers(object, group) > 1;
 	if (!at_is(object, "kind", "RayCluster"))
 		reading_makes(object.reading, "rayclusters.ray.io", 1);
-	reading_makes(object.reading, "services", 1);
+	reading_makes(object.reading, "services", 1 + spans_hosts);
 }
 
 void ray_cluster_read(struct field object)

@@ -281,8 +281,8 @@ json_t *at_copy_list(struct field field, const char *path)
 	json_t *list = reading_keep(field.reading, json_array());
 	struct field item;
 
-	AT_EACH(item, at(field, path))
-	json_array_append(list, at_copy(item, ""));
+	AT_EACH (item, at(field, path))
+		json_array_append(list, at_copy(item, ""));
 	return list;
 }
 

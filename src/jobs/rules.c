@@ -80,13 +80,13 @@ void rules_read(const struct kind *kind, struct field object)
 		if (!rule->each) {
 			read_role(kind, rule, object, object);
 		} else if (jv_type(roles.value) == JV_ARRAY) {
-			AT_EACH(role, roles)
-			read_role(kind, rule, object, role);
+			AT_EACH (role, roles)
+				read_role(kind, rule, object, role);
 		} else {
 			if (!jv_present(roles.value))
 				at_fail(roles, "missing");
-			AT_EACH_MEMBER(role, roles)
-			read_role(kind, rule, object, role);
+			AT_EACH_MEMBER (role, roles)
+				read_role(kind, rule, object, role);
 		}
 	}
 }

@@ -138,16 +138,15 @@ static void apply_settings(const struct side *side, struct draft *draft, json_t 
 	json_t *selector = edit_mapping(draft_spec(draft), "nodeSelector");
 	struct field item;
 
-	AT_EACH_MEMBER(item, side->conf)
-	{
+	AT_EACH_MEMBER (item, side->conf) {
 		struct str rest = str_of(item.key);
 
 		if (str_skip(&rest, "spark.kubernetes.node.selector."))
 			edit_text(selector, rest.at, at_scalar(item));
 	}
 	json_object_update(selector, at_copy(side->app, "nodeSelector"));
-	AT_EACH_MEMBER(item, side->conf)
-	apply_setting(side, draft, container, item);
+	AT_EACH_MEMBER (item, side->conf)
+		apply_setting(side, draft, container, item);
 	edit_text(draft_spec(draft), "schedulerName",
 	          at_text(side->app, "batchScheduler")
 	                  ?: at_scalar(first_of(
@@ -170,8 +169,7 @@ static void apply_fields(const struct side *side, struct draft *draft, json_t *c
 	json_array_extend(edit_list(container, "ports"), at_copy_list(side->own, "ports"));
 	for (const char *const *key = CHOICES("affinity", "priorityClassName", "hostNetwork"); *key; key++)
 		edit_copy(spec, *key, at(side->own, *key));
-	AT_EACH(mount, at(side->own, "volumeMounts"))
-	{
+	AT_EACH (mount, at(side->own, "volumeMounts")) {
 		const char *name = at_text(mount, "name");
 		struct field volume = at_named(at(side->app, "volumes"), name);
 

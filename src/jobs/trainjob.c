@@ -16,10 +16,8 @@ static void apply_overrides(struct field overrides, json_t *jobs, bool is_templa
 {
 	struct field override, target;
 
-	AT_EACH(override, overrides)
-	{
-		AT_EACH(target, at(override, "targetJobs"))
-		{
+	AT_EACH (override, overrides) {
+		AT_EACH (target, at(override, "targetJobs")) {
 			json_t *template = pod_template(edit_named(jobs, at_text(target, "name") ?: ""));
 			json_t *change = at_copy(override, "");
 
@@ -38,8 +36,9 @@ static void apply_patches(struct field spec, json_t *jobset)
 	json_object_update(edit_mapping(jobset, "metadata.annotations"), at_copy(spec, "annotations"));
 	apply_overrides(at(spec, "podSpecOverrides"), jobs, false);
 	apply_overrides(at(spec, "podTemplateOverrides"), jobs, true);
-	AT_EACH(patch, at(spec, "runtimePatches"))
-	edit_merge(spec.reading, jobset, at_copy(patch, "trainingRuntimeSpec.template"), MERGE_STRATEGIC);
+	AT_EACH (patch, at(spec, "runtimePatches"))
+		edit_merge(spec.reading, jobset, at_copy(patch, "trainingRuntimeSpec.template"),
+		           MERGE_STRATEGIC);
 }
 
 static void give_node_resources(json_t *pod_spec, struct field trainer)
@@ -49,8 +48,7 @@ static void give_node_resources(json_t *pod_spec, struct field trainer)
 
 	edit_merge(trainer.reading, edit_mapping(container, "resources"),
 	           at_copy(trainer, "resourcesPerNode"), MERGE_STRATEGIC);
-	AT_EACH(claim, at(trainer, "resourceClaimsPerNode"))
-	{
+	AT_EACH (claim, at(trainer, "resourceClaimsPerNode")) {
 		json_auto_t *change = json_pack("{s[O]}", "resourceClaims", at_copy(claim, ""));
 
 		edit_merge(trainer.reading, pod_spec, change, MERGE_STRATEGIC);
@@ -86,8 +84,7 @@ static void read_with_runtime(struct field object, struct field runtime)
 	struct field source;
 
 	apply_patches(at(object, "spec"), jobset);
-	AT_EACH(source, at(runtime, "spec.template.spec.replicatedJobs"))
-	{
+	AT_EACH (source, at(runtime, "spec.template.spec.replicatedJobs")) {
 		json_t *jobs = json_object_get(json_object_get(jobset, "spec"), "replicatedJobs");
 
 		reading_spend(reading, json_array_size(jobs));

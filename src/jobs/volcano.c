@@ -7,8 +7,7 @@ static void add_volumes(struct draft *draft, struct field spec)
 {
 	struct field volume;
 
-	AT_EACH(volume, at(spec, "volumes"))
-	{
+	AT_EACH (volume, at(spec, "volumes")) {
 		const char *claim = at_text(volume, "volumeClaimName");
 
 		if (claim)
@@ -54,8 +53,8 @@ void volcano_read(struct field object)
 	if (!jv_len(at(spec, "tasks").value))
 		at_fail(at(spec, "tasks"), "missing");
 	topology_require(object.reading, topology_of_volcano(at(spec, "networkTopology")));
-	AT_EACH(task, at(spec, "tasks"))
-	read_task(object, spec, task);
+	AT_EACH (task, at(spec, "tasks"))
+		read_task(object, spec, task);
 	if (least && least < job_pods(object.reading->job))
 		reading_note(object.reading, "Volcano starts it once %lld of its pods have room.",
 		             (long long)least);

@@ -48,8 +48,7 @@ static void set_parameters(json_t *into, const char *prefix, struct field parame
 {
 	struct field parameter;
 
-	AT_EACH(parameter, parameters)
-	{
+	AT_EACH (parameter, parameters) {
 		struct field value = first_of(at(parameter, "value"), at(parameter, "default"));
 		const char *name =
 			reading_text(parameters.reading, "%s.%s", prefix, at_text(parameter, "name") ?: "");
@@ -200,10 +199,10 @@ static json_t *scope_with_item(const json_t *outer, struct field item)
 	struct field member;
 
 	if (jv_type(item.value) == JV_OBJECT) {
-		AT_EACH_MEMBER(member, item)
-		if (jv_type(member.value) != JV_OBJECT && jv_type(member.value) != JV_ARRAY)
-			edit_text(scope, reading_text(item.reading, "item.%s", member.key),
-			          at_scalar(member));
+		AT_EACH_MEMBER (member, item)
+			if (jv_type(member.value) != JV_OBJECT && jv_type(member.value) != JV_ARRAY)
+				edit_text(scope, reading_text(item.reading, "item.%s", member.key),
+				          at_scalar(member));
 	} else if (jv_type(item.value) != JV_ARRAY) {
 		edit_text(scope, "item", at_scalar(item));
 	}
@@ -222,8 +221,8 @@ static void run_hooks(struct walk *walk, struct field owner, struct place place)
 
 	if (at_text(owner, "onExit"))
 		set_aside(walk, call(walk, none, at_text(owner, "onExit"), place));
-	AT_EACH_MEMBER(hook, at(owner, "hooks"))
-	set_aside(walk, call(walk, hook, at_text(hook, "template"), place));
+	AT_EACH_MEMBER (hook, at(owner, "hooks"))
+		set_aside(walk, call(walk, hook, at_text(hook, "template"), place));
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): no deeper than DEPTH_MAX */
@@ -235,8 +234,7 @@ static struct timeline run_step(struct walk *walk, struct field step, struct pla
 	struct field items = loop_of(step, place.scope, &times), item;
 
 	if (jv_present(items.value) && times <= ITEMS_APART_MAX) {
-		AT_EACH(item, items)
-		{
+		AT_EACH (item, items) {
 			one = call(walk, step, name,
 			           (struct place){ place.library, place.boundary,
 			                           scope_with_item(place.scope, item) });
@@ -261,12 +259,10 @@ static struct timeline run_steps(struct walk *walk, struct field groups, struct 
 	struct timeline timeline = { 0 };
 	struct field group, step;
 
-	AT_EACH(group, groups)
-	{
+	AT_EACH (group, groups) {
 		size_t start = timeline.count;
 
-		AT_EACH(step, group)
-		{
+		AT_EACH (step, group) {
 			struct timeline own = run_step(walk, step, place);
 
 			timeline_add(walk->reading, &timeline, start, &own, 1);
@@ -291,8 +287,8 @@ static bool find_start(struct field task, const json_t *ends, size_t *start)
 	struct field dependency;
 	bool ready = true;
 
-	AT_EACH(dependency, at(task, "dependencies"))
-	ready &= wait_for(ends, str_of(at_text(dependency, "")), start);
+	AT_EACH (dependency, at(task, "dependencies"))
+		ready &= wait_for(ends, str_of(at_text(dependency, "")), start);
 	for (const char *at = at_text(task, "depends") ?: ""; *(at += strspn(at, " \t\r\n&|!()"));) {
 		ready &= wait_for(ends, (struct str){ at, strcspn(at, " \t\r\n&|!().") }, start);
 		at += strcspn(at, " \t\r\n&|!()");
@@ -310,8 +306,7 @@ static struct timeline run_dag(struct walk *walk, struct field tasks, struct pla
 
 	do {
 		placed = json_object_size(ends);
-		AT_EACH(task, tasks)
-		{
+		AT_EACH (task, tasks) {
 			const char *name = at_text(task, "name") ?: "";
 			size_t start = 0;
 

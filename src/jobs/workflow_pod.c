@@ -82,15 +82,14 @@ static void mount(struct draft *draft, struct field spec, struct field mounts, c
 {
 	struct field item, claim;
 
-	AT_EACH(item, mounts)
-	{
+	AT_EACH (item, mounts) {
 		const char *name = at_text(item, "name") ?: "";
 		struct field volume = first_of(at_named(at(draft->source, "volumes"), name),
 		                               at_named(at(spec, "volumes"), name));
 
-		AT_EACH(claim, at(spec, "volumeClaimTemplates"))
-		if (at_is(claim, "metadata.name", name))
-			reading_doubt(spec.reading, OWN_CLAIM_DOUBT, name);
+		AT_EACH (claim, at(spec, "volumeClaimTemplates"))
+			if (at_is(claim, "metadata.name", name))
+				reading_doubt(spec.reading, OWN_CLAIM_DOUBT, name);
 		if (!jv_present(volume.value) ||
 		    edit_named(json_object_get(draft_spec(draft), "volumes"), name))
 			continue;
@@ -132,13 +131,13 @@ static void add_containers(struct draft *draft, struct field spec, const json_t 
 	for (const char *const *key = CHOICES("container", "script", "resource", "data"); *key; key++)
 		if (at_has(template, *key))
 			add_container(draft, spec, "containers", at(template, *key), scope);
-	AT_EACH(item, at(template, "containerSet.containers"))
-	add_container(draft, spec, "containers", item, scope);
+	AT_EACH (item, at(template, "containerSet.containers"))
+		add_container(draft, spec, "containers", item, scope);
 	mount(draft, spec, at(template, "containerSet.volumeMounts"), scope);
-	AT_EACH(item, at(template, "sidecars"))
-	add_container(draft, spec, "containers", item, scope);
-	AT_EACH(item, at(template, "initContainers"))
-	add_container(draft, spec, "initContainers", item, scope);
+	AT_EACH (item, at(template, "sidecars"))
+		add_container(draft, spec, "containers", item, scope);
+	AT_EACH (item, at(template, "initContainers"))
+		add_container(draft, spec, "initContainers", item, scope);
 }
 
 static void apply_patch(struct draft *draft, struct field field, const json_t *scope)

@@ -52,7 +52,8 @@ def running(lab, name, crds, flags, log):
         for definition in documents(path):
             lab.create(definition)
             served = f"/apis/{definition['spec']['group']}/{definition['spec']['versions'][0]['name']}"
-            wait_until(lambda: lab.get(f"{served}/{definition['spec']['names']['plural']}"), path.name)
+            plural = definition["spec"]["names"]["plural"]
+            wait_until(lambda: plural in [each["name"] for each in lab.request("GET", served)["resources"]], path.name)
     with lab.network(), log.open("w") as output:
         process = subprocess.Popen([from_environment("OPERATOR_BINARIES") / name, f"--kubeconfig={lab.kubeconfig}", *flags],
                                    stdout=output, stderr=output)
@@ -68,10 +69,12 @@ def running(lab, name, crds, flags, log):
 def with_webhooks(lab, name, config, api_version, port, directory):
     """Runs an operator whose pods are right only with its mutating webhooks."""
     copy_certificates(lab, directory / "certificates")
+    certificates = {"certDir": str(directory / "certificates")}
     (directory / "config.json").write_text(json.dumps({
         "apiVersion": api_version, "kind": "Configuration", "internalCertManagement": {"enable": False},
-        "leaderElection": {"leaderElect": False}, "metrics": {"bindAddress": "0", "certDir": str(directory / "certificates")} if name == "jobset" else {"bindAddress": "0"},
-        "health": {"healthProbeBindAddress": "0"}, "webhook": {"port": port, "certDir": str(directory / "certificates")}}))
+        "leaderElection": {"leaderElect": False}, "health": {"healthProbeBindAddress": "0"},
+        "metrics": {"bindAddress": "0"} | (certificates if name == "jobset" else {}),
+        "webhook": {"port": port} | certificates}))
     authority = base64.b64encode((lab.dir / "pki/ca.crt").read_bytes()).decode()
     hooks = documents(config / "webhook/manifests.yaml")
     with running(lab, name, config / "crd/bases", [f"--config={directory}/config.json"], directory / "log"):
