@@ -42,7 +42,7 @@ struct simulation {
 	uint32_t cursor;
 	struct cost tie; /* the highest cost at which nodes tied and some are still left; of kind COST_NOTHING
 	                    if none */
-	bool budgets_changed, had_choice;
+	bool independent, budgets_changed, had_choice;
 };
 
 static int compare_costs(const struct cost *a, const struct cost *b)
@@ -324,20 +324,35 @@ static struct pick pick_node(struct simulation *simulation, const int32_t *allow
 	return pick;
 }
 
+static bool one_node_each(const struct scene *scene, const uint32_t *domains)
+{
+	const struct query *query = &scene->query;
+	AUTO_FREE uint8_t *seen =
+		xcalloc(intern_bound(&query->cluster->node_labels.values) + query->slots, 1);
+
+	for (size_t slot = 0; slot < query->slots; slot++)
+		if (scene->open[slot] && domains[slot] && seen[domains[slot]]++)
+			return false;
+	return true;
+}
+
 /* Whether a replica on one node changes nothing for the others. */
 static bool nodes_are_independent(const struct scene *scene)
 {
 	for (size_t i = 0; i < scene->tally_count; i++)
-		if (scene->tallies[i].kind != TALLY_APART || scene->tallies[i].finding->topology_key ||
-		    finding_is_exclusive_claim(&scene->query, scene->tallies[i].finding))
+		if (scene->tallies[i].kind != TALLY_APART || !one_node_each(scene, scene->tallies[i].domains))
 			return false;
-	return !scene->rule_count;
+	for (size_t i = 0; i < scene->rule_count; i++)
+		if (scene->query.causes[scene->rules[i].cause].reason != FIT_POD_ANTI_AFFINITY ||
+		    !one_node_each(scene, scene->rules[i].domains))
+			return false;
+	return true;
 }
 
 /* Among independent nodes a tie ceases to matter once all that cost as little have been taken. */
 static void outgrow_tie(struct simulation *simulation, const struct pick *pick)
 {
-	if (compare_costs(&pick->cost, &simulation->tie) > 0 && nodes_are_independent(simulation->scene))
+	if (compare_costs(&pick->cost, &simulation->tie) > 0 && simulation->independent)
 		simulation->tie = (struct cost){ COST_NOTHING };
 }
 
@@ -346,7 +361,7 @@ static void note_open_choices(struct simulation *simulation, const struct pick *
 	unsigned *open = &simulation->victims->open;
 
 	if (pick->cost.kind == COST_NOTHING) {
-		simulation->had_choice |= !nodes_are_independent(simulation->scene);
+		simulation->had_choice |= !simulation->independent;
 		return;
 	}
 	outgrow_tie(simulation, pick);
@@ -377,6 +392,7 @@ int64_t victims_simulate(struct arena *arena, struct scene *scene, int64_t repli
 	struct simulation simulation = {
 		scene,
 		victims,
+		.independent = nodes_are_independent(scene),
 		.left = ARENA_NEW(&query->arena, __int128, query->slots * scene->need_count),
 		.trial = ARENA_NEW(&query->arena, __int128, scene->need_count),
 		.costs = ARENA_NEW(&query->arena, struct cost, query->slots),
