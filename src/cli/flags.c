@@ -19,8 +19,9 @@ static void print_help(const struct usage *usage, const flag_set *flags)
 		const struct flag *flag = *each;
 		int width = flag->letter ? printf("  -%c, ", flag->letter) : printf("      ");
 
-		width +=
-			printf("--%s%s%s", flag->name, flag->placeholder ? " " : "", flag->placeholder ?: "");
+		width += printf("--%s", flag->name);
+		if (flag->placeholder)
+			width += printf(flag->bare ? " [%s]" : " %s", flag->placeholder);
 		if (width > COLUMN - 2) {
 			putchar('\n');
 			width = 0;
@@ -96,6 +97,8 @@ static int parse(const struct usage *usage, const flag_set *flags, int argc, cha
 		const struct flag *flag = find(flags, argv[i], &value);
 		if (!flag)
 			return unknown_flag(flags, argv[i], err);
+		if (!value && flag->bare && (i + 1 == argc || argv[i + 1][0] == '-'))
+			value = flag->bare;
 		if (!value && flag->placeholder && ++i == argc)
 			return err_set(err, EINVAL, "--%s needs a value: %s", flag->name, flag->placeholder);
 		if (!value)

@@ -21,6 +21,9 @@ struct flag {
 	/* Anything else. It gets "true" or "false" if there is no placeholder. */
 	int (*parse)(const char *value, void *target, struct err *err);
 	void *target;
+
+	const char *
+		bare; /* the value of a flag that may stand without one: at the end, or before another flag */
 };
 
 struct usage {
