@@ -14,7 +14,8 @@ struct branch {
 	uint32_t closures;        /* by rules that refuse all its nodes */
 	int32_t room;             /* the most that an open node below it has */
 
-	/* Its last search: `found` is the first open slot from `from` on with `wanted` room. 0 wanted: none. */
+	/* Its last search: `found` is the first open slot from `from` on with `wanted` room. 0 wanted: none.
+	 */
 	int32_t wanted;
 	uint32_t from, found;
 };

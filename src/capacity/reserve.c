@@ -31,6 +31,8 @@ static void bind(struct cluster *cluster, struct query *query, const int32_t *co
 	for (size_t slot = 0; slot < query->slots; slot++)
 		replicas += counts[slot];
 	quota_charge(cluster, pod->namespace, lines, line_count, replicas);
+	if (replicas > 0)
+		quota_charge_objects(cluster, query);
 }
 
 int64_t fit_reserve(struct cluster *cluster, const struct workload *workload, int64_t replicas)
@@ -50,7 +52,9 @@ int64_t fit_reserve(struct cluster *cluster, const struct workload *workload, in
 	int32_t *counts = ARENA_NEW(&query.arena, int32_t, query.slots);
 	int64_t by_quota = quota_room(lines, line_count, &line), by_need = query_shared_room(&query, &need);
 	struct node_choice choice = { query.rules, query.rule_count, query.fitting, query.slots };
-	int64_t placed = choose_nodes(&choice, MIN(replicas, MIN(by_quota, by_need)), counts);
+	int64_t allowed = MIN(replicas, MIN(by_quota, by_need));
+	int64_t placed = volumes_tie_ordinals(&query) ? volumes_choose_nodes(&query, allowed, counts)
+	                                              : choose_nodes(&choice, allowed, counts);
 	bind(cluster, &query, counts);
 	return placed;
 }

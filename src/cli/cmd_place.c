@@ -1,26 +1,37 @@
 #include <inttypes.h>
-#include <signal.h>
 
-#include "base/clock.h"
+#include "base/timestamp.h"
 #include "cli/clusters.h"
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/place_report.h"
+#include "cli/place_steps.h"
 #include "cli/workloads.h"
+#include "cluster/accompanying.h"
 #include "place/decide.h"
 #include "place/existing.h"
+#include "place/sightings.h"
 
 struct options {
 	enum output_format format;
 	enum divide_strategy strategy;
 	flag_list weights;
-	bool apply, allow_undetermined, force_conflicts;
-	int64_t wait_ns;
+	bool apply, allow_undetermined, force_conflicts, skip_pod_check;
+	struct step_options steps;
+	struct answer_options answer;
 };
 
 static void options_free(struct options *options)
 {
 	free(options->weights.at);
+	answer_options_free(&options->answer);
+}
+
+static int note_wait_asked(const char *value, void *steps, struct err *err)
+{
+	(void)value, (void)err;
+	((struct step_options *)steps)->must_arrive = true;
+	return 0;
 }
 
 static int parse_strategy(const char *value, void *strategy, struct err *err)
@@ -58,14 +69,21 @@ static int read_weight(const char *text, const struct sources *sources, int32_t 
 	return err_set(err, EINVAL, "no chosen cluster has that name");
 }
 
-static int decide(struct plan *plan, const struct options *options, struct err *err)
+static int decide(struct plan *plan, const struct workloads *workloads, const struct options *options,
+                  struct err *err)
 {
-	AUTO_FREE int32_t *weights =
-		options->weights.len ? xcalloc(plan->sources->count, sizeof(*weights)) : NULL;
+	const struct sources *sources = plan->sources;
+	AUTO_FREE int32_t *weights = options->weights.len ? xcalloc(sources->count, sizeof(*weights)) : NULL;
 
 	VEC_EACH (text, &options->weights)
-		if (read_weight(*text, plan->sources, weights, err) < 0)
+		if (read_weight(*text, sources, weights, err) < 0)
 			return err_wrap(err, "--weight %s", *text);
+	for (size_t i = 0; i < sources->count; i++) {
+		struct cluster *cluster = source_cluster(sources->items[i], NULL);
+
+		if (cluster && accompanying_add(cluster, plan->manifest, workloads->namespace, err) < 0)
+			return -err->code;
+	}
 	existing_read(plan);
 	return plan_decide(plan, options->strategy, weights, err);
 }
@@ -76,151 +94,84 @@ static void note_uncounted(const struct manifest *manifest)
 		const struct manifest_object *object = &manifest->objects[i];
 		const json_t *spec = json_object_get(object->json, "spec");
 
-		if (!object->is_workload && json_object_get(json_object_get(spec, "template"), "spec"))
+		if (!object->is_job && !object->first_in_gang &&
+		    json_object_get(json_object_get(spec, "template"), "spec"))
 			output_note("%s: the pods of %s %s are not counted", object->origin, object->kind,
 			            object->name);
 	}
 }
 
-static void note_stuck(const struct plan *plan)
+static void note_stuck(const struct plan *plan, const struct plan_item *item)
 {
-	for (const struct plan_item *item = plan->items; item < plan->items + plan->count; item++)
-		for (size_t i = 0; i < plan->sources->count; i++)
-			if (item->shares[i].stuck > 0)
-				output_note("%s: %s %s holds %" PRId64
-				            " with neither a node nor room; they are not moved",
-				            plan->sources->items[i]->name, item->workload->object->kind,
-				            item->workload->object->name, item->shares[i].stuck);
-}
+	const struct manifest_object *object = item->workload->object;
 
-static void complain(const struct step *step)
-{
-	output_note("%s: %s: %s %s: %s", step->source->name, step->object->origin, step->object->kind,
-	            step->object->name, step->error);
-}
+	for (size_t i = 0; i < plan->sources->count && item->divided; i++) {
+		const struct plan_share *share = &item->shares[i];
 
-static bool is_pending(int signal_number)
-{
-	sigset_t pending;
-
-	return sigpending(&pending) == 0 && sigismember(&pending, signal_number);
-}
-
-static void mask_interrupts(int how)
-{
-	sigset_t interrupts;
-
-	sigemptyset(&interrupts);
-	sigaddset(&interrupts, SIGINT);
-	sigaddset(&interrupts, SIGTERM);
-	sigprocmask(how, &interrupts, NULL);
-}
-
-/* From here until the report is out, an interrupt only stops further steps, so that what stands is still
- * told. */
-static bool take_steps(struct apply *apply, bool print)
-{
-	size_t done = 0;
-
-	mask_interrupts(SIG_BLOCK);
-	for (size_t i = 0; i < apply->steps.len; i++) {
-		struct step *step = &apply->steps.at[i];
-
-		if (done == i && !is_pending(SIGINT) && !is_pending(SIGTERM) && apply_step(apply, step))
-			done++;
-		if (print)
-			place_print_step(step);
-		if (step->error)
-			complain(step);
-	}
-	if (done < apply->steps.len)
-		output_note("stopped after %zu of %zu steps, which stand; run it again to finish", done,
-		            apply->steps.len);
-	return done == apply->steps.len;
-}
-
-static void await_pods(const struct plan *plan, int64_t wait_ns)
-{
-	int64_t deadline_ns = add_saturating(clock_mono_ns(), wait_ns);
-	struct err err;
-
-	for (size_t i = 0; i < plan->count; i++) {
-		for (size_t j = 0; j < plan->sources->count; j++) {
-			const struct plan_item *item = &plan->items[i];
-			const struct source *source = plan->sources->items[j];
-			const struct manifest_object *object = item->workload->object;
-			int64_t unbound =
-				existing_await(item, &item->shares[j], source->client, deadline_ns, &err);
-
-			if (unbound < 0)
-				output_note("%s: cannot see the pods of %s %s: %s", source->name,
-				            object->kind, object->name, err.text);
-			if (unbound > 0)
-				output_note("%s: %s %s still has %" PRId64 " without a node", source->name,
-				            object->kind, object->name, unbound);
-		}
+		if (share->stuck > 0)
+			output_note("%s: %s %s holds %" PRId64 " with neither a node nor room; %s",
+			            plan->sources->items[i]->name, object->kind, object->name, share->stuck,
+			            share->assigned.replicas < share->existing ? "the plan takes them away"
+			                                                       : "they are not moved");
 	}
 }
 
 static int verdict_status(const struct plan *plan)
 {
-	static const int statuses[] = { [VERDICT_FITS] = EXIT_YES,
-		                        [VERDICT_UNDETERMINED] = EXIT_UNDETERMINED,
-		                        [VERDICT_NO_ROOM] = EXIT_NO };
+	static const int statuses[] = {
+		[VERDICT_YES] = EXIT_YES, [VERDICT_UNDETERMINED] = EXIT_UNDETERMINED, [VERDICT_NO] = EXIT_NO
+	};
 
 	return statuses[plan->verdict];
 }
 
-static int carry_out(struct apply *apply, const struct plan *plan, const struct workloads *workloads,
+static int carry_out(struct apply *apply, const struct plan *plan, const char *namespace,
                      const struct options *options)
 {
+	struct step_options steps = options->steps;
+
 	fflush(stdout);
-	if (!plan->divided || (plan->verdict == VERDICT_UNDETERMINED && !options->allow_undetermined)) {
+	if (!plan->divided || (plan->verdict != VERDICT_YES && !options->allow_undetermined)) {
 		output_note("nothing was applied%s",
 		            plan->divided ? "; --allow-undetermined applies this plan anyway" : "");
 		return verdict_status(plan);
 	}
-	apply_prepare(apply, plan, &workloads->manifest, workloads->namespace);
-	if (apply_rehearse(apply) > 0) {
-		VEC_EACH (step, &apply->steps)
-			if (step->error)
-				complain(step);
-		return output_error("the dry run failed, so nothing was applied");
-	}
-	if (options->format == OUTPUT_TABLE)
-		putchar('\n');
-	return take_steps(apply, options->format == OUTPUT_TABLE) ? EXIT_YES : EXIT_ERROR;
+	steps.print = options->format == OUTPUT_TABLE;
+	steps.check_pods = !options->skip_pod_check;
+	apply_prepare(apply, plan, namespace);
+	return place_take_steps(apply, &steps);
 }
 
-static int place(struct workloads *workloads, const struct sources *sources, const struct options *options)
+static int place(const struct workloads *workloads, const struct sources *sources,
+                 const struct sightings *sightings, const struct options *options)
 {
 	AUTO_PLAN struct plan plan = { 0 };
 	AUTO_APPLY struct apply apply = { .force_conflicts = options->force_conflicts };
 	struct err err;
 
-	plan_init(&plan, workloads->items, workloads->count, sources);
-	if (decide(&plan, options, &err) < 0)
+	plan_init(&plan, &workloads->manifest, workloads->jobs, workloads->job_count, sources,
+	          &options->answer);
+	sightings_tell(sightings, &plan);
+	if (decide(&plan, workloads, options, &err) < 0)
 		return output_error("%s", err.text);
 	note_uncounted(&workloads->manifest);
-	note_stuck(&plan);
+	for (size_t i = 0; i < plan.count; i++)
+		note_stuck(&plan, &plan.items[i]);
 	if (options->format == OUTPUT_TABLE)
 		place_print_plan(&plan);
 
-	int status = options->apply ? carry_out(&apply, &plan, workloads, options) : verdict_status(&plan);
+	int status = options->apply ? carry_out(&apply, &plan, workloads->namespace, options)
+	                            : verdict_status(&plan);
+	if (options->format == OUTPUT_TABLE)
+		return status;
+
 	json_auto_t *report = place_report_json(&plan, options->strategy, options->apply ? &apply : NULL);
-	if (options->format != OUTPUT_TABLE && output_document(options->format, report, &err) < 0)
-		return output_error("%s", err.text);
-	if (options->apply && status == EXIT_YES && options->wait_ns > 0) {
-		fflush(stdout);
-		mask_interrupts(SIG_UNBLOCK);
-		await_pods(&plan, options->wait_ns);
-	}
-	return status;
+	return output_document(options->format, report, &err) < 0 ? output_error("%s", err.text) : status;
 }
 
 int cmd_place(int argc, char **argv)
 {
-	__attribute__((cleanup(options_free))) struct options options = { .wait_ns = 10 * NS_PER_S };
+	__attribute__((cleanup(options_free))) struct options options = { .steps.wait_ns = 10 * NS_PER_S };
 	AUTO_WORKLOADS struct workloads workloads = { 0 };
 	AUTO_CLUSTER_FLAGS struct cluster_flags where = { 0 };
 	const struct flag flags[] = {
@@ -229,15 +180,19 @@ int cmd_place(int argc, char **argv)
 		  .parse = parse_strategy, .target = &options.strategy },
 		{ "weight", 0, "CLUSTER=N", "A cluster's weight under the static strategy; repeatable",
 		  .list = &options.weights },
+		SAME_TOPOLOGY_FLAG(&options.answer),
 		{ "apply", 0, NULL, "Carry the plan out, after a dry run on every chosen cluster",
 		  .on = &options.apply },
-		{ "allow-undetermined", 0, NULL,
-		  "Apply although a cluster is unknown or its room an upper bound",
+		{ "allow-undetermined", 0, NULL, "Apply although it is not certain that everything fits",
 		  .on = &options.allow_undetermined },
 		{ "force-conflicts", 0, NULL, "Apply over fields that another manager has set",
 		  .on = &options.force_conflicts },
-		{ "wait", 0, "DURATION", "How long to wait for applied pods to get nodes (default 10s)",
-		  .duration_ns = &options.wait_ns },
+		{ "skip-pod-check", 0, NULL, "Apply without a dry run of the workloads' pods",
+		  .on = &options.skip_pod_check },
+		{ "wait", 0, "DURATION",
+		  "Fail unless the applied pods have nodes within this time (alone: 1m)",
+		  .duration_ns = &options.steps.wait_ns, .parse = note_wait_asked, .target = &options.steps,
+		  .bare = "1m" },
 		OUTPUT_FLAG(&options.format),
 		{ 0 },
 	};
@@ -250,6 +205,7 @@ int cmd_place(int argc, char **argv)
 			    "  gleaner place -f web.yaml --all-contexts --strategy dynamic",
 		.flags = { flags, cluster_flags_table(&where) },
 	};
+	AUTO_SIGHTINGS struct sightings sightings = { 0 };
 	AUTO_SOURCES struct sources sources = { 0 };
 	struct err err;
 
@@ -257,8 +213,10 @@ int cmd_place(int argc, char **argv)
 	if (parsed <= 0)
 		return flags_exit(parsed);
 	if (check_options(&options, &where, &err) < 0 || workloads_read(&workloads, &err) < 0 ||
-	    (options.apply && apply_check(&workloads.manifest, &err) < 0) ||
-	    clusters_read(&where, &sources, &err) < 0 || workloads_settle(&workloads, &sources, &err) < 0)
+	    (options.apply && apply_check(&workloads.manifest, &err) < 0))
 		return output_error("%s", err.text);
-	return place(&workloads, &sources, &options);
+	where.observer = sightings_begin(&sightings, &workloads.manifest);
+	if (clusters_read(&where, &sources, &err) < 0 || workloads_settle(&workloads, &sources, &err) < 0)
+		return output_error("%s", err.text);
+	return place(&workloads, &sources, &sightings, &options);
 }

@@ -3,9 +3,12 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "place/fields.h"
+#include "place/revision.h"
 
 #define NEW_KIND_WAIT_NS (30 * NS_PER_S)
 #define POLL_US 200000
+#define WARNINGS_MAX_BYTES (64 << 10)
 
 /* What others depend on comes first. */
 enum stage {
@@ -34,8 +37,9 @@ int apply_check(const struct manifest *manifest, struct err *err)
 	for (size_t i = 0; i < manifest->count; i++) {
 		const struct manifest_object *object = &manifest->objects[i];
 
-		if (!*object->name || object->name_is_prefix)
-			return err_set(err, EINVAL, "%s: to be applied, the %s needs a metadata.name",
+		if (!*object->name)
+			return err_set(err, EINVAL,
+			               "%s: to be applied, the %s needs a metadata.name or generateName",
 			               object->origin, object->kind);
 	}
 	return 0;
@@ -54,89 +58,97 @@ static json_t *without_history(json_t *object)
 	return object;
 }
 
-static bool is_chosen(const struct plan_share *share)
-{
-	return share->fit.accuracy != FIT_UNKNOWN && (share->assigned.replicas > 0 || share->live);
-}
-
 static struct step *add_step(struct apply *apply, const struct plan *plan, size_t source,
                              const struct manifest_object *object, json_t *body)
 {
 	struct step *step = VEC_PUSH(&apply->steps);
 
-	*step = (struct step){ plan->sources->items[source], object, .locator = &apply->locators[source],
-		               .body = without_history(body) };
+	*step = (struct step){ plan->sources->items[source],  object,
+		               .name = object->name,          .locator = &plan->locators[source],
+		               .body = without_history(body), .warnings = BUF(WARNINGS_MAX_BYTES) };
 	return step;
+}
+
+static void add_workload(struct apply *apply, const struct plan *plan, const struct plan_item *item,
+                         size_t source)
+{
+	const struct manifest_job *workload = item->workload;
+	const struct plan_share *share = &item->shares[source];
+
+	apply->frees_room |= share->assigned.replicas < share->existing || item->holdings[source].revised;
+	for (const struct manifest_object *object = workload->object; object; object = object->next_in_gang) {
+		bool as_written = object->first_in_gang || (item->packed && !object->is_workload);
+		struct step *step = add_step(apply, plan, source, object,
+		                             !as_written ? replicas_scaled(workload, share->assigned)
+		                             : object->first_in_gang ? json_deep_copy(object->json)
+		                                                     : json_deep_copy(workload->job.object));
+
+		step->namespace = workload->job.namespace;
+		step->starts_pods = true;
+		if (item->follows)
+			continue;
+		step->item = item;
+		step->holding = &item->holdings[source];
+		step->share = share;
+		step->replicas = object->first_in_gang ? replicas_portion(object, object->json).replicas
+		                                       : share->assigned.replicas;
+		step->held = object->first_in_gang && share->existing ? step->replicas : share->existing;
+	}
 }
 
 static void add_workloads(struct apply *apply, const struct plan *plan, size_t source, enum stage stage)
 {
 	for (size_t i = 0; i < plan->count; i++) {
-		const struct manifest_workload *workload = plan->items[i].workload;
-		const struct plan_share *share = &plan->items[i].shares[source];
+		const struct plan_share *share = &plan->order[i]->shares[source];
 
-		if (!is_chosen(share) ||
-		    stage != (share->assigned.replicas < share->existing ? STAGE_SHRINKING : STAGE_GROWTH))
-			continue;
-
-		struct step *step = add_step(apply, plan, source, workload->object,
-		                             replicas_scaled(workload->object, share->assigned));
-		step->namespace = workload->workload.namespace;
-		step->share = share;
+		if (share->chosen &&
+		    stage == (share->assigned.replicas < share->existing ? STAGE_SHRINKING : STAGE_GROWTH))
+			add_workload(apply, plan, plan->order[i], source);
 	}
 }
 
 static void add_others(struct apply *apply, const struct plan *plan, size_t source, enum stage stage,
-                       const struct manifest *manifest, const char *namespace)
+                       const char *namespace)
 {
 	bool chosen = false;
 
 	for (size_t i = 0; i < plan->count; i++)
-		chosen |= is_chosen(&plan->items[i].shares[source]);
-	for (size_t i = 0; chosen && i < manifest->count; i++) {
-		const struct manifest_object *object = &manifest->objects[i];
+		chosen |= plan->items[i].shares[source].chosen;
+	for (size_t i = 0; chosen && i < plan->manifest->count; i++) {
+		const struct manifest_object *object = &plan->manifest->objects[i];
 		bool founds = is_kind(object, "Namespace") || is_kind(object, "CustomResourceDefinition");
 
-		if (!object->is_workload && stage == (founds ? STAGE_FOUNDATIONS : STAGE_SUPPORT))
+		if (!object->is_job && !object->first_in_gang &&
+		    stage == (founds ? STAGE_FOUNDATIONS : STAGE_SUPPORT))
 			add_step(apply, plan, source, object, json_deep_copy(object->json))->namespace =
 				object->namespace ?: namespace;
 	}
 }
 
-void apply_prepare(struct apply *apply, const struct plan *plan, const struct manifest *manifest,
-                   const char *namespace)
+void apply_prepare(struct apply *apply, const struct plan *plan, const char *namespace)
 {
-	apply->locator_count = plan->sources->count;
-	apply->locators = xcalloc(apply->locator_count, sizeof(*apply->locators));
-	for (size_t i = 0; i < plan->sources->count; i++)
-		apply->locators[i].client = plan->sources->items[i]->client;
 	for (enum stage stage = 0; stage < STAGE_COUNT; stage++) {
 		for (size_t i = 0; i < plan->sources->count; i++) {
-			add_others(apply, plan, i, stage, manifest, namespace);
+			add_others(apply, plan, i, stage, namespace);
 			add_workloads(apply, plan, i, stage);
 		}
 	}
 }
 
-static int send_body(const struct step *step, const json_t *body, struct kube_request request, json_t **ret,
-                     struct err *err)
+/* Server-side apply needs a name, so an object that has none yet is created. */
+static int send_step(const struct apply *apply, struct step *step, const struct location *location,
+                     bool dry_run, json_t **ret, struct err *err)
 {
-	/* At 17 digits, an unquoted `cpu: 0.1` would arrive as a little more, and round up to 101m. */
-	AUTO_FREE char *text = json_dumps(body, JSON_COMPACT | JSON_REAL_PRECISION(15));
+	bool creates = step->object->name_is_prefix;
+	AUTO_FREE char *path = xasprintf("%s?fieldManager=" FIELD_MANAGER "&fieldValidation=Strict%s%s",
+	                                 creates ? location->collection : location->object,
+	                                 apply->force_conflicts && !creates ? "&force=true" : "",
+	                                 dry_run ? "&dryRun=All" : "");
+	struct kube_request request = { creates ? "POST" : "PATCH", path,
+		                        .content_type = creates ? KUBE_JSON : KUBE_APPLY_PATCH,
+		                        .warnings = &step->warnings };
 
-	request.body = text;
-	return request_json(step->locator->client, request, ret, err);
-}
-
-static int patch(const struct apply *apply, const struct step *step, const struct location *location,
-                 bool dry_run, json_t **ret, struct err *err)
-{
-	AUTO_FREE char *path =
-		xasprintf("%s?fieldManager=gleaner&fieldValidation=Strict%s%s", location->object,
-	                  apply->force_conflicts ? "&force=true" : "", dry_run ? "&dryRun=All" : "");
-
-	return send_body(step, step->body,
-	                 (struct kube_request){ "PATCH", path, .content_type = KUBE_APPLY_PATCH }, ret, err);
+	return request_json(step->locator->client, request, step->body, ret, err);
 }
 
 /* Whether a step before this one will create, in the same cluster, something that passes the test. */
@@ -149,16 +161,9 @@ static bool follows(const struct apply *apply, const struct step *step,
 	return false;
 }
 
-static bool is_named(const json_t *parent, const char *key, const char *name)
-{
-	return str_is(str_of(json_string_value(json_object_get(parent, key))), name);
-}
-
 static bool provides_kind(const struct step *earlier, const struct step *step)
 {
-	return is_kind(earlier->object, "CustomResourceDefinition") &&
-	       is_named(json_object_get(json_object_get(earlier->body, "spec"), "names"), "kind",
-	                step->object->kind);
+	return defines_kind_of(earlier->body, step->object);
 }
 
 static bool provides_namespace(const struct step *earlier, const struct step *step)
@@ -174,11 +179,11 @@ static bool provides_reference(const struct step *earlier, const struct step *st
 	const char *name = earlier->object->name;
 
 	return earlier->is_new &&
-	       ((is_kind(earlier->object, "ServiceAccount") && is_named(spec, "serviceAccountName", name)) ||
-	        (is_kind(earlier->object, "PriorityClass") && is_named(spec, "priorityClassName", name)) ||
-	        (is_kind(earlier->object, "RuntimeClass") && is_named(spec, "runtimeClassName", name)) ||
+	       ((is_kind(earlier->object, "ServiceAccount") && text_is(spec, "serviceAccountName", name)) ||
+	        (is_kind(earlier->object, "PriorityClass") && text_is(spec, "priorityClassName", name)) ||
+	        (is_kind(earlier->object, "RuntimeClass") && text_is(spec, "runtimeClassName", name)) ||
 	        (str_ends(str_of(earlier->object->kind), "Role") &&
-	         is_named(json_object_get(step->body, "roleRef"), "name", name)));
+	         text_is(step->body, "roleRef.name", name)));
 }
 
 /* A dry run needs its namespace to exist, so borrow one: that still shows whether the object is valid. */
@@ -192,7 +197,8 @@ static int rehearse_elsewhere(const struct step *step, struct err *err)
 	json_object_del(json_object_get(body, "metadata"), "namespace");
 
 	AUTO_FREE char *path = xasprintf("%s?fieldValidation=Strict&dryRun=All", location.collection);
-	int r = send_body(step, body, (struct kube_request){ "POST", path }, &answer, err);
+	int r = request_json(step->locator->client, (struct kube_request){ "POST", path }, body, &answer,
+	                     err);
 	return r == -EACCES || r == -EEXIST || r == -ENOENT ? 0 : r;
 }
 
@@ -203,21 +209,24 @@ static int rehearse(const struct apply *apply, struct step *step, struct err *er
 
 	int r = locate(step->locator, step->object, step->namespace, &location, err);
 	if (r < 0) {
-		step->is_new = true;
+		step->is_new = step->changes = true;
 		return r == -ENOENT && follows(apply, step, provides_kind) ? 0 : r;
 	}
 	if (!location.namespaced)
 		step->namespace = NULL;
 
 	/* Only to tell "created" from "configured" and "unchanged": applying needs no right to read. */
-	r = request_json(step->locator->client, (struct kube_request){ .path = location.object },
-	                 &step->before, err);
+	r = step->object->name_is_prefix
+	            ? -ENOENT
+	            : request_json(step->locator->client, (struct kube_request){ .path = location.object },
+	                           NULL, &step->before, err);
 	if (r < 0 && r != -ENOENT && r != -EACCES)
 		return r;
-	step->is_new = r == -ENOENT;
+	step->is_new = step->changes = r == -ENOENT;
 	if (follows(apply, step, provides_namespace))
 		return rehearse_elsewhere(step, err);
-	r = patch(apply, step, &location, true, &answer, err);
+	r = send_step(apply, step, &location, true, &answer, err);
+	step->changes = !json_equal(without_history(step->before), without_history(answer));
 	return (r == -EACCES || r == -ENOENT) && follows(apply, step, provides_reference) ? 0 : r;
 }
 
@@ -228,11 +237,19 @@ static bool is_refusal(int error)
 	       error == -EAGAIN || error == -ESTALE || error == -ENOKEY;
 }
 
-static void fail(struct step *step, enum step_result result, const struct err *err)
+void step_fail(struct step *step, enum step_result result, const struct err *err)
 {
 	step->result = result;
 	step->error = xasprintf("%s%s", err->text,
-	                        err->code == EEXIST ? " (--force-conflicts takes the fields over)" : "");
+	                        err->code == EEXIST && !step->object->name_is_prefix
+	                                ? " (--force-conflicts takes the fields over)"
+	                                : "");
+}
+
+bool step_stands(const struct step *step)
+{
+	return step->result == STEP_CREATED || step->result == STEP_CONFIGURED ||
+	       step->result == STEP_UNCHANGED;
 }
 
 size_t apply_rehearse(struct apply *apply)
@@ -243,7 +260,7 @@ size_t apply_rehearse(struct apply *apply)
 	VEC_EACH (step, &apply->steps) {
 		if (rehearse(apply, step, &err) == 0)
 			continue;
-		fail(step, STEP_FAILED, &err);
+		step_fail(step, STEP_FAILED, &err);
 		failures++;
 		/* Every further step might wait out the same timeout. */
 		if (err.code == ETIMEDOUT || err.code == ECONNABORTED)
@@ -266,19 +283,20 @@ static int await_kind(const struct step *step, struct location *location, struct
 bool apply_step(const struct apply *apply, struct step *step)
 {
 	AUTO_LOCATION struct location location = { 0 };
-	json_auto_t *after = NULL;
 	struct err err;
 
 	if (await_kind(step, &location, &err) < 0) {
-		fail(step, STEP_FAILED, &err);
+		step_fail(step, STEP_FAILED, &err);
 		return false;
 	}
 	if (!location.namespaced)
 		step->namespace = NULL;
 
-	int r = patch(apply, step, &location, false, &after, &err);
+	int r = send_step(apply, step, &location, false, &step->after, &err);
+	json_auto_t *after = json_deep_copy(step->after);
+	step->name = text_at(step->after, "metadata.name") ?: step->name;
 	if (r < 0)
-		fail(step, is_refusal(r) ? STEP_FAILED : STEP_UNKNOWN, &err);
+		step_fail(step, is_refusal(r) ? STEP_FAILED : STEP_UNKNOWN, &err);
 	else if (step->is_new)
 		step->result = STEP_CREATED;
 	else if (json_equal(without_history(step->before), without_history(after)))
@@ -293,10 +311,11 @@ void apply_free(struct apply *apply)
 	VEC_EACH (step, &apply->steps) {
 		json_decref(step->body);
 		json_decref(step->before);
+		json_decref(step->after);
 		free(step->error);
+		free(step->unchecked);
+		free(step->arrival.cause);
+		buf_free(&step->warnings);
 	}
-	for (size_t i = 0; i < apply->locator_count; i++)
-		locator_free(&apply->locators[i]);
 	free(apply->steps.at);
-	free(apply->locators);
 }

@@ -13,28 +13,49 @@ enum step_result {
 	STEP_UNKNOWN, /* it was sent and no clear answer came: it may stand or not */
 };
 
+/* How far a workload's pods have got. See await.h. */
+struct arrival {
+	enum {
+		ARRIVAL_UNWATCHED,
+		ARRIVAL_DONE,
+		ARRIVAL_PENDING,
+		ARRIVAL_REFUSED, /* the API server does not let its controller create pods */
+		ARRIVAL_UNSEEN,  /* its pods cannot be looked at */
+	} state;
+	int64_t bound;
+	char *cause; /* unless it is done */
+};
+
 /* One object in one cluster. */
 struct step {
-	const struct source *source;
+	struct source *source;
 	const struct manifest_object *object;
-	const char *namespace;          /* NULL for a kind that has none */
-	const struct plan_share *share; /* NULL unless it is a workload */
+	const char *namespace; /* NULL for a kind that has none */
+	const char
+		*name; /* the one that the server gave, once it has created an object with a generateName */
+	/* NULL unless it is a workload whose pods are known, or a member of a gang. */
+	const struct plan_item *item;
+	const struct holding *holding;
+	const struct plan_share *share;
+	int32_t held, replicas; /* of this object, before and after */
 	enum step_result result;
 	char *error;
+	char *unchecked; /* why its pods could not be tried beforehand, or NULL */
+	struct arrival arrival;
 
-	/* The rest is private. */
+	/* The rest is for the files of this directory. */
 	struct locator *locator;
 	json_t *body;
-	json_t *before; /* what the dry run found in the cluster */
-	bool is_new;
+	json_t *before, *after; /* what the dry run found in the cluster, and what stands now */
+	bool is_new, changes;   /* by the dry run; what is new changes too */
+	bool starts_pods;       /* it is a workload, a member of a gang, or of an unknown kind */
+	struct buf warnings;    /* of the dry run */
 };
 
 struct apply {
 	VEC(struct step) steps;
 	bool force_conflicts; /* take over fields that another manager has set */
-
-	struct locator *locators;
-	size_t locator_count;
+	bool frees_room;      /* it scales down or replaces pods */
 };
 
 /* Refuses what could be planned but never applied. */
@@ -45,11 +66,13 @@ int apply_check(const struct manifest *manifest, struct err *err);
  * `namespace` if they name none. Growth comes before shrinking, so that a failure never leaves too few
  * replicas.
  */
-void apply_prepare(struct apply *apply, const struct plan *plan, const struct manifest *manifest,
-                   const char *namespace);
+void apply_prepare(struct apply *apply, const struct plan *plan, const char *namespace);
 
 /* Changes nothing. Returns how many steps failed. */
 size_t apply_rehearse(struct apply *apply);
+
+void step_fail(struct step *step, enum step_result result, const struct err *err);
+bool step_stands(const struct step *step);
 
 /* False if the step failed or its outcome is unknown. */
 bool apply_step(const struct apply *apply, struct step *step);

@@ -2,305 +2,261 @@
 
 #include <inttypes.h>
 
-#include "place/completions.h"
+#include "place/held.h"
+#include "place/rollout.h"
+#include "place/round.h"
 
-/* The clusters that take part in dividing one workload. */
-struct round {
-	enum divide_strategy strategy;
-	struct divide_cluster *clusters;
-	struct plan_share **shares;
-	size_t count;
+enum {
+	REORDERINGS_MAX = 4
 };
 
-static void round_free(struct round *round)
-{
-	free(round->clusters);
-	free(round->shares);
-}
+struct attempt {
+	struct plan *plan;
+	enum divide_strategy strategy;
+	const int32_t *weights;
+	enum site_mode mode;
+	/* For each item and source, how many bound pods to take as gone from the start. Or NULL. */
+	const size_t *released;
+};
 
-/* The worst verdict stands, with the first reason given for it. Takes `why` over. */
-static void rule(struct plan_item *item, enum verdict verdict, char *why)
-{
-	if (verdict <= item->verdict) {
-		free(why);
-		return;
-	}
-	free(item->why);
-	item->verdict = verdict;
-	item->why = why;
-}
-
-/* Replicas that a cluster holds but has not bound yet will take room that still looks free. */
-static void count_held(const struct plan_item *item, struct plan_share *share, struct source *source)
+static int settle_wanted(const struct attempt *attempt, struct plan_item *item, struct err *err)
 {
 	const struct manifest_object *object = item->workload->object;
-	const struct workload *workload = &item->workload->workload;
-	struct cluster *cluster = source_cluster(source, NULL);
-	AUTO_ARENA struct arena arena = { 0 };
+	int64_t completions = replicas_portion(object, object->json).completions, held = 0;
 
-	if (!cluster || !(share->live || source->is_snapshot))
-		return;
-
-	struct selector selector = replicas_selector(&arena, object);
-	int64_t bound = (int64_t)cluster_count_pods(cluster, workload->namespace, &selector);
-	if (source->is_snapshot) {
-		share->existing = (int32_t)MIN(bound, INT32_MAX);
-		return;
-	}
-	share->existing = replicas_portion(object->kind, share->live).replicas;
-
-	int64_t unbound = replicas_outstanding(object->kind, share->live) - bound;
-	int64_t reserved = unbound > 0 ? fit_reserve(cluster, workload, unbound) : 0;
-
-	/* Without a selector, pods that run cannot be told from those that wait. */
-	share->stuck = selector.absent ? 0 : MAX(unbound - reserved, 0);
-}
-
-static void count_fitting(const struct plan_item *item, struct plan_share *share, struct source *source)
-{
-	const char *why = share->lookup_error;
-	const struct cluster *cluster = why ? NULL : source_cluster(source, &why);
-
-	if (cluster)
-		fit_count(cluster, &item->workload->workload, &share->fit);
-	else
-		fit_unknown(why, &share->fit);
-	share->assigned = (struct portion){ share->existing, -1 };
-}
-
-static int64_t total_held(const struct plan *plan, const struct plan_item *item)
-{
-	int64_t held = 0;
-
-	for (size_t i = 0; i < plan->sources->count; i++)
+	item->wanted = job_pods(&item->workload->job);
+	if (item->packed)
+		return 0;
+	for (size_t i = 0; i < attempt->plan->sources->count; i++)
 		held += item->shares[i].existing;
-	return held;
-}
-
-static int settle_wanted(const struct plan *plan, struct plan_item *item, enum divide_strategy strategy,
-                         struct err *err)
-{
-	const struct manifest_object *object = item->workload->object;
-	int64_t *wanted = &item->workload->workload.wanted, held = total_held(plan, item);
-	int64_t completions = replicas_portion(object->kind, object->json).completions;
-
 	/* Whoever leaves the count to an autoscaler does not mean to go back to one replica. */
-	if (replicas_left_open(object) && !item->workload->overridden && held > 0 &&
-	    strategy != DIVIDE_DUPLICATED)
-		*wanted = MIN(held, INT32_MAX);
-	if (strcmp(object->kind, "Pod") == 0 && *wanted != 1)
+	if (replicas_left_open(item->workload) && held > 0 && attempt->strategy != DIVIDE_DUPLICATED)
+		item->wanted = MIN(held, INT32_MAX);
+	if (is_native(object, "Pod") && item->wanted != 1)
 		return err_set(err, EINVAL, "a Pod is one replica; use a Deployment or a Job");
-	if (completions >= 0 && *wanted > completions)
+	if (completions >= 0 && item->wanted > completions)
 		return err_set(err, EINVAL,
 		               "it has %" PRId64 " completions, so it cannot run %" PRId64 " pods",
-		               completions, *wanted);
+		               completions, item->wanted);
 	return 0;
 }
 
-static void join(struct round *round, const char *name, struct plan_share *share, int32_t weight)
+static int count_held(const struct attempt *attempt, struct site *sites, struct plan_item *item,
+                      struct err *err)
 {
-	round->shares[round->count] = share;
-	round->clusters[round->count++] = (struct divide_cluster){
-		.name = name,
-		.fitting = (int32_t)MIN(share->fit.replicas, INT32_MAX),
-		.existing = share->existing,
-		.weight = weight,
-	};
+	const struct plan *plan = attempt->plan;
+	size_t count = plan->sources->count, first = (size_t)(item - plan->items) * count;
+
+	for (size_t i = 0; i < count; i++) {
+		held_count(plan, item, i, &sites[i]);
+		if (attempt->released && attempt->released[first + i])
+			held_release(item, i, &sites[i],
+			             MIN(attempt->released[first + i], item->shares[i].bound.count));
+	}
+	return settle_wanted(attempt, item, err);
 }
 
-/* A cluster without a weight still takes part, to give up what it holds; but not if no weighted one does. */
-static void open_round(const struct plan *plan, struct plan_item *item, const int32_t *weights,
-                       struct round *round)
+/* An object whose pods are not known goes where the workloads go, as other objects do. */
+static void follow_others(const struct round *round)
 {
-	bool weighted = !weights;
+	const struct plan *plan = round->plan;
+	struct plan_item *item = round->item;
+	bool all = plan->sources->count == 1 || round->strategy == DIVIDE_DUPLICATED;
 
-	round->clusters = xcalloc(plan->sources->count, sizeof(*round->clusters));
-	round->shares = xcalloc(plan->sources->count, sizeof(struct plan_share *));
 	for (size_t i = 0; i < plan->sources->count; i++) {
-		if (item->shares[i].fit.accuracy == FIT_UNKNOWN)
-			continue;
-		join(round, plan->sources->items[i]->name, &item->shares[i], weights ? weights[i] : 0);
-		weighted |= weights && weights[i] > 0;
+		bool chosen = all;
+
+		for (size_t j = 0; j < plan->count && !chosen; j++)
+			chosen = plan->items[j].shares[i].chosen;
+		item->shares[i].chosen = chosen && holding_is_known(plan, item, i);
+		item->divided |= item->shares[i].chosen;
+		round_ask(round, i);
 	}
-	if (!weighted)
-		round->count = 0;
+	plan_rule(item, VERDICT_UNDETERMINED, "%s", item->workload->job.unknown);
 }
 
-static void keep(struct round *round, size_t from, size_t to)
+static int decide_item(const struct round *round, struct err *err)
 {
-	round->clusters[to] = round->clusters[from];
-	round->shares[to] = round->shares[from];
+	for (size_t i = 0; i < round->plan->sources->count; i++)
+		if (!holding_is_known(round->plan, round->item, i))
+			plan_rule(round->item, VERDICT_UNDETERMINED,
+			          "%s is unknown: it may have room, or replicas already",
+			          round_name(round, i));
+	return round->item->packed ? packed_decide(round, err) : counted_decide(round, err);
 }
 
-static void keep_holders(struct round *round)
+static bool has_update(const struct plan *plan)
 {
-	size_t kept = 0;
-
-	for (size_t i = 0; i < round->count; i++)
-		if (round->shares[i]->live || round->shares[i]->existing > 0)
-			keep(round, i, kept++);
-	round->count = kept ?: round->count;
-}
-
-/* What cannot be divided stays where it is, or goes where the strategy would put its first replica. */
-static int keep_one(struct round *round, const char *uid, struct err *err)
-{
-	keep_holders(round);
-	if (round->count > 1 && round->shares[0]->live)
-		return err_set(err, EEXIST,
-		               "it cannot be divided, yet both %s and %s have it; "
-		               "delete one, or use --strategy duplicated",
-		               round->clusters[0].name, round->clusters[1].name);
-	divide_replicas(round->strategy, 1, uid, round->clusters, round->count);
-	for (size_t i = 0; i < round->count; i++) {
-		if (round->clusters[i].assigned > 0) {
-			keep(round, i, 0);
-			round->count = 1;
-		}
-	}
-	return 0;
-}
-
-static char *describe_lack(const struct round *round, int64_t wanted, int64_t lacking)
-{
-	bool by_capacity = round->strategy == DIVIDE_AGGREGATED || round->strategy == DIVIDE_DYNAMIC;
-
-	for (size_t i = 0; i < round->count && !by_capacity; i++) {
-		const struct divide_cluster *cluster = &round->clusters[i];
-		int64_t most = (int64_t)cluster->existing + cluster->fitting;
-
-		if (cluster->assigned > most)
-			return xasprintf("%s would get %d but has room for %" PRId64, cluster->name,
-			                 cluster->assigned, most);
-	}
-	return xasprintf("room for %" PRId64 " of %" PRId64, wanted - lacking, wanted);
-}
-
-/* Whether the new pods ask for more than those that they replace, or have fewer nodes to choose from. */
-static bool is_more_demanding(const struct cluster *cluster, const struct workload *new, const json_t *live)
-{
-	AUTO_WORKLOAD struct workload old = { 0 };
-	struct err ignored;
-
-	if (workload_from_json(live, new->namespace, &old, &ignored) < 0)
-		return true;
-
-	struct pod_resources was = pod_resources_copy(&old.arena, &old.resources);
-	struct pod_resources now = pod_resources_copy(&old.arena, &new->resources);
-	pod_resources_default(&old.arena, &was);
-	pod_resources_default(&old.arena, &now);
-	struct resources before = pod_total_requests(&old.arena, &was);
-	struct resources after = pod_total_requests(&old.arena, &now);
-	for (size_t i = 0; i < after.count; i++)
-		if (resource_amount(&after.items[i]) > resources_amount(&before, after.items[i].name))
-			return true;
-
-	size_t slots = cluster_node_slots(cluster);
-	uint8_t *suited = ARENA_NEW(&old.arena, uint8_t, slots),
-		*suits = ARENA_NEW(&old.arena, uint8_t, slots);
-	fit_suitable_nodes(cluster, &old, suited);
-	fit_suitable_nodes(cluster, new, suits);
-	for (size_t slot = 0; slot < slots; slot++)
-		if (suited[slot] && !suits[slot])
-			return true;
+	for (size_t i = 0; i < plan->count; i++)
+		for (size_t j = 0; j < plan->sources->count; j++)
+			if (plan->items[i].shares[j].replaces)
+				return true;
 	return false;
 }
 
-static void reserve_share(struct plan_item *item, const struct plan_share *share, struct source *source)
-{
-	const struct workload *workload = &item->workload->workload;
-	struct cluster *cluster = source_cluster(source, NULL);
-	int32_t added = share->assigned.replicas - share->existing;
-
-	if (share->fit.accuracy == FIT_UNKNOWN)
-		return;
-	if (share->live && share->assigned.replicas > share->fit.replicas &&
-	    is_more_demanding(cluster, workload, share->live))
-		rule(item, VERDICT_UNDETERMINED,
-		     xasprintf("its pods need more than those in %s, and fit only if these leave enough room",
-		               source->name));
-	if (added <= 0)
-		return;
-	if (share->fit.accuracy == FIT_UPPER_BOUND)
-		rule(item, VERDICT_UNDETERMINED,
-		     xasprintf("the room in %s is only an upper bound (uncounted: %s%s)", source->name,
-		               share->fit.uncounted.items[0],
-		               share->fit.uncounted.count > 1 ? " and more" : ""));
-	fit_reserve(cluster, workload, added);
-}
-
-static int divide_item(const struct plan *plan, struct plan_item *item, struct round *round, struct err *err)
+static int fail_at(const struct plan_item *item, struct err *err)
 {
 	const struct manifest_object *object = item->workload->object;
-	const char *uid =
-		json_string_value(json_object_get(json_object_get(object->json, "metadata"), "uid"));
-	int32_t wanted = (int32_t)item->workload->workload.wanted;
-	bool duplicated = round->strategy == DIVIDE_DUPLICATED, whole = replicas_indivisible(object);
 
-	if (!duplicated && whole && keep_one(round, uid, err) < 0)
-		return -err->code;
-	if (!duplicated && completions_left(plan, item) == 0)
-		keep_holders(round);
-
-	int64_t lacking = divide_replicas(round->strategy, wanted, uid, round->clusters, round->count);
-	if (lacking > 0) {
-		AUTO_FREE char *lack = describe_lack(round, wanted, lacking);
-		bool sure = item->verdict == VERDICT_FITS || (duplicated && round->count > 0);
-		AUTO_FREE char *earlier_reason = TAKE(item->why);
-
-		item->verdict = sure ? VERDICT_NO_ROOM : VERDICT_UNDETERMINED;
-		item->why = xasprintf("%s%s%s%s", lack, whole && wanted > 1 ? " in one cluster" : "",
-		                      sure ? "" : ", and ", sure ? "" : earlier_reason);
-		return 0;
-	}
-	for (size_t i = 0; i < round->count; i++) {
-		struct plan_share *share = round->shares[i];
-		bool scales_itself = duplicated && replicas_left_open(object) && !item->workload->overridden;
-
-		share->assigned.replicas =
-			scales_itself && share->existing ? share->existing : round->clusters[i].assigned;
-	}
-	item->divided = true;
-	return completions_assign(plan, item, duplicated, err);
+	return err_wrap(err, "%s: %s %s", object->origin, object->kind, object->name);
 }
 
-static int decide_item(const struct plan *plan, struct plan_item *item, enum divide_strategy strategy,
-                       const int32_t *weights, struct err *err)
+/* Updates come last: all that the file adds may be there before an old pod has gone. */
+static void play_updates(const struct plan *plan, struct site *sites)
 {
-	__attribute__((cleanup(round_free))) struct round round = { .strategy = strategy };
-	struct source **sources = plan->sources->items;
+	for (size_t i = 0; i < plan->count; i++) {
+		struct plan_item *item = plan->order[i];
 
-	if (settle_wanted(plan, item, strategy, err) < 0)
-		return -err->code;
-	for (size_t i = 0; i < plan->sources->count; i++) {
-		count_fitting(item, &item->shares[i], sources[i]);
-		if (item->shares[i].fit.accuracy == FIT_UNKNOWN)
-			rule(item, VERDICT_UNDETERMINED,
-			     xasprintf("%s is unknown: it may have room, or replicas already",
-			               sources[i]->name));
+		for (size_t j = 0; j < plan->sources->count && item->divided && !item->packed; j++)
+			if (item->shares[j].replaces)
+				rollout_play(&sites[j], item, j, plan->sources->items[j]->name);
+		for (size_t j = 0; j < plan->sources->count && !item->divided; j++)
+			item->shares[j].assigned.replicas = item->shares[j].existing;
 	}
-	open_round(plan, item, weights, &round);
-	if (divide_item(plan, item, &round, err) < 0)
-		return -err->code;
-	for (size_t i = 0; i < plan->sources->count && item->divided; i++)
-		reserve_share(item, &item->shares[i], sources[i]);
+}
+
+static int decide_on(const struct attempt *attempt, struct site *sites, struct err *err)
+{
+	struct plan *plan = attempt->plan;
+	struct round round = { plan, sites, attempt->strategy, attempt->weights };
+
+	for (size_t i = 0; i < plan->count; i++)
+		if (count_held(attempt, sites, &plan->items[i], err) < 0)
+			return fail_at(&plan->items[i], err);
+	for (size_t i = 0; i < plan->count; i++)
+		for (size_t j = 0; j < plan->sources->count; j++)
+			held_reserve(plan->order[i], j, &sites[j]);
+	for (size_t i = 0; i < plan->count; i++) {
+		round.item = plan->order[i];
+		round.is_last = i + 1 == plan->count && !has_update(plan);
+		if (!round.item->follows && decide_item(&round, err) < 0)
+			return fail_at(round.item, err);
+	}
+	play_updates(plan, sites);
+	for (round.item = plan->items; round.item < plan->items + plan->count; round.item++)
+		if (round.item->follows)
+			follow_others(&round);
 	return 0;
+}
+
+/* Decides the whole plan anew, in its `order`. Returns how many workloads are crowded out. */
+static int try(const struct attempt *attempt, struct err *err)
+{
+	struct plan *plan = attempt->plan;
+	size_t count = plan->sources->count;
+	AUTO_FREE struct site *sites = xcalloc(count, sizeof(*sites));
+	int crowded = 0;
+
+	plan_reset(plan);
+	for (size_t i = 0; i < count; i++)
+		site_open(&sites[i], source_cluster(plan->sources->items[i], NULL), attempt->mode);
+	int r = decide_on(attempt, sites, err);
+	for (size_t i = 0; i < count; i++)
+		site_close(&sites[i]);
+	for (size_t i = 0; i < plan->count; i++)
+		crowded += plan->items[i].crowded;
+	return r < 0 ? r : crowded;
+}
+
+/* Lets the workloads that found no room go first. Returns as `try` does. */
+static int try_other_orders(struct attempt attempt, struct err *err)
+{
+	struct plan *plan = attempt.plan;
+	int crowded = 1;
+
+	/* One that has no room even as the first has none in any order. */
+	for (int i = 0; i < REORDERINGS_MAX && crowded > 0 && !plan->order[0]->crowded; i++) {
+		AUTO_FREE struct plan_item **before =
+			xmemdup(plan->order, plan->count, sizeof(struct plan_item *));
+		size_t next = 0;
+
+		for (int first = 1; first >= 0; first--)
+			for (size_t j = 0; j < plan->count; j++)
+				if (before[j]->crowded == first)
+					plan->order[next++] = before[j];
+		crowded = try(&attempt, err);
+	}
+	if (crowded <= 0 || plan->order[0]->crowded)
+		return crowded;
+	attempt.mode = SITE_REARRANGING;
+	return try(&attempt, err);
+}
+
+static int try_file_order(struct attempt attempt, enum site_mode mode, struct err *err)
+{
+	for (size_t i = 0; i < attempt.plan->count; i++)
+		attempt.plan->order[i] = &attempt.plan->items[i];
+	attempt.mode = mode;
+	return try(&attempt, err);
+}
+
+/* Notes the pods that the plan scales down or replaces. Returns a workload of which it is open which pods go
+ * and when, or NULL. */
+static const struct plan_item *find_releases(const struct plan *plan, size_t *released, bool *ret_any)
+{
+	const struct plan_item *open = NULL;
+
+	for (const struct plan_item *item = plan->items; item < plan->items + plan->count; item++) {
+		for (const struct plan_share *share = item->shares;
+		     share < item->shares + plan->sources->count; share++, released++) {
+			size_t bound = share->bound.count,
+			       staying = share->replaces ? 0 : (size_t)share->assigned.replicas;
+
+			if (item->packed || !item->divided || staying >= bound)
+				continue;
+			*released = bound - staying;
+			*ret_any = true;
+			if (share->assigned.replicas > 0 && (share->replaces || !share->bound.on_one_node))
+				open = item;
+		}
+	}
+	return open;
+}
+
+/* Tries again with the room that other workloads of the file give up. */
+static int try_released(struct attempt attempt, int crowded, struct err *err)
+{
+	struct plan *plan = attempt.plan;
+	AUTO_FREE size_t *released = xcalloc(plan->count * plan->sources->count, sizeof(*released));
+	AUTO_FREE bool *needed = xcalloc(plan->count, sizeof(*needed));
+	bool any = false;
+	const struct plan_item *open = find_releases(plan, released, &any);
+
+	if (!any)
+		return crowded;
+	for (size_t i = 0; i < plan->count; i++)
+		needed[i] = plan->items[i].crowded;
+	attempt.released = released;
+	crowded = try_file_order(attempt, SITE_REARRANGING, err);
+	for (size_t i = 0; i < plan->count && open; i++)
+		if (needed[i])
+			plan_rule(
+				&plan->items[i], VERDICT_UNDETERMINED,
+				"it needs room that %s %s gives up, and that depends on which of its pods go",
+				open->workload->object->kind, open->workload->object->name);
+	return crowded;
 }
 
 int plan_decide(struct plan *plan, enum divide_strategy strategy, const int32_t *weights, struct err *err)
 {
-	for (size_t i = 0; i < plan->count; i++)
-		for (size_t j = 0; j < plan->sources->count; j++)
-			count_held(&plan->items[i], &plan->items[i].shares[j], plan->sources->items[j]);
+	const struct attempt attempt = { plan, strategy, weights, SITE_COPY };
+
+	held_read(plan);
+
+	int crowded = try_file_order(attempt, plan->count == 1 ? SITE_IN_PLACE : SITE_COPY, err);
+	if (crowded > 0 && plan->count > 1) {
+		/* If no order helps, the report is of the file's. */
+		crowded = try_other_orders(attempt, err);
+		if (crowded != 0)
+			crowded = try_file_order(attempt, SITE_REARRANGING, err);
+		if (crowded > 0)
+			crowded = try_released(attempt, crowded, err);
+	}
+	plan->verdict = VERDICT_YES;
 	plan->divided = true;
 	for (size_t i = 0; i < plan->count; i++) {
-		struct plan_item *item = &plan->items[i];
-		const struct manifest_object *object = item->workload->object;
-
-		if (decide_item(plan, item, strategy, weights, err) < 0)
-			return err_wrap(err, "%s: %s %s", object->origin, object->kind, object->name);
-		plan->verdict = MAX(plan->verdict, item->verdict);
-		plan->divided &= item->divided;
+		plan->verdict = MIN(plan->verdict, plan->items[i].verdict);
+		plan->divided &= plan->items[i].divided;
 	}
-	return 0;
+	return MIN(crowded, 0);
 }

@@ -1,72 +1,98 @@
 #include "place/existing.h"
 
 #include <event2/event.h>
-#include <unistd.h>
 
-#include "base/clock.h"
-#include "place/locate.h"
-
-#define POLL_US 100000
-#define METADATA_ONLY "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
+#include "place/fields.h"
 
 /* One cluster's walk through the plan's workloads. */
 struct lookup {
 	struct plan *plan;
 	size_t source, item;
+	bool discovering; /* the question is where the item's kind is kept */
 	size_t *unfinished;
 };
 
 static void ask_next(struct lookup *lookup);
 
-static bool is_leaving(const json_t *object)
+void existing_take(struct holding *holding, json_t *live)
 {
-	return json_object_get(json_object_get(object, "metadata"), "deletionTimestamp") != NULL;
+	holding->live = live;
+	if (member_at(live, "metadata.deletionTimestamp"))
+		holding->lookup_error = xstrdup("its copy of the workload is being deleted");
 }
 
-static char *read_answer(const struct kube_response *response, json_t **live)
+void existing_lacks_kind(const struct plan *plan, const struct plan_item *item, struct holding *holding)
 {
-	if (response->error)
-		return response->error == -ENOENT ? NULL : xstrdup(response->message);
-	*live = json_loadb(response->body, response->body_len, JSON_ALLOW_NUL, NULL);
-	if (!*live)
-		return xstrdup("the answer is not JSON");
-	if (is_leaving(*live))
-		return xstrdup("its copy of the workload is being deleted");
-	return NULL;
+	holding->lacks_kind = true;
+	for (size_t i = 0; i < plan->manifest->count; i++)
+		holding->lacks_kind &=
+			!defines_kind_of(plan->manifest->objects[i].json, item->workload->object);
+}
+
+static void fail(struct lookup *lookup, const struct kube_response *response)
+{
+	struct plan *plan = lookup->plan;
+
+	/* A server that has gone silent would cost a whole timeout for each workload. */
+	do
+		plan->items[lookup->item++].holdings[lookup->source].lookup_error =
+			xstrdup(response->error ? response->message : "the answer is not JSON");
+	while (response->status == 0 && lookup->item < plan->count);
 }
 
 static void on_answer(void *ctx, const struct kube_response *response)
 {
 	struct lookup *lookup = ctx;
-	struct plan *plan = lookup->plan;
-	struct plan_share *share = &plan->items[lookup->item++].shares[lookup->source];
+	struct plan_item *item = &lookup->plan->items[lookup->item];
+	json_t *answer =
+		response->error ? NULL : json_loadb(response->body, response->body_len, JSON_ALLOW_NUL, NULL);
 
-	share->lookup_error = read_answer(response, &share->live);
-	/* A server that has gone silent would cost a whole timeout for each workload. */
-	while (share->lookup_error && response->status == 0 && lookup->item < plan->count)
-		plan->items[lookup->item++].shares[lookup->source].lookup_error =
-			xstrdup(share->lookup_error);
+	if (!answer && response->error != -ENOENT) {
+		fail(lookup, response);
+	} else if (lookup->discovering) {
+		locator_learn(&lookup->plan->locators[lookup->source], item->workload->object, answer);
+	} else {
+		existing_take(&item->holdings[lookup->source], answer);
+		lookup->item++;
+	}
 	ask_next(lookup);
+}
+
+/* NULL if there is nothing to ask about the current item. */
+static char *next_path(struct lookup *lookup)
+{
+	const struct locator *locator = &lookup->plan->locators[lookup->source];
+	struct plan_item *item = &lookup->plan->items[lookup->item];
+	const struct manifest_object *object = item->workload->object;
+	AUTO_LOCATION struct location location = { 0 };
+	struct err ignored;
+
+	if (item->follows)
+		return NULL;
+
+	char *question = locator_question(locator, object);
+	lookup->discovering = question;
+	if (question)
+		return question;
+	if (locate_known(locator, object, item->workload->job.namespace, &location, &ignored) < 0)
+		existing_lacks_kind(lookup->plan, item, &item->holdings[lookup->source]);
+	/* A generated name is new every time. */
+	return object->name_is_prefix ? NULL : TAKE(location.object);
 }
 
 static void ask_next(struct lookup *lookup)
 {
-	const struct plan *plan = lookup->plan;
-	AUTO_LOCATION struct location location = { 0 };
+	for (; lookup->item < lookup->plan->count; lookup->item++) {
+		AUTO_FREE char *path = next_path(lookup);
 
-	/* A generated name is new every time. */
-	while (lookup->item < plan->count && plan->items[lookup->item].workload->object->name_is_prefix)
-		lookup->item++;
-	if (lookup->item == plan->count) {
-		--*lookup->unfinished;
+		if (!path)
+			continue;
+		kube_send(lookup->plan->locators[lookup->source].client,
+		          &(struct kube_request){
+				  .path = path, .retries = 3, .on_done = on_answer, .ctx = lookup });
 		return;
 	}
-
-	const struct manifest_workload *workload = plan->items[lookup->item].workload;
-	locate_workload(workload->object, workload->workload.namespace, &location);
-	kube_send(plan->sources->items[lookup->source]->client,
-	          &(struct kube_request){
-			  .path = location.object, .retries = 3, .on_done = on_answer, .ctx = lookup });
+	--*lookup->unfinished;
 }
 
 void existing_read(struct plan *plan)
@@ -78,75 +104,10 @@ void existing_read(struct plan *plan)
 	for (size_t i = 0; i < sources->count; i++) {
 		if (!sources->items[i]->client || !source_cluster(sources->items[i], NULL))
 			continue;
-		lookups[i] = (struct lookup){ plan, i, 0, &unfinished };
+		lookups[i] = (struct lookup){ plan, i, .unfinished = &unfinished };
 		unfinished++;
 		ask_next(&lookups[i]);
 	}
 	while (unfinished > 0)
 		event_base_loop(sources->base, EVLOOP_ONCE);
-}
-
-static void put_requirement(struct buf *text, const struct requirement *requirement)
-{
-	enum selector_op op = requirement->op;
-
-	buf_printf(text, "%s%s", op == SELECTOR_DOES_NOT_EXIST ? "!" : "", requirement->key);
-	if (op != SELECTOR_IN && op != SELECTOR_NOT_IN)
-		return;
-	buf_puts(text, op == SELECTOR_IN ? " in (" : " notin (");
-	for (size_t i = 0; i < requirement->values.count; i++)
-		buf_printf(text, "%s%s", i ? "," : "", requirement->values.items[i]);
-	buf_putc(text, ')');
-}
-
-static void put_bound_pods_path(struct buf *path, const struct manifest_workload *workload)
-{
-	AUTO_ARENA struct arena arena = { 0 };
-	AUTO_BUF struct buf labels = BUF(path->limit);
-	struct selector selector = replicas_selector(&arena, workload->object);
-
-	for (size_t i = 0; i < selector.count; i++) {
-		buf_puts(&labels, i ? "," : "");
-		put_requirement(&labels, &selector.items[i]);
-	}
-	buf_puts(path, "/api/v1/namespaces/");
-	kube_escape(path, workload->workload.namespace);
-	buf_puts(path, "/pods?labelSelector=");
-	kube_escape(path, buf_cstr(&labels));
-	buf_puts(path, "&fieldSelector=");
-	kube_escape(path, selector.absent ? arena_printf(&arena, "spec.nodeName!=,metadata.name=%s",
-	                                                 workload->object->name)
-	                                  : "spec.nodeName!=");
-}
-
-static int64_t count_staying(const json_t *list)
-{
-	const json_t *pod;
-	int64_t count = 0;
-	size_t i;
-
-	json_array_foreach (json_object_get(list, "items"), i, pod)
-		count += !is_leaving(pod);
-	return count;
-}
-
-int64_t existing_await(const struct plan_item *item, const struct plan_share *share,
-                       struct kube_client *client, int64_t deadline_ns, struct err *err)
-{
-	AUTO_BUF struct buf path = BUF(1 << 20);
-
-	if (share->assigned.replicas <= share->existing || !replicas_start_at_once(item->workload->object))
-		return 0;
-	put_bound_pods_path(&path, item->workload);
-	for (;; usleep(POLL_US)) {
-		json_auto_t *list = NULL;
-		struct kube_request request = { .path = buf_cstr(&path), .accept = METADATA_ONLY };
-
-		if (request_json(client, request, &list, err) < 0)
-			return -err->code;
-
-		int64_t unbound = share->assigned.replicas - count_staying(list);
-		if (unbound <= 0 || clock_mono_ns() >= deadline_ns)
-			return MAX(unbound, 0);
-	}
 }

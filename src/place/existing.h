@@ -3,12 +3,10 @@
 
 #include "place/plan.h"
 
-/* Sets every share's `live` or `lookup_error`. Clusters are asked concurrently. */
+/* Sets their holdings' `live`, `lacks_kind` or `lookup_error`. Clusters are asked concurrently. */
 void existing_read(struct plan *plan);
 
-/*
- * Waits until the pods that a share adds have nodes, so that the next count sees their room as taken. Returns
- * how many are still without one at the deadline, on the monotonic clock.
- */
-int64_t existing_await(const struct plan_item *item, const struct plan_share *share,
-                       struct kube_client *client, int64_t deadline_ns, struct err *err);
+/* Takes over a cluster's copy of the workload. */
+void existing_take(struct holding *holding, json_t *live);
+/* The cluster does not serve the workload's kind. */
+void existing_lacks_kind(const struct plan *plan, const struct plan_item *item, struct holding *holding);

@@ -2,23 +2,31 @@
 
 #include <ctype.h>
 
+#include "place/fields.h"
+
 enum {
 	ANSWER_MAX_BYTES = 64 << 20,
 	RETRIES = 3,
 };
 
-int request_json(struct kube_client *client, struct kube_request request, json_t **ret, struct err *err)
+int request_json(struct kube_client *client, struct kube_request request, const json_t *body, json_t **ret,
+                 struct err *err)
 {
-	AUTO_BUF struct buf body = BUF(ANSWER_MAX_BYTES);
+	/* At 17 digits, an unquoted `cpu: 0.1` would arrive as a little more, and round up to 101m. */
+	AUTO_FREE char *sent = body ? json_dumps(body, JSON_COMPACT | JSON_REAL_PRECISION(15)) : NULL;
+	AUTO_BUF struct buf received = BUF(ANSWER_MAX_BYTES);
 	json_error_t error;
 
 	request.max_body_bytes = ANSWER_MAX_BYTES;
-	request.retries = RETRIES;
-	int r = kube_send_wait(client, &request, &body, err);
+	request.body = sent;
+	/* A second POST could create a second object. */
+	request.retries =
+		str_is(str_of(request.method), "POST") && !strstr(request.path, "dryRun=") ? 0 : RETRIES;
+	int r = kube_send_wait(client, &request, &received, err);
 	if (r < 0)
 		return r;
 
-	json_t *answer = json_loadb(buf_cstr(&body), body.len, JSON_ALLOW_NUL, &error);
+	json_t *answer = json_loadb(buf_cstr(&received), received.len, JSON_ALLOW_NUL, &error);
 	if (!answer)
 		return err_set(err, EBADMSG, "the answer is not JSON: %s", error.text);
 	*ret = answer;
@@ -61,7 +69,8 @@ static struct location location_of(const struct manifest_object *object, const c
 	return location;
 }
 
-void locate_workload(const struct manifest_object *object, const char *namespace, struct location *ret)
+/* Every cluster keeps these kinds in the same place. */
+static void locate_workload(const struct manifest_object *object, const char *namespace, struct location *ret)
 {
 	AUTO_FREE char *plural = xasprintf("%ss", object->kind);
 
@@ -86,22 +95,47 @@ static const json_t *find_kind(const json_t *list, const char *kind)
 	return NULL;
 }
 
-static int discover(struct locator *locator, const char *api_version, struct err *err)
+static char *discovery_path(const struct manifest_object *object)
 {
-	AUTO_BUF struct buf path = BUF(SIZE_MAX / 2);
-	json_t *list = NULL;
+	struct buf path = BUF(SIZE_MAX / 2);
 
-	put_group(&path, api_version);
-	int r = request_json(locator->client, (struct kube_request){ .path = buf_cstr(&path) }, &list, err);
-	if (r < 0)
-		return r == -ENOENT ? 0 : r;
+	put_group(&path, api_version_of(object));
+	return path.at;
+}
+
+char *locator_question(const struct locator *locator, const struct manifest_object *object)
+{
+	return object->is_workload || json_object_get(locator->served, api_version_of(object))
+	               ? NULL
+	               : discovery_path(object);
+}
+
+void locator_learn(struct locator *locator, const struct manifest_object *object, json_t *answer)
+{
 	locator->served = locator->served ?: json_object();
-	json_object_set_new(locator->served, api_version, list);
-	return 0;
+	json_object_set_new(locator->served, api_version_of(object), answer ?: json_object());
 }
 
 int locate(struct locator *locator, const struct manifest_object *object, const char *namespace,
            struct location *ret, struct err *err)
+{
+	/* A kind that was missing may have been defined since. */
+	if (!object->is_workload &&
+	    !find_kind(json_object_get(locator->served, api_version_of(object)), object->kind)) {
+		AUTO_FREE char *path = discovery_path(object);
+		json_t *list = NULL;
+
+		int r = request_json(locator->client, (struct kube_request){ .path = path }, NULL, &list,
+		                     err);
+		if (r < 0 && r != -ENOENT)
+			return r;
+		locator_learn(locator, object, list);
+	}
+	return locate_known(locator, object, namespace, ret, err);
+}
+
+int locate_known(const struct locator *locator, const struct manifest_object *object, const char *namespace,
+                 struct location *ret, struct err *err)
 {
 	const char *api_version = api_version_of(object);
 
@@ -109,9 +143,6 @@ int locate(struct locator *locator, const struct manifest_object *object, const 
 		locate_workload(object, namespace, ret);
 		return 0;
 	}
-	if (!find_kind(json_object_get(locator->served, api_version), object->kind) &&
-	    discover(locator, api_version, err) < 0)
-		return -err->code;
 
 	const json_t *resource = find_kind(json_object_get(locator->served, api_version), object->kind);
 	if (!resource)
@@ -124,6 +155,26 @@ int locate(struct locator *locator, const struct manifest_object *object, const 
 	*ret = location_of(object, namespaced ? namespace : NULL,
 	                   json_string_value(json_object_get(resource, "name")));
 	return 0;
+}
+
+bool defines_kind_of(const json_t *definition, const struct manifest_object *object)
+{
+	struct str api_version = str_of(api_version_of(object));
+
+	return text_is(definition, "kind", "CustomResourceDefinition") &&
+	       text_is(definition, "spec.names.kind", object->kind) &&
+	       str_skip(&api_version, text_at(definition, "spec.group") ?: "") &&
+	       str_starts(api_version, "/");
+}
+
+char *core_path(const char *namespace, const char *rest)
+{
+	struct buf path = BUF(SIZE_MAX / 2);
+
+	buf_puts(&path, "/api/v1/namespaces/");
+	kube_escape(&path, namespace);
+	buf_printf(&path, "%s%s", *rest ? "/" : "", rest);
+	return path.at;
 }
 
 void locator_free(struct locator *locator)

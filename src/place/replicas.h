@@ -9,23 +9,32 @@ struct portion {
 	int64_t completions; /* of a Job or CronJob; -1 if it has none */
 };
 
-/* What an object, from a file or a cluster, asks for. */
-struct portion replicas_portion(const char *kind, const json_t *object);
+/* Whether the object is of this kind of Kubernetes' own: Volcano has a Job too. */
+bool is_native(const struct manifest_object *object, const char *kind);
 
-/* A copy of the object that asks for `portion`. The whole of it leaves the copy as it was written. */
-json_t *replicas_scaled(const struct manifest_object *object, struct portion portion);
+/* What `json`, which is the object or a cluster's copy of it, asks for. Other than Kubernetes' own kinds
+ * have no completions, and their replicas are for job_read to tell. */
+struct portion replicas_portion(const struct manifest_object *object, const json_t *json);
 
-/* A Pod, or an indexed Job, whose indexes would all start at 0 in every cluster. */
-bool replicas_indivisible(const struct manifest_object *object);
+/* A copy of the workload that asks for `portion`. The whole of it leaves the copy as it was written. */
+json_t *replicas_scaled(const struct manifest_job *workload, struct portion portion);
 
 /* It leaves spec.replicas out, as one does for an autoscaler. */
-bool replicas_left_open(const struct manifest_object *object);
+bool replicas_left_open(const struct manifest_job *workload);
 
-/* Whether the controller creates all the pods as soon as it has the object. */
-bool replicas_start_at_once(const struct manifest_object *object);
+/* Its replicas have no identity, and its controller gives up those without a node first. */
+bool replicas_can_move(const struct manifest_job *workload);
 
-/* How many pods a cluster's copy still means to have: none once a Pod or Job has finished. */
-int32_t replicas_outstanding(const char *kind, const json_t *live);
+/* It is suspended or a CronJob, so that no pod is due now. */
+bool replicas_dormant(const struct manifest_object *object, const struct job *job);
 
-/* Picks out the workload's pods. It is absent for a Pod or a CronJob, which no label identifies. */
-struct selector replicas_selector(struct arena *arena, const struct manifest_object *object);
+/* Whether a cluster's copy of a Pod or a job has run to its end, well or badly. */
+bool replicas_finished(const json_t *live);
+
+/* How many of the `held` pods a cluster's copy still means to have. */
+int32_t replicas_outstanding(const struct manifest_object *object, const json_t *live, int32_t held);
+
+/* Picks out the pods of a workload that has this name. It is absent where no label identifies them, as for a
+ * Pod or a CronJob. `job` may be NULL for Kubernetes' own kinds. */
+struct selector replicas_selector(struct arena *arena, const struct manifest_object *object, const char *name,
+                                  const struct job *job);

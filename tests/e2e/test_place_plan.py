@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from labkit import gleaner
-from placing import TWO_CLUSTERS, as_list, column, deployment, job, machine, running, snapshots
+from placing import TWO_CLUSTERS, as_list, column, deployment, job, machine, plan, running, snapshots
 
 CLAIM = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
 
@@ -15,10 +15,6 @@ CLAIM = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
 def clusters(tmp_path):
     """Room for 6, 12 and 8 pods of one CPU."""
     return snapshots(tmp_path, a=[machine("n", 6)], b=[machine("n", 12)], c=[machine("n", 8)])
-
-
-def plan(objects, *args, status=0):
-    return json.loads(gleaner("place", "-f", "-", "-o", "json", *args, input=as_list(*objects), status=status).stdout)
 
 
 def test_the_example():
