@@ -234,17 +234,31 @@ bool cluster_has_seen(const struct cluster *cluster, enum cluster_kind kind)
 	return cluster->kinds[kind].seen;
 }
 
+static const struct policy *policy_named(const struct cluster *cluster, enum cluster_kind kind,
+                                         const char *namespace, const char *name)
+{
+	const struct policy *policy =
+		policy_find(cluster, kind, cluster_kinds[kind].namespaced ? namespace : name);
+
+	while (policy && strcmp(policy->name, name) != 0)
+		policy = policy->next;
+	return policy;
+}
+
 bool cluster_has(const struct cluster *cluster, enum cluster_kind kind, const char *namespace,
                  const char *name)
 {
 	if (kind >= KIND_FIRST_STORED)
 		return store_find(cluster, kind, namespace, name);
+	return policy_named(cluster, kind, namespace, name);
+}
 
-	const struct policy *policy =
-		policy_find(cluster, kind, cluster_kinds[kind].namespaced ? namespace : name);
-	while (policy && strcmp(policy->name, name) != 0)
-		policy = policy->next;
-	return policy;
+const struct resource *cluster_quota_used(const struct cluster *cluster, const char *namespace,
+                                          const char *quota, const char *key)
+{
+	const struct policy *policy = policy_named(cluster, KIND_RESOURCE_QUOTA, namespace, quota);
+
+	return policy ? resources_find(&policy->quota.used, key) : NULL;
 }
 
 const char *cluster_why_unknown(const struct cluster *cluster)

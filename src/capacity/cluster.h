@@ -102,6 +102,10 @@ struct resources cluster_amounts(struct arena *arena, const struct cluster *clus
 /* A namespace's gleaner.dev/ annotation, or else its label of that name, or NULL. */
 const char *cluster_namespace_setting(const struct cluster *cluster, const char *name, const char *key);
 
+/* One line of a ResourceQuota's status.used, or NULL. */
+const struct resource *cluster_quota_used(const struct cluster *cluster, const char *namespace,
+                                          const char *quota, const char *key);
+
 struct priority {
 	const char *class; /* NULL if it has none */
 	int64_t value;

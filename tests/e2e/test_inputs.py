@@ -140,3 +140,18 @@ def test_no_name_steers_a_terminal(run, command, output, read):
     assert "example.com/r" in done.stdout and not set(STEERING) - set("[31m") & set(done.stdout + done.stderr)
     if read:
         assert json.dumps(name) in json.dumps(read(done.stdout))
+
+
+def quota(cpu, **status):
+    return {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "q"},
+            "spec": {"hard": {"requests.cpu": cpu}}, "status": status}
+
+
+@pytest.mark.parametrize("held, expected", [
+    ([], (5, "exact")),
+    ([pod("p", "n1", cpu="1"), quota("1", hard={"requests.cpu": "1"}, used={"requests.cpu": "1500m"})], (3, "exact")),
+    ([pod("p", "n1", cpu="1")], (5, "upper-bound")),
+], ids=["new", "raised", "new beside pods"])
+def test_a_quota_in_the_file_counts_as_it_will_once_applied(run, held, expected):
+    found = count(run("fit", json.dumps([quota("5"), B]), json.dumps(listed(node("n1"), node("n2"), *held)), status=None))
+    assert (found["additionalReplicas"], found["accuracy"]) == expected
