@@ -2,8 +2,10 @@
 """Measures `gleaner fleet`, beside karmada-scheduler-estimator if there is one, on one real API server."""
 
 import argparse
+import concurrent.futures
 import contextlib
 import dataclasses
+import http.client
 import json
 import os
 import random
@@ -12,6 +14,7 @@ import socket
 import statistics
 import subprocess
 import tempfile
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -21,13 +24,13 @@ from fleet_cluster import GPU, NODES, ZONES
 from labkit import REPO, Json, Lab, Metrics, estimator, plain_pod, wait_until
 from labkit.agent import free_address
 from labkit.cluster import KUBELAB
-from labkit.fleet import Fleet
-from labkit.tools import run
+from labkit.fleet import Fleet, admin, group_labels, heavy_manifest, write_kubeconfig
+from labkit.tools import Arg, run
 
 CLUSTER = "lab"  # the name of the lab's context
 CALLS = 500
 CHURN_PER_SECOND = 40
-PARTS = ("replicas", "sets", "snapshots")
+PARTS = ("replicas", "sets", "heavy", "clusters")
 SET = [estimator.component(1, {"cpu": "600m", "memory": "1Gi"}), estimator.component(2, {"cpu": "1", "memory": "2Gi"})]
 
 
@@ -70,8 +73,8 @@ def port_of(address: str) -> int:
 
 
 @contextlib.contextmanager
-def start_gleaner(lab: Lab) -> Iterator[Server]:
-    with Fleet("--kubeconfig", lab.kubeconfig, lab=lab) as fleet:
+def start_gleaner(lab: Lab, *flags: Arg) -> Iterator[Server]:
+    with Fleet("--kubeconfig", lab.kubeconfig, "--context", CLUSTER, *flags, lab=lab) as fleet:
         wait_until(lambda: "is in sync" in fleet.log(), "the fleet to sync", timeout=600)
         yield Server(lab, fleet.process.pid, port_of(fleet.grpc_address), fleet.address,
                      "gleaner_fleet_grpc_duration_seconds", {"method": estimator.REPLICAS})
@@ -152,6 +155,20 @@ def measure(server: Server, parts: Sequence[str], began: float) -> tuple[dict[st
     return figures, answers
 
 
+def seconds_to_send(lab: Lab) -> float:
+    """The API server's time for all nodes and pods as protobuf from its cache, to a client that drops them."""
+    def fetch(plural: str) -> None:
+        lab.run("curl", "-sSf", "-o", "/dev/null", "--cacert", lab.dir / "pki/ca.crt",
+                "--cert", lab.dir / "pki/admin.crt", "--key", lab.dir / "pki/admin.key",
+                "-H", "Accept: application/vnd.kubernetes.protobuf",
+                f"https://{lab.address}/api/v1/{plural}?resourceVersion=0")
+
+    began = time.monotonic()
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        list(pool.map(fetch, ("nodes", "pods")))
+    return time.monotonic() - began
+
+
 def compare(lab: Lab, karmada: Path | None, parts: Sequence[str]) -> None:
     print(f"{fleet_cluster.count(lab, 'nodes')} nodes, {fleet_cluster.count(lab, 'pods')} pods, {os.cpu_count()} CPUs")
     results = []
@@ -163,6 +180,7 @@ def compare(lab: Lab, karmada: Path | None, parts: Sequence[str]) -> None:
     print(f"{'':40}{'gleaner':>12}" + (f"{'karmada':>12}{'ratio':>10}" if karmada else ""))
     for name, figure in ours.items():
         print(f"{name:40}{figure:12.3f}" + (f"{theirs[name]:12.3f}{theirs[name] / figure:10.1f}" if karmada else ""))
+    print(f"{'The API server alone sends it all in, s':40}{seconds_to_send(lab):12.3f}")
     if not karmada:
         print("To compare: make bench B=fleet KARMADA_ESTIMATOR=/path/to/karmada-scheduler-estimator")
     elif our_answers:
@@ -171,26 +189,62 @@ def compare(lab: Lab, karmada: Path | None, parts: Sequence[str]) -> None:
         assert not different, different
 
 
-def snapshots(clusters: int = 100, pods: int = 20_000) -> None:
+def beside_heavy_requests(lab: Lab) -> None:
+    """Estimates under churn, while one client sends the heaviest legal request over and over. A snapshot beside
+    the live cluster has the labels that make it heavy."""
+    rng, stop = random.Random(1), threading.Event()
+    nodes = [fleet_cluster.node(index) for index in range(NODES)]
+    for index, node in enumerate(nodes):
+        node["metadata"]["labels"] |= group_labels(index)
+
+    def keep_asking(address: str) -> list[float]:
+        seconds, body = [], heavy_manifest()
+        while not stop.is_set():
+            began = time.monotonic()
+            with lab.network(), contextlib.closing(http.client.HTTPConnection(address, timeout=120)) as link:
+                link.request("POST", "/fit", body)
+                assert link.getresponse().status in (200, 503)
+            seconds.append(time.monotonic() - began)
+        return seconds
+
+    with tempfile.NamedTemporaryFile("w") as snapshot, concurrent.futures.ThreadPoolExecutor() as pool:
+        json.dump(nodes, snapshot)
+        snapshot.flush()
+        with start_gleaner(lab, f"--snapshot=grouped={snapshot.name}") as server, \
+                fleet_cluster.churn(lab, CHURN_PER_SECOND):
+            heavy = pool.submit(keep_asking, server.metrics_address)
+            try:
+                figures, _ = latencies(server, "Beside it", [varied_request(rng) for _ in range(CALLS)], 0.02)
+            finally:
+                stop.set()
+            figures["The heavy request: median, s"] = statistics.median(heavy.result())
+    for name, figure in figures.items():
+        print(f"{name:40}{figure:12.3f}")
+
+
+def many_clusters(clusters: int = 100, nodes: int = 1000, pods: int = 10_000) -> None:
+    """Each is a context of its own for one real API server."""
     rng = random.Random(1)
-    with tempfile.TemporaryDirectory() as directory:
-        path = Path(directory, "cluster.json")
-        fleet_cluster.write_snapshot(path, pods)
-        with Fleet(*(f"--snapshot=cluster-{index}={path}" for index in range(clusters))) as fleet:
+    with bare_lab(None) as lab:
+        fleet_cluster.load(lab, pods, nodes)
+        kubeconfig = write_kubeconfig(lab.dir / "many", {f"cluster-{index}": admin(lab) for index in range(clusters)})
+        began = time.monotonic()
+        with Fleet("--kubeconfig", kubeconfig, "--all-contexts", lab=lab) as fleet:
+            wait_until(lambda: all(each["known"] for each in fleet.report("/clusters")["clusters"]), "every cluster",
+                       timeout=900, interval=0.25)
+            started_s, cpu_s = time.monotonic() - began, cpu_seconds(fleet.process.pid)
             seconds = []
             for _ in range(50):
-                body = json.dumps(plain_pod(
-                    "job", requests={"cpu": f"{rng.randrange(50, 4000)}m", "memory": f"{rng.randrange(64, 8192)}Mi"},
-                    nodeSelector={"kubernetes.io/arch": "amd64"}, tolerations=[{"key": "spot", "operator": "Exists"}]))
+                pod = plain_pod("job", requests={"cpu": f"{rng.randrange(50, 4000)}m"},
+                                nodeSelector={"kubernetes.io/arch": "amd64"})
                 began = time.monotonic()
-                _, text = fleet.http("/fit", body.encode())
+                counts = [each["additionalReplicas"] for each in fleet.report("/fit", pod)["workloads"][0]["clusters"]]
                 seconds.append(time.monotonic() - began)
-                counts = [each["additionalReplicas"] for each in json.loads(text)["workloads"][0]["clusters"]]
-                assert len(counts) == clusters and min(counts) > 0, text
-            peak_mib = memory_mib(fleet.process.pid, "VmHWM")
-            print(f"{clusters} snapshots of {NODES} nodes and {pods} pods: {peak_mib:.0f} MiB at the peak; "
-                  f"POST /fit over all: median {statistics.median(seconds) * 1e3:.1f} ms, "
-                  f"slowest of {len(seconds)} {max(seconds) * 1e3:.1f} ms")
+                assert len(counts) == clusters and min(counts) > 0, counts
+            print(f"{clusters} clusters of {nodes} nodes and {pods} pods: all known after {started_s:.1f} s and "
+                  f"{cpu_s:.1f} s of CPU; {memory_mib(fleet.process.pid, 'VmRSS'):.0f} MiB, "
+                  f"{memory_mib(fleet.process.pid, 'VmHWM'):.0f} at the peak; "
+                  f"POST /fit over all: median {statistics.median(seconds) * 1e3:.1f} ms")
 
 
 @contextlib.contextmanager
@@ -216,12 +270,15 @@ def main() -> None:
     parser.add_argument("--only", choices=PARTS, action="append", help="run this part; may be repeated")
     options = parser.parse_args()
     parts = options.only or PARTS
-    if {"replicas", "sets"} & set(parts):
+    if {"replicas", "sets", "heavy"} & set(parts):
         with bare_lab(options.lab and options.lab.resolve()) as lab:
             fleet_cluster.load(lab, options.pods)
-            compare(lab, options.karmada and options.karmada.resolve(), parts)
-    if "snapshots" in parts:
-        snapshots()
+            if {"replicas", "sets"} & set(parts):
+                compare(lab, options.karmada and options.karmada.resolve(), parts)
+            if "heavy" in parts:
+                beside_heavy_requests(lab)
+    if "clusters" in parts:
+        many_clusters()
 
 
 if __name__ == "__main__":

@@ -3,12 +3,10 @@
 import concurrent.futures
 import contextlib
 import itertools
-import json
 import random
 import threading
 import time
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 from labkit import Json, Lab, container, node_object, plain_pod
 from labkit.link import Link
@@ -42,7 +40,7 @@ def node(index: int) -> Json:
     return made
 
 
-def pod(index: int) -> Json:
+def pod(index: int, nodes: int = NODES) -> Json:
     """A bound pod of a Deployment, with an init container and a proxy beside the app."""
     rng = random.Random(index)
     app = f"app-{index % 1000}"
@@ -54,7 +52,7 @@ def pod(index: int) -> Json:
                 "memory": rng.choice(("256Mi", "512Mi", "1Gi", "2Gi"))}
     small = {"cpu": "50m", "memory": "64Mi"}
     made = plain_pod(
-        f"{app}-{index:07}", nodeName=f"node-{rng.randrange(NODES):05}", automountServiceAccountToken=True,
+        f"{app}-{index:07}", nodeName=f"node-{rng.randrange(nodes):05}", automountServiceAccountToken=True,
         labels={"app.kubernetes.io/name": app, "app.kubernetes.io/version": "1.0", "pod-template-hash": "5d8f7c9b64"},
         annotations={"prometheus.io/scrape": "true", "checksum/config": f"{index % 1000 * 104729:064x}"},
         initContainers=[container("migrate", requests=small, **common)],
@@ -64,14 +62,6 @@ def pod(index: int) -> Json:
         volumes=[{"name": "config", "configMap": {"name": app}}, {"name": "tmp", "emptyDir": {}}])
     made["metadata"]["namespace"] = f"team-{index % NAMESPACES}"
     return made
-
-
-def write_snapshot(path: Path, pods: int) -> None:
-    with path.open("w") as out:
-        for made in itertools.chain(map(node, range(NODES)), map(pod, range(pods))):
-            out.write("," if out.tell() else '{"apiVersion":"v1","kind":"List","items":[')
-            out.write(json.dumps(made, separators=(",", ":")))
-        out.write("]}")
 
 
 def collection(made: Json) -> str:
@@ -106,16 +96,16 @@ def count(lab: Lab, plural: str) -> int:
     return len(page["items"]) + int(page["metadata"].get("remainingItemCount", 0))
 
 
-def load(lab: Lab, pods: int | None) -> None:
+def load(lab: Lab, pods: int | None, nodes: int = NODES) -> None:
     """Adds what the lab lacks: the nodes, and `pods` pods or else as many as load in five minutes."""
     for index in range(NAMESPACES):
         lab.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": f"team-{index}"}})
         lab.apply({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default"}}, f"team-{index}")
-    if count(lab, "nodes") < NODES:
-        create_all(lab, map(node, range(NODES)))
+    if count(lab, "nodes") < nodes:
+        create_all(lab, map(node, range(nodes)))
     present, end = count(lab, "pods"), time.monotonic() + 300
     if pods:
-        create_all(lab, map(pod, range(present, pods)))
+        create_all(lab, (pod(index, nodes) for index in range(present, pods)))
     elif not present:
         create_all(lab, map(pod, itertools.takewhile(lambda _: time.monotonic() < end, itertools.count())))
 

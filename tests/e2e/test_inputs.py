@@ -153,5 +153,6 @@ def quota(cpu, **status):
     ([pod("p", "n1", cpu="1")], (5, "upper-bound")),
 ], ids=["new", "raised", "new beside pods"])
 def test_a_quota_in_the_file_counts_as_it_will_once_applied(run, held, expected):
-    found = count(run("fit", json.dumps([quota("5"), B]), json.dumps(listed(node("n1"), node("n2"), *held)), status=None))
+    snapshot = json.dumps(listed(node("n1"), node("n2"), *held))
+    found = count(run("fit", json.dumps([quota("5"), B]), snapshot, status=None))
     assert (found["additionalReplicas"], found["accuracy"]) == expected

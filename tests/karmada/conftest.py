@@ -49,13 +49,14 @@ class Karmada:
     def start(self, name, *flags):
         log = self.stack.enter_context((self.directory / f"{name}.log").open("w"))
         with self.lab.network():
-            process = subprocess.Popen([self.binaries / f"karmada-{name}", f"--kubeconfig={self.lab.kubeconfig}", *flags],
-                                       stdout=log, stderr=log)
+            process = subprocess.Popen(
+                [self.binaries / f"karmada-{name}", f"--kubeconfig={self.lab.kubeconfig}", *flags],
+                stdout=log, stderr=log)
         self.stack.callback(process.wait)
         self.stack.callback(process.kill)
 
     def own_ports(self):
-        return f"--metrics-bind-address={free_address(self.lab)}", f"--health-probe-bind-address={free_address(self.lab)}"
+        return [f"--{what}-bind-address={free_address(self.lab)}" for what in ("metrics", "health-probe")]
 
     def install(self):
         for name in "karmada-system", "karmada-cluster":
@@ -64,7 +65,8 @@ class Karmada:
             self.lab.apply_file(definition)
         self.start_cluster_api()
         self.start_webhook()
-        self.start("controller-manager", "--leader-elect=false", "--cluster-status-update-frequency=1s", *self.own_ports())
+        self.start("controller-manager", "--leader-elect=false", "--cluster-status-update-frequency=1s",
+                   *self.own_ports())
 
     def start_cluster_api(self):
         port = port_of(free_address(self.lab))
@@ -97,9 +99,10 @@ class Karmada:
         member.apply({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "karmada"}})
         member.apply({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRoleBinding",
                       "metadata": {"name": "karmada"}, "subjects": [account],
-                      "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"}})
-        token = member.request("POST", "/api/v1/namespaces/default/serviceaccounts/karmada/token", {})["status"]["token"]
-        self.lab.apply({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": {"token": token},
+                      "roleRef": {"kind": "ClusterRole", "name": "cluster-admin"}})
+        grant = member.request("POST", "/api/v1/namespaces/default/serviceaccounts/karmada/token", {})["status"]
+        self.lab.apply({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name},
+                        "stringData": {"token": grant["token"]},
                         "data": {"caBundle": encoded(member.dir / "pki/ca.crt")}}, "karmada-cluster")
         secret = {"namespace": "karmada-cluster", "name": name}
         wait_until(lambda: self.lab.request("POST", CLUSTERS, {
@@ -112,7 +115,8 @@ class Karmada:
 
     def schedule_with_gleaner(self):
         """As docs/karmada.md says."""
-        self.kubeconfig = write_kubeconfig(self.directory / "members", {name: admin(lab) for name, lab in self.members.items()})
+        self.kubeconfig = write_kubeconfig(self.directory / "members",
+                                           {name: admin(lab) for name, lab in self.members.items()})
         self.fleet = self.stack.enter_context(Fleet("--kubeconfig", self.kubeconfig, "--all-contexts", lab=self.lab))
         self.fleet.wait_known(*self.members)
         port = port_of(self.fleet.grpc_address)
@@ -122,7 +126,8 @@ class Karmada:
                    "--scheduler-estimator-service-prefix=gleaner", f"--scheduler-estimator-port={port}",
                    "--feature-gates=CustomizedClusterResourceModeling=false", *self.own_ports())
         log = self.directory / "scheduler.log"
-        wait_until(lambda: log.read_text().count("has been established") >= len(self.members), "its connections", timeout=300)
+        wait_until(lambda: log.read_text().count("has been established") >= len(self.members), "its connections",
+                   timeout=300)
 
 
 @pytest.fixture(scope="session")
@@ -135,8 +140,10 @@ def karmada(sanitizer_reports, tmp_path_factory):
         # No workload controllers: a Deployment there is only a template.
         "KUBELAB_CONTROLLERS": "namespace-controller,garbage-collector-controller,serviceaccount-controller",
         "KUBELAB_APISERVER": f"--proxy-client-cert-file={proxy_certificate} --proxy-client-key-file={proxy_key} "
-                             f"--requestheader-client-ca-file={proxy_certificate} --requestheader-username-headers=X-Remote-User "
-                             "--requestheader-group-headers=X-Remote-Group --requestheader-extra-headers-prefix=X-Remote-Extra- "
+                             f"--requestheader-client-ca-file={proxy_certificate} "
+                             "--requestheader-username-headers=X-Remote-User "
+                             "--requestheader-group-headers=X-Remote-Group "
+                             "--requestheader-extra-headers-prefix=X-Remote-Extra- "
                              "--disable-admission-plugins=ServiceAccount"}
     with contextlib.ExitStack() as stack:
         lab = stack.enter_context(Lab.up(settings=settings))

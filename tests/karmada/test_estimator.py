@@ -14,12 +14,13 @@ DYNAMIC = {"replicaDivisionPreference": "Weighted", "weightPreference": {"dynami
 def propagate(karmada, workload, scheduling):
     """Returns the replicas that Karmada's scheduler gives each cluster."""
     name, kind = workload["metadata"]["name"], workload["kind"]
-    karmada.lab.apply({"apiVersion": "policy.karmada.io/v1alpha1", "kind": "PropagationPolicy", "metadata": {"name": name},
-                       "spec": {"resourceSelectors": [{"apiVersion": workload["apiVersion"], "kind": kind, "name": name}],
-                                "placement": {"replicaScheduling": {"replicaSchedulingType": "Divided", **scheduling}}}})
+    karmada.lab.apply({
+        "apiVersion": "policy.karmada.io/v1alpha1", "kind": "PropagationPolicy", "metadata": {"name": name},
+        "spec": {"resourceSelectors": [{"apiVersion": workload["apiVersion"], "kind": kind, "name": name}],
+                 "placement": {"replicaScheduling": {"replicaSchedulingType": "Divided", **scheduling}}}})
     karmada.lab.apply(workload)
     binding = f"/apis/work.karmada.io/v1alpha2/namespaces/default/resourcebindings/{name}-{kind.lower()}"
-    clusters = wait_until(lambda: (karmada.lab.get(binding) or {}).get("spec", {}).get("clusters"), "a decision", timeout=180)
+    clusters = wait_until(lambda: karmada.lab.request("GET", binding)["spec"].get("clusters"), "a decision", timeout=180)
     return {each["name"]: each["replicas"] for each in clusters}
 
 
@@ -35,7 +36,8 @@ def test_five_gpus_go_where_one_node_has_five_and_not_where_three_have_nine(karm
     calls = estimates(karmada)
     assert propagate(karmada, TRAIN, {"replicaDivisionPreference": "Aggregated"}) == {"member2": 1}
     assert estimates(karmada) >= calls + 2
-    wait_until(lambda: bound_pods(karmada.members["member2"], fieldSelector="metadata.name=train"), "the pod", timeout=180)
+    wait_until(lambda: bound_pods(karmada.members["member2"], fieldSelector="metadata.name=train"), "the pod",
+               timeout=180)
 
 
 # 2100m fits once in a node of 4 CPUs. By the clusters' totals, member1 would get both replicas.
