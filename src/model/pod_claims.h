@@ -4,7 +4,14 @@
 #include "base/arena.h"
 #include "base/jv.h"
 
+struct pod_claim {
+	const char *name; /* of a ResourceClaim, or of the template from which each pod gets its own */
+	bool from_template;
+};
+
 struct pod_claims {
+	struct pod_claim *items;
+	size_t count;
 	bool any;
 };
 

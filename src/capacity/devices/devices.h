@@ -34,6 +34,9 @@ void devices_reserve(struct cluster *cluster, struct query *query, const int32_t
 /* Gives back the devices of the claims that only this pod uses. Call it before pods_remove. */
 void devices_release(struct cluster *cluster, uint32_t pod);
 
+/* Gives a new node free copies of the slices that are the node's `like` alone. */
+void devices_clone_node(struct cluster *cluster, const char *like, const char *name);
+
 /* The devices of one driver that belong to a single node, for each slot. */
 struct device_tally {
 	const char *driver;
