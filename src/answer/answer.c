@@ -1,5 +1,7 @@
 #include "answer/answer.h"
 
+#include "advice/advice.h"
+#include "advice/preemption.h"
 #include "base/mem.h"
 #include "jobs/jobs.h"
 
@@ -47,9 +49,35 @@ static enum verdict verdict_of(int64_t certain, int64_t possible, int64_t wanted
 	return certain >= wanted ? VERDICT_YES : possible >= wanted ? VERDICT_UNDETERMINED : VERDICT_NO;
 }
 
+static struct advice_sheet sheet_of(struct answer *answer, struct cluster_answer *own)
+{
+	return (struct advice_sheet){ &answer->arena, own->additions, &own->notes };
+}
+
+static void pack(struct answer *answer, const struct cluster *cluster, struct cluster_answer *own,
+                 const struct job *job, struct packing *ret)
+{
+	struct advice_sheet sheet = sheet_of(answer, own);
+
+	if (answer->options->advice.preempt)
+		preemption_pack(&sheet, cluster, job, ret);
+	else
+		packing_find(cluster, job, ret);
+}
+
+static void count(struct answer *answer, const struct cluster *cluster, struct cluster_answer *own,
+                  size_t role, struct fit *ret)
+{
+	struct advice_sheet sheet = sheet_of(answer, own);
+
+	if (answer->options->advice.preempt)
+		preemption_count(&sheet, cluster, &own->job.roles[role].pod, ret);
+	else
+		fit_count(cluster, &own->job.roles[role].pod, ret);
+}
+
 /* Stages run at other times, so each has the whole cluster. The worst of them has the last word. */
-static void pack_stages(const struct answer *answer, const struct cluster *cluster,
-                        struct cluster_answer *own)
+static void pack_stages(struct answer *answer, const struct cluster *cluster, struct cluster_answer *own)
 {
 	struct packing *all = &own->packing;
 
@@ -57,7 +85,7 @@ static void pack_stages(const struct answer *answer, const struct cluster *clust
 		struct job stage = answer_job(&own->job.stages[i], answer->options);
 		AUTO_PACKING struct packing packing;
 
-		packing_find(cluster, &stage, &packing);
+		pack(answer, cluster, own, &stage, &packing);
 		if (packing.verdict == VERDICT_NO)
 			packing_free(all);
 		else if (packing.verdict >= all->verdict)
@@ -71,12 +99,12 @@ static void pack_stages(const struct answer *answer, const struct cluster *clust
 	}
 }
 
-static void count_one_role(const struct cluster *cluster, struct cluster_answer *own)
+static void count_one_role(struct answer *answer, const struct cluster *cluster, struct cluster_answer *own)
 {
 	const struct job *job = &own->job;
 	struct fit *fit = &own->fit;
 
-	fit_count(cluster, &job->roles[0].pod, fit);
+	count(answer, cluster, own, 0, fit);
 	if (job->doubts.count)
 		leave_out(fit, &(struct strings){ (const char *[]){ UNCOUNTED_DOUBTS }, 1 }, &job->doubts);
 	own->verdict =
@@ -101,7 +129,7 @@ static void count_all_or_none(struct answer *answer, const struct cluster *clust
 	leave_out(&own->fit, &own->packing.uncounted, &own->packing.uncounted_details);
 	own->roles = ARENA_NEW(&answer->arena, struct fit, job->role_count);
 	for (size_t i = 0; i < job->role_count; i++) {
-		fit_count(cluster, &job->roles[i].pod, &own->roles[i]);
+		count(answer, cluster, own, i, &own->roles[i]);
 	}
 }
 
@@ -109,11 +137,11 @@ static void count_all_or_none(struct answer *answer, const struct cluster *clust
 static void count_job(struct answer *answer, const struct cluster *cluster, struct cluster_answer *own)
 {
 	if (own->job.whole) {
-		packing_find(cluster, &own->job, &own->packing);
+		pack(answer, cluster, own, &own->job, &own->packing);
 		pack_stages(answer, cluster, own);
 	}
 	if (own->job.role_count == 1 && !own->job.stage_count)
-		count_one_role(cluster, own);
+		count_one_role(answer, cluster, own);
 	else
 		count_all_or_none(answer, cluster, own);
 }
@@ -128,6 +156,11 @@ static void ask_known(struct answer *answer, const struct cluster *cluster, stru
 	}
 	answer->wanted = MAX(answer->wanted, job_pods(&own->job));
 	count_job(answer, cluster, own);
+
+	struct advice_sheet sheet = sheet_of(answer, own);
+	if (answer->options->advice.advise && own->verdict != VERDICT_YES && !own->packing.roles &&
+	    (own->job.whole || own->verdict == VERDICT_NO))
+		advice_for_job(&sheet, cluster, &own->job);
 }
 
 const struct cluster_answer *answer_ask(struct answer *answer, const char *name,
@@ -139,11 +172,25 @@ const struct cluster_answer *answer_ask(struct answer *answer, const char *name,
 	own->job = answer->job;
 	own->verdict = own->packing.verdict = VERDICT_UNDETERMINED;
 	own->additions = json_object();
-	if (!cluster || (error = cluster_why_unknown(cluster)))
+	if (cluster && (error = cluster_why_unknown(cluster)))
+		cluster = NULL;
+
+	struct advice_sheet sheet = sheet_of(answer, own);
+	AUTO_CLUSTER struct cluster *supposed = NULL;
+	struct err err;
+	if (what_if_apply(&sheet, name, cluster, &answer->options->advice, &answer->matches, &supposed,
+	                  &err) < 0)
+		fit_unknown(err.text, &own->fit);
+	else if (!cluster)
 		fit_unknown(error, &own->fit);
 	else
-		ask_known(answer, cluster, own);
+		ask_known(answer, supposed ?: cluster, own);
 	return own;
+}
+
+int answer_check(const struct answer *answer, struct err *err)
+{
+	return what_if_check(&answer->options->advice, &answer->matches, err);
 }
 
 void answer_free(struct answer *answer)

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "advice/what_if.h"
 #include "answer/options.h"
 #include "capacity/packing/packing.h"
 
@@ -34,6 +35,7 @@ struct answer {
 
 	struct cluster_answer *clusters; /* in the order asked */
 	size_t cluster_count;
+	struct what_if_matches matches;
 };
 
 /* The job as the options change it, and `whole` if anything makes it so. It borrows everything: do not free
@@ -50,6 +52,8 @@ void answer_begin(struct answer *answer, const struct job *job, const struct ans
  */
 const struct cluster_answer *answer_ask(struct answer *answer, const char *name,
                                         const struct cluster *cluster, const char *error);
+/* After the last cluster: fails if the options name nodes that none of them has. */
+int answer_check(const struct answer *answer, struct err *err);
 void answer_free(struct answer *answer);
 #define AUTO_ANSWER __attribute__((cleanup(answer_free)))
 

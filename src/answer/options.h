@@ -3,11 +3,12 @@
 
 #include <stdbool.h>
 
-#include "base/err.h"
+#include "advice/options.h"
 
 /* Starts as {0}. It points into the values that it was given. */
 struct answer_options {
 	const char *same_topology; /* a node label of which all of a job's pods must share one value */
+	struct advice_options advice;
 };
 
 struct answer_option {

@@ -105,6 +105,8 @@ static int report_all(const struct question *question, const struct workloads *w
 		answer_begin(&answer, &workloads->jobs[i].job, &question->options);
 		VEC_EACH (asked, &question->clusters)
 			answer_ask(&answer, asked->name, asked->cluster, asked->error);
+		if (answer_check(&answer, &err) < 0)
+			return output_error("--%s", err.text);
 		worst = MIN(worst, answer_verdict(&answer));
 		if (format != OUTPUT_TABLE) {
 			json_array_append_new(reports, answer_json(&answer));
