@@ -1,6 +1,6 @@
-/* fit_query SNAPSHOT WORKLOADS [OPTION=VALUE...]: prints each workload's name, count, accuracy and median time in
- * microseconds. A plain count is timed by itself. For a whole job, or with any of fit's options, the time is that of
- * the whole answer, and the verdict stands in place of the accuracy. */
+/* fit_query SNAPSHOT WORKLOADS [OPTION=VALUE...]: prints each workload's name, count, accuracy and median
+ * time in microseconds. A plain count is timed by itself. For a whole job, or with any of fit's options, the
+ * time is that of the whole answer, and the verdict stands in place of the accuracy. */
 #include <inttypes.h>
 
 #include "answer/report.h"
@@ -33,7 +33,8 @@ static struct result count(const struct cluster *cluster, const struct job *job)
 	return (struct result){ fit.replicas, fit_accuracy_name(fit.accuracy) };
 }
 
-static struct result ask(const struct cluster *cluster, const struct job *job, const struct answer_options *options)
+static struct result ask(const struct cluster *cluster, const struct job *job,
+                         const struct answer_options *options)
 {
 	AUTO_ANSWER struct answer answer;
 
@@ -44,7 +45,8 @@ static struct result ask(const struct cluster *cluster, const struct job *job, c
 }
 
 /* `options` is NULL for a plain count. */
-static void measure(const struct cluster *cluster, const struct job *job, const struct answer_options *options)
+static void measure(const struct cluster *cluster, const struct job *job,
+                    const struct answer_options *options)
 {
 	const size_t rounds = options ? ANSWER_ROUNDS : COUNT_ROUNDS;
 	int64_t took_ns[COUNT_ROUNDS];

@@ -5,17 +5,9 @@
 #include "base/mem.h"
 #include "jobs/jobs.h"
 
-static bool has_topology(const struct job *job)
-{
-	for (size_t i = 0; i < job->role_count; i++)
-		if (job->roles[i].topology_key)
-			return true;
-	return job->topology_key;
-}
-
 bool answer_needs_packing(const struct job *job)
 {
-	return job->role_count != 1 || job->stage_count || has_topology(job);
+	return job->role_count != 1 || job->stage_count || packing_has_topology(job);
 }
 
 struct job answer_job(const struct job *job, const struct answer_options *options)
@@ -41,6 +33,7 @@ static void leave_out(struct fit *fit, const struct strings *names, const struct
 	strings_merge(&fit->arena, &fit->uncounted_details, details);
 	if (names->count) {
 		fit->accuracy = FIT_UPPER_BOUND;
+		fit->certain = 0;
 	}
 }
 
@@ -105,10 +98,10 @@ static void count_one_role(struct answer *answer, const struct cluster *cluster,
 	struct fit *fit = &own->fit;
 
 	count(answer, cluster, own, 0, fit);
+	queue_limit(cluster, &own->queue, fit);
 	if (job->doubts.count)
 		leave_out(fit, &(struct strings){ (const char *[]){ UNCOUNTED_DOUBTS }, 1 }, &job->doubts);
-	own->verdict =
-		verdict_of(fit->accuracy == FIT_EXACT ? fit->replicas : 0, fit->replicas, job_pods(job));
+	own->verdict = verdict_of(fit->certain, fit->replicas, job_pods(job));
 	if (job->whole && (own->verdict == VERDICT_UNDETERMINED || answer_needs_packing(job)))
 		own->verdict = own->packing.verdict;
 }
@@ -123,6 +116,7 @@ static void count_all_or_none(struct answer *answer, const struct cluster *clust
 	own->fit = (struct fit){
 		.accuracy = FIT_EXACT,
 		.replicas = pods,
+		.certain = pods,
 		.pending_pods = (int64_t)cluster_pending_pods(cluster),
 		.pending_known = !cluster_forbidden(cluster, KIND_POD),
 	};
@@ -130,13 +124,18 @@ static void count_all_or_none(struct answer *answer, const struct cluster *clust
 	own->roles = ARENA_NEW(&answer->arena, struct fit, job->role_count);
 	for (size_t i = 0; i < job->role_count; i++) {
 		count(answer, cluster, own, i, &own->roles[i]);
+		strings_merge(&own->fit.arena, &own->fit.warnings, &own->roles[i].warnings);
 	}
 }
 
 /* Sets the fit, the packing and the verdict of own->job. */
 static void count_job(struct answer *answer, const struct cluster *cluster, struct cluster_answer *own)
 {
-	if (own->job.whole) {
+	if (own->queue.verdict == QUEUE_HOLDS) {
+		own->packing = (struct packing){ .verdict = VERDICT_NO,
+			                         .proof = "queue",
+			                         .why = "Kueue would hold it back" };
+	} else if (own->job.whole) {
 		pack(answer, cluster, own, &own->job, &own->packing);
 		pack_stages(answer, cluster, own);
 	}
@@ -155,10 +154,17 @@ static void ask_known(struct answer *answer, const struct cluster *cluster, stru
 		return;
 	}
 	answer->wanted = MAX(answer->wanted, job_pods(&own->job));
+	queue_ask(cluster, &own->job, &own->queue);
+	own->job = own->queue.job;
 	count_job(answer, cluster, own);
 
+	const char *note = queue_answer_text(&answer->arena, &own->queue);
+	if (note && own->queue.verdict != QUEUE_UNDETERMINED) /* else it is among the doubts */
+		*ARENA_PUSH(&answer->arena, own->notes.items, own->notes.count) = note;
+
 	struct advice_sheet sheet = sheet_of(answer, own);
-	if (answer->options->advice.advise && own->verdict != VERDICT_YES && !own->packing.roles &&
+	if (answer->options->advice.advise && own->queue.verdict != QUEUE_HOLDS &&
+	    own->verdict != VERDICT_YES && !own->packing.roles &&
 	    (own->job.whole || own->verdict == VERDICT_NO))
 		advice_for_job(&sheet, cluster, &own->job);
 }
@@ -202,6 +208,7 @@ void answer_free(struct answer *answer)
 			fit_free(&own->roles[role]);
 		fit_free(&own->fit);
 		packing_free(&own->packing);
+		queue_answer_free(&own->queue);
 		job_free(&own->scratch);
 		json_decref(own->additions);
 	}
@@ -216,8 +223,8 @@ struct answer_room answer_room(const struct answer *answer)
 
 	for (size_t i = 0; i < answer->cluster_count; i++) {
 		const struct cluster_answer *own = &answer->clusters[i];
-		int64_t certain = MAX(own->fit.accuracy == FIT_EXACT ? own->fit.replicas : 0,
-		                      own->verdict == VERDICT_YES ? job_pods(&own->job) : 0);
+		int64_t certain =
+			MAX(own->fit.certain, own->verdict == VERDICT_YES ? job_pods(&own->job) : 0);
 
 		room.unknown += own->fit.accuracy == FIT_UNKNOWN;
 		room.certain = apart ? MAX(room.certain, certain) : room.certain + certain;

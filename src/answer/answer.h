@@ -10,6 +10,7 @@
 #include "advice/what_if.h"
 #include "answer/options.h"
 #include "capacity/packing/packing.h"
+#include "capacity/queues/queues.h"
 
 /* What one cluster says. It keeps nothing of the cluster. */
 struct cluster_answer {
@@ -17,9 +18,10 @@ struct cluster_answer {
 	struct job job; /* as it would run there; it owns nothing */
 	/* The count of the job's pods. Of several roles, it is all of them or 0. */
 	struct fit fit;
-	struct fit *roles;      /* each role counted by itself; NULL unless the job has several */
-	struct packing packing; /* for a job that is whole, in a cluster that is known */
-	enum verdict verdict;   /* whether this cluster alone holds the job */
+	struct fit *roles;         /* each role counted by itself; NULL unless the job has several */
+	struct packing packing;    /* for a job that is whole, in a cluster that is known */
+	enum verdict verdict;      /* whether this cluster alone holds the job */
+	struct queue_answer queue; /* what Kueue says; `job` has its flavors */
 
 	json_t *additions;    /* further keys of the cluster's JSON */
 	struct strings notes; /* further lines for the table, in the answer's arena */

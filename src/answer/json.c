@@ -55,6 +55,7 @@ json_t *answer_cluster_json(const struct answer *answer, const struct cluster_an
 	json_object_set_new(json, "verdict", json_string(answer_verdict_name(own->verdict)));
 	json_object_set_new(json, "roles", roles);
 	json_object_set_new(json, "packing", packed ? packing_json(job, &own->packing) : json_null());
+	json_object_set_new(json, "queue", queue_answer_json(&own->queue));
 	json_object_update(json, own->additions);
 	return json;
 }

@@ -118,7 +118,8 @@ struct strings answer_notes(struct arena *arena, const struct answer *answer)
 	strings_merge(arena, &notes, &answer->job.doubts);
 	for (size_t i = 0; i < answer->cluster_count; i++) {
 		const struct cluster_answer *own = &answer->clusters[i];
-		const struct strings *lists[] = { &own->job.notes, &own->fit.uncounted_details, &own->notes };
+		const struct strings *lists[] = { &own->job.notes, &own->fit.uncounted_details,
+			                          &own->fit.warnings, &own->notes };
 
 		for (size_t role = 0; role < own->job.role_count; role++)
 			add_note(arena, &notes, answer, own, role_text(arena, own, role));

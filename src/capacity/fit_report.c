@@ -91,12 +91,14 @@ json_t *fit_cluster_json(const char *cluster_name, const struct fit *fit)
 		                          "resource", fit_text_json(limit->resource), "nodes",
 		                          (json_int_t)limit->nodes, "detail", fit_text_json(limit->detail)));
 	}
-	return json_pack("{so so ss so so so so so}", "name", fit_text_json(cluster_name),
-	                 "additionalReplicas", known ? json_integer(fit->replicas) : json_null(), "accuracy",
+	return json_pack("{so so so ss so so so so so so}", "name", fit_text_json(cluster_name),
+	                 "additionalReplicas", known ? json_integer(fit->replicas) : json_null(),
+	                 "certainReplicas", known ? json_integer(fit->certain) : json_null(), "accuracy",
 	                 fit_accuracy_name(fit->accuracy), "pendingPods",
 	                 fit->pending_known ? json_integer(fit->pending_pods) : json_null(), "limitedBy",
 	                 limits, "uncounted", fit_strings_json(&fit->uncounted), "uncountedDetails",
-	                 fit_strings_json(&fit->uncounted_details), "error", fit_text_json(fit->error));
+	                 fit_strings_json(&fit->uncounted_details), "warnings",
+	                 fit_strings_json(&fit->warnings), "error", fit_text_json(fit->error));
 }
 
 const char *fit_limit_text(struct arena *arena, const struct fit_limit *limit)

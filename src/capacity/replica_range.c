@@ -321,7 +321,8 @@ static bool say_the_same(const struct level *a, const struct level *b, size_t ca
 	       memcmp(a->of_candidate, b->of_candidate, candidates * sizeof(*a->of_candidate)) == 0;
 }
 
-/* Fills in a level for each rule that does not repeat an earlier one under another key, and returns how many. */
+/* Fills in a level for each rule that does not repeat an earlier one under another key, and returns how many.
+ */
 static size_t distinct_levels(struct arena *arena, const struct rule *rules, size_t count,
                               const struct candidates *candidates, struct level *levels)
 {
@@ -331,7 +332,8 @@ static size_t distinct_levels(struct arena *arena, const struct rule *rules, siz
 		size_t first = 0;
 
 		levels[distinct] = level_of(arena, &rules[i], candidates);
-		while (first < distinct && !say_the_same(&levels[first], &levels[distinct], candidates->count))
+		while (first < distinct &&
+		       !say_the_same(&levels[first], &levels[distinct], candidates->count))
 			first++;
 		distinct += first == distinct;
 	}

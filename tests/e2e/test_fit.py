@@ -49,7 +49,8 @@ def test_counts_recorded_from_kube_scheduler(case):
 def test_the_report():
     cluster = {"name": "c", "additionalReplicas": 3, "accuracy": "exact", "pendingPods": 0, "error": None,
                "limitedBy": [{"reason": "quota", "resource": "requests.cpu", "nodes": 2, "detail": "team"}],
-               "uncounted": [], "uncountedDetails": [], "verdict": "fits", "roles": [], "packing": None}
+               "uncounted": [], "uncountedDetails": [], "warnings": [], "certainReplicas": 3,
+               "verdict": "fits", "roles": [], "packing": None, "queue": None}
     expected = {"workloads": [{"kind": "Deployment", "namespace": "default", "name": "probe", "wanted": 1,
                                "verdict": "fits", "whole": False, "topologyKey": None, "doubts": [], "notes": [],
                                "roles": [{"name": "main", "wanted": 1}], "clusters": [cluster]}]}

@@ -9,6 +9,16 @@ enum {
 	QUERY_COST = 2000,
 };
 
+static bool rules_take(struct query *query, uint32_t slot, int32_t pods)
+{
+	for (; query->rule_count && pods > 0; pods--) {
+		if (rules_refusing(query->rules, query->rule_count, slot))
+			return false;
+		rules_place(query->rules, query->rule_count, slot);
+	}
+	return true;
+}
+
 /* Whether the role's pods have room on their nodes, now that earlier roles are bound. Its rules about other
  * pods are the ties' business, since they depend on the order. */
 static bool bind_role(struct cluster *copy, const struct query *before, const struct workload *workload,
@@ -22,7 +32,7 @@ static bool bind_role(struct cluster *copy, const struct query *before, const st
 	query_begin(&query, copy, &pod);
 	query_filter(&query);
 	for (size_t slot = 0; slot < query.slots; slot++)
-		if (counts[slot] > query.fitting[slot])
+		if (counts[slot] > query.fitting[slot] || !rules_take(&query, (uint32_t)slot, counts[slot]))
 			return false;
 	for (size_t i = 0; i < query.uncounted.count; i++)
 		if (!query_left_out(before, query.uncounted.items[i]))
@@ -65,7 +75,8 @@ static bool confirm(const void *context, pod_counts counts, struct budget *budge
 	ROLE_EACH (role, reduction->roles) {
 		queries[count] = &reduction->queries[role];
 		own[count++] = counts[role];
-		if (!spend(budget, QUERY_COST + reduction->problem.slots))
+		if (!spend(budget, QUERY_COST + reduction->problem.slots) ||
+		    !volumes_accept(&reduction->queries[role], counts[role]))
 			return false;
 	}
 	return devices_confirm(queries, own, count) &&
@@ -77,7 +88,7 @@ static bool uses_devices(const struct query *query)
 	for (size_t i = 0; i < query->need_count; i++)
 		if (query->needs[i].limit.reason == FIT_DEVICE)
 			return true;
-	return query->shared_need_count || query->pod.claims.any;
+	return query->shared_need_count || query->gathering_count;
 }
 
 void add_confirmation(struct reduction *reduction)
@@ -85,7 +96,7 @@ void add_confirmation(struct reduction *reduction)
 	size_t with_volumes = 0, with_devices = 0;
 
 	ROLE_EACH (role, reduction->roles) {
-		with_volumes += reduction->queries[role].pod.volumes.any;
+		with_volumes += reduction->queries[role].volumes != NULL;
 		with_devices += uses_devices(&reduction->queries[role]);
 	}
 	reduction->inexact |= with_volumes > 1;

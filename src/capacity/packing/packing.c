@@ -62,7 +62,7 @@ static bool charge(struct arena *arena, struct totals *totals, struct total more
 			(struct total){ more.line, more.name };
 	total->free = MAX(total->free, more.free);
 	total->needed += more.needed;
-	return total->needed <= total->free;
+	return more.needed <= more.free && total->needed <= total->free;
 }
 
 static bool check_admission(struct reduction *reduction, struct packing *packing)
@@ -306,6 +306,14 @@ void packing_find(const struct cluster *cluster, const struct job *job, struct p
 		ret->why = "all its pods have room, as far as can be counted";
 	else if (ret->roles)
 		ret->verdict = VERDICT_YES;
+}
+
+bool packing_has_topology(const struct job *job)
+{
+	for (size_t i = 0; i < job->role_count; i++)
+		if (job->roles[i].topology_key)
+			return true;
+	return job->topology_key;
 }
 
 void packing_free(struct packing *packing)

@@ -40,6 +40,9 @@ struct packing {
 	struct strings uncounted, uncounted_details; /* empty unless it is undetermined */
 };
 
+/* Whether the job, or one of its roles, has a topology key. */
+bool packing_has_topology(const struct job *job);
+
 /* Every role counts, whether or not the job is `whole`. */
 void packing_find(const struct cluster *cluster, const struct job *job, struct packing *ret);
 void packing_free(struct packing *packing);

@@ -39,10 +39,10 @@ static void filter_alone(struct query *query)
 
 /* --- Stocks. --- */
 
-/* Roles may share a volume, which is then attached and made only once. */
+/* The volumes that wait for a claim may suit one role, another or both. */
 bool limit_adds_up(const struct fit_limit *limit)
 {
-	return limit->reason != FIT_VOLUME_LIMIT && limit->reason != FIT_VOLUME;
+	return limit->reason != FIT_VOLUME;
 }
 
 /* Where roles see different amounts, the larger keeps a "no" true. */

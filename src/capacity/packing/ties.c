@@ -311,6 +311,48 @@ static role_set add_groups(struct reduction *reduction, size_t first)
 	return tie.carriers;
 }
 
+static bool gathers_by(const struct query *query, const char *name)
+{
+	for (size_t i = 0; name && i < query->gathering_count; i++)
+		if (str_is(str_of(query->gatherings[i].name), name))
+			return true;
+	return false;
+}
+
+/* All the pods that share a claim that is yet to be made are one group. */
+static void add_gathering(struct reduction *reduction, size_t role, const struct gathering *gathering)
+{
+	int32_t *sizes = ARENA_NEW(&reduction->arena, int32_t, JOB_MAX_ROLES);
+	struct tie tie = { TIE_GROUPS, .carriers = ROLE(role), .groups = 1, .sizes = sizes };
+
+	ROLE_EACH (other, reduction->roles) {
+		sizes[other] = reduction->problem.wanted[other];
+		tie.carriers |= gathers_by(&reduction->queries[other], gathering->name) ? ROLE(other) : 0;
+	}
+	if (tie.carriers & (ROLE(role) - 1))
+		return; /* an earlier role has added it */
+	tie.partition = partition_by_number(reduction, gathering->domains);
+	add_tie(reduction, tie);
+}
+
+/* A filter's own cap on the role's pods in each domain, such as the volumes that a zone has for them. */
+static void add_cap(struct reduction *reduction, size_t role, const struct rule *rule)
+{
+	const size_t slots = reduction->problem.slots;
+	const struct partition *partition = partition_by_number(reduction, rule->domains);
+	const int32_t pods = reduction->problem.wanted[role];
+	int32_t *running = ARENA_NEW(&reduction->arena, int32_t, partition->bound);
+	uint8_t *everywhere = memset(ARENA_NEW(&reduction->arena, uint8_t, slots), 1, slots);
+
+	for (size_t slot = 0; slot < slots; slot++) {
+		int64_t cap = rule->min + rule->max_skew - rule->pods[rule->domains[slot]];
+
+		running[partition->domains[slot]] = pods - (int32_t)CLAMP(cap, 0, pods);
+	}
+	add_tie(reduction, (struct tie){ TIE_SPREAD, partition, ROLE(role), ROLE(role), running, everywhere,
+	                                 NULL, pods });
+}
+
 /* --- All in one domain. --- */
 
 static bool draws_all_together(const struct problem *problem, const struct tie *tie)
@@ -340,12 +382,19 @@ void add_ties(struct reduction *reduction)
 	role_set grouped = 0;
 
 	ROLE_EACH (role, reduction->roles) {
+		const struct query *query = &reduction->queries[role];
+
 		if (cancelled())
 			return;
 		add_pod_rules(reduction, role);
 		add_host_ports(reduction, role);
 		if (job->roles[role].topology_key && !(grouped & ROLE(role)))
 			grouped |= add_groups(reduction, role);
+		for (size_t i = 0; i < query->gathering_count; i++)
+			add_gathering(reduction, role, &query->gatherings[i]);
+		for (size_t i = 0; i < query->rule_count; i++)
+			if (query->causes[query->rules[i].cause].reason != FIT_POD_ANTI_AFFINITY)
+				add_cap(reduction, role, &query->rules[i]);
 	}
 	reduction->problem.within = job->topology_key ? partition_by_label(reduction, job->topology_key)
 	                                              : finest_shared(&reduction->problem);
