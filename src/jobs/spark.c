@@ -67,17 +67,16 @@ static void size_container(const struct side *side, json_t *container)
 {
 	struct reading *reading = side->app.reading;
 	int64_t memory = memory_mib(side), limit = mebibytes(at(side->own, "memoryLimit"), 1, memory);
-	int64_t cores = at_count_text(option(side, "cores", "spark", "cores"), 1);
+	struct field cores = first_of(option(side, "coreRequest", "spark.kubernetes", "request.cores"),
+	                              option(side, "cores", "spark", "cores"));
 	const char *gpu = at_text(side->own, "gpu.name");
 
-	edit_ask(container,
-	         (struct asks){
-			 at_scalar(option(side, "coreRequest", "spark.kubernetes", "request.cores"))
-				 ?: reading_text(reading, "%lld", (long long)cores),
-			 reading_text(reading, "%lldMi", (long long)memory),
-			 at_scalar(option(side, "coreLimit", "spark.kubernetes", "limit.cores")),
-			 reading_text(reading, "%lldMi", (long long)limit),
-		 });
+	edit_ask(container, (struct asks){
+				    at_scalar(cores) ?: "1",
+				    reading_text(reading, "%lldMi", (long long)memory),
+				    at_scalar(option(side, "coreLimit", "spark.kubernetes", "limit.cores")),
+				    reading_text(reading, "%lldMi", (long long)limit),
+			    });
 	if (gpu && at_count(side->own, "gpu.quantity", 0))
 		edit_amount(container, gpu, at_text(side->own, "gpu.quantity"));
 }
