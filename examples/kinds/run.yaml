@@ -1,6 +1,7 @@
 apiVersion: ml.example.com/v1
 kind: Dataset
 metadata: {name: books}
+spec: {url: "s3://corpus/books"}
 ---
 apiVersion: ml.example.com/v1
 kind: TrainingRun
@@ -9,7 +10,7 @@ spec:
   coordinator:
     spec:
       containers:
-      - {name: main, image: app:1, resources: {requests: {cpu: 100m}}}
+      - {name: main, image: "app:1", resources: {requests: {cpu: 100m}}}
   pools:
   - name: workers
     size: 2
@@ -17,4 +18,4 @@ spec:
     template:
       spec:
         containers:
-        - {name: main, image: app:1, resources: {requests: {cpu: 250m}}}
+        - {name: main, image: "app:1", resources: {requests: {cpu: 250m}}}

@@ -49,21 +49,6 @@ static int check_object(const struct workloads *workloads, const struct manifest
 	return 0;
 }
 
-static int add(struct workloads *workloads, const struct manifest_object *object, struct err *err)
-{
-	struct manifest_workload *item = &workloads->items[workloads->count];
-
-	if (manifest_to_workload(object, "default", &item->workload, err) < 0)
-		return -err->code;
-	item->object = object;
-	workloads->count++;
-	if (workloads->has_replicas) {
-		item->workload.wanted = workloads->replicas;
-		item->overridden = true;
-	}
-	return 0;
-}
-
 static void free_jobs(struct workloads *workloads)
 {
 	while (workloads->job_count)
@@ -111,13 +96,8 @@ int workloads_read(struct workloads *workloads, struct err *err)
 		               manifest->job_count);
 	for (const struct manifest_object *object = manifest->objects;
 	     object < manifest->objects + manifest->count; object++)
-		if ((object->is_workload || (object->is_job && !object->is_unknown)) &&
+		if (manifest_counts(object) && !object->is_unknown &&
 		    check_object(workloads, object, err) < 0)
-			return -err->code;
-
-	workloads->items = xcalloc(manifest->workload_count, sizeof(*workloads->items));
-	for (size_t i = 0; i < manifest->count; i++)
-		if (manifest->objects[i].is_workload && add(workloads, &manifest->objects[i], err) < 0)
 			return -err->code;
 	return read_jobs(workloads, err);
 }
@@ -125,7 +105,7 @@ int workloads_read(struct workloads *workloads, struct err *err)
 static bool needs_namespace(const struct workloads *workloads)
 {
 	for (size_t i = 0; i < workloads->manifest.count; i++)
-		if ((workloads->manifest.objects[i].is_job || workloads->manifest.objects[i].is_workload) &&
+		if (manifest_counts(&workloads->manifest.objects[i]) &&
 		    !workloads->manifest.objects[i].namespace)
 			return true;
 	return false;
@@ -158,12 +138,6 @@ int workloads_settle(struct workloads *workloads, const struct sources *sources,
 {
 	if (!workloads->namespace && contexts_namespace(sources, &workloads->namespace, err) < 0)
 		return needs_namespace(workloads) ? -err->code : 0;
-	for (size_t i = 0; i < workloads->count; i++) {
-		struct workload *workload = &workloads->items[i].workload;
-
-		if (!workloads->items[i].object->namespace)
-			workload->namespace = arena_strdup(&workload->arena, workloads->namespace);
-	}
 	if (manifest_check(&workloads->manifest, workloads->namespace, err) < 0)
 		return -err->code;
 	return read_jobs(workloads, err);
@@ -171,9 +145,6 @@ int workloads_settle(struct workloads *workloads, const struct sources *sources,
 
 void workloads_free(struct workloads *workloads)
 {
-	for (size_t i = 0; i < workloads->count; i++)
-		workload_free(&workloads->items[i].workload);
-	free(workloads->items);
 	free_jobs(workloads);
 	free(workloads->files.at);
 	manifest_clear(&workloads->manifest);

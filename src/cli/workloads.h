@@ -14,8 +14,6 @@ struct workloads {
 	struct catalog catalog;
 
 	struct manifest manifest;
-	struct manifest_workload *items; /* in file order */
-	size_t count;
 	struct manifest_job *jobs; /* in file order; complete after workloads_settle */
 	size_t job_count;
 };

@@ -122,7 +122,6 @@ static int add_object(struct manifest *manifest, const struct manifest_object *f
 	object->origin = xasprintf("%s:%d", found->file, line);
 	int r = read_identity(object, manifest->catalog, err);
 	manifest->job_count += object->is_job;
-	manifest->workload_count += object->is_workload;
 	return r;
 }
 
@@ -227,11 +226,6 @@ int manifest_read(struct manifest *manifest, const char *path, struct err *err)
 	return read_file(manifest, path, err);
 }
 
-static bool is_counted(const struct manifest_object *object)
-{
-	return object->is_workload || object->is_job;
-}
-
 static int refuse_twins(const struct manifest *manifest, const char *namespace, struct err *err)
 {
 	AUTO_ARENA struct arena arena = { 0 };
@@ -240,7 +234,7 @@ static int refuse_twins(const struct manifest *manifest, const char *namespace, 
 
 	for (struct manifest_object *object = manifest->objects;
 	     object < manifest->objects + manifest->count && r == 0; object++) {
-		if (!is_counted(object) || object->is_unknown || object->name_is_prefix)
+		if (!manifest_counts(object) || object->is_unknown || object->name_is_prefix)
 			continue;
 
 		const char *key = arena_printf(&arena, "%s/%s/%s/%s", object->rules->group ?: "", object->kind,
@@ -275,7 +269,7 @@ static void link_gangs(struct manifest *manifest, const char *namespace)
 			object->first_in_gang = before->first_in_gang = before->first_in_gang ?: before;
 			before->next_in_gang = object;
 		}
-		object->is_job = is_counted(object) && !before;
+		object->is_job = manifest_counts(object) && !before;
 		manifest->job_count += object->is_job;
 	}
 	map_free(&latest);

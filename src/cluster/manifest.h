@@ -32,12 +32,11 @@ struct manifest_object {
 	char *path; /* within the document: "items[3]." or "" */
 };
 
-/* A workload, and the object that it came from. */
-struct manifest_workload {
-	const struct manifest_object *object;
-	struct workload workload;
-	bool overridden; /* workload.wanted is not the object's own number */
-};
+/* Whether its pods are in some job: its own, or its gang's. */
+static inline bool manifest_counts(const struct manifest_object *object)
+{
+	return object->is_job || object->is_workload;
+}
 
 /* A job, and the object that it came from. */
 struct manifest_job {
@@ -55,7 +54,6 @@ struct manifest_file {
 struct manifest {
 	struct manifest_object *objects;
 	size_t count;
-	size_t workload_count;
 	size_t job_count;              /* settled by manifest_check */
 	const struct catalog *catalog; /* the user's own kinds, or NULL; set it before the first read */
 
@@ -76,7 +74,8 @@ int manifest_parse(struct manifest *manifest, const char *name, const char *data
  * `namespace` is that of objects that name none, or NULL if it is not known yet. */
 int manifest_check(struct manifest *manifest, const char *namespace, struct err *err);
 
-/* workload_from_json, with errors that name the file and the line of the field at fault. */
+/* For an object that `is_workload`: workload_from_json, with errors that name the file and the line of the
+ * field at fault. */
 int manifest_to_workload(const struct manifest_object *object, const char *namespace, struct workload *ret,
                          struct err *err);
 

@@ -109,6 +109,16 @@ void edit_tolerate_all(json_t *spec)
 	json_array_append_new(edit_list(spec, "tolerations"), json_pack("{ss}", "operator", "Exists"));
 }
 
+void edit_assume_least(json_t *container)
+{
+	json_t *requests = edit_mapping(container, "resources.requests");
+	json_auto_t *least = json_pack("{ss ss}", "cpu", "0", "memory", "0");
+
+	json_object_update_missing(requests, least);
+	json_object_update_existing(least, requests);
+	json_object_update_missing(edit_mapping(container, "resources.limits"), least);
+}
+
 static bool all_named(const json_t *list)
 {
 	for (size_t i = 0; i < json_array_size(list); i++)

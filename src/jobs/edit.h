@@ -28,6 +28,9 @@ void edit_add_port(json_t *container, const char *name, int port);
 void edit_add_claim(json_t *spec, const char *volume, const char *claim);
 /* For a pod whose tolerations are not all known, so that no taint makes a wrong "no". */
 void edit_tolerate_all(json_t *spec);
+/* For a container whose other amounts are not known: the CPU and memory that it leaves out are the least that
+ * they can be, so that neither a limit nor a quota makes a wrong "no". */
+void edit_assume_least(json_t *container);
 
 enum merge_lists {
 	MERGE_STRATEGIC,   /* as Kubernetes patches: containers, volumes and the like by name; others replaced

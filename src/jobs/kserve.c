@@ -63,8 +63,10 @@ static void lay_over_runtime(struct draft *draft, struct field runtime_spec, str
 	edit_copy(change, "ports", at(container, "ports"));
 	edit_merge(reading, main, change, MERGE_STRATEGIC);
 	edit_merge(reading, spec, own, MERGE_STRATEGIC);
-	if (!jv_present(runtime_spec.value))
+	if (!jv_present(runtime_spec.value)) {
+		edit_assume_least(main);
 		edit_tolerate_all(spec);
+	}
 	json_object_set(draft->template, "spec", spec);
 }
 

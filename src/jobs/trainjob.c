@@ -107,6 +107,7 @@ static void read_without_runtime(struct field object)
 	draft_count(&draft, object, "spec.trainer.numNodes", 1);
 	edit_add_container(draft_spec(&draft), "containers", NODE, (struct asks){ 0 });
 	give_node_resources(draft_spec(&draft), draft.source);
+	edit_assume_least(draft_container(&draft));
 	edit_tolerate_all(draft_spec(&draft));
 	draft_owner(&draft, "jobset.sigs.k8s.io/jobset-name", object);
 	draft_finish(&draft);

@@ -353,6 +353,9 @@ static void serving(void **state)
 	      .cluster = RUNTIMES SERVING("many", "1",
 	                                  MAIN("kserve-container", "cpu: 1") ", workerSpec: {" MAIN(
 						  "worker-container", "cpu: 2") "}"));
+	/* A runtime may request less than the model's limit. */
+	MAKES(INFERENCE("Standard", "predictor: {sklearn: {resources: {limits: {cpu: 64}}}}"),
+	      "predictor 1x 0m ?");
 	MAKES(INFERENCE("ModelMesh", "predictor: {sklearn: {}}"), "unknown");
 	MAKES(KNATIVE(""), "main 1x 1025m");
 	MAKES(KNATIVE("autoscaling.knative.dev/minScale: '3', "
