@@ -144,7 +144,7 @@ def karmada(sanitizer_reports, tmp_path_factory):
                              "--requestheader-username-headers=X-Remote-User "
                              "--requestheader-group-headers=X-Remote-Group "
                              "--requestheader-extra-headers-prefix=X-Remote-Extra- "
-                             "--disable-admission-plugins=ServiceAccount"}
+                             "--enable-aggregator-routing=false --disable-admission-plugins=ServiceAccount"}
     with contextlib.ExitStack() as stack:
         lab = stack.enter_context(Lab.up(settings=settings))
         run([REPO / "lab/kubelab", "stop", lab.dir, "scheduler"])

@@ -20,7 +20,8 @@ def propagate(karmada, workload, scheduling):
                  "placement": {"replicaScheduling": {"replicaSchedulingType": "Divided", **scheduling}}}})
     karmada.lab.apply(workload)
     binding = f"/apis/work.karmada.io/v1alpha2/namespaces/default/resourcebindings/{name}-{kind.lower()}"
-    clusters = wait_until(lambda: karmada.lab.request("GET", binding)["spec"].get("clusters"), "a decision", timeout=180)
+    clusters = wait_until(lambda: karmada.lab.request("GET", binding)["spec"].get("clusters"), "a decision",
+                          timeout=180)
     return {each["name"]: each["replicas"] for each in clusters}
 
 
