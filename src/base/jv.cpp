@@ -101,17 +101,50 @@ bool jv_present(jv value)
 	return value.document && !recast<dom::element>(value).is_null();
 }
 
+/*
+ * Stepping through members is much of the cost of reading a cluster, so that reads simdjson's documented tape
+ * itself. A word has a type in its top byte. An object's or array's holds the index after its end, a number
+ * takes a second word, and a string's holds the place of its length and bytes.
+ */
+static inline size_t index_after(const uint64_t *tape, size_t index)
+{
+	uint64_t type = tape[index] >> 56;
+
+	if (type == '"')
+		return index + 1;
+	if ((type | ('{' ^ '[')) == '{')
+		return static_cast<uint32_t>(tape[index]);
+	return index + 1 + (type == 'l' || type == 'u' || type == 'd');
+}
+
+static inline str string_of(const uint8_t *strings, uint64_t word)
+{
+	const uint8_t *at = strings + (word & simdjson::internal::JSON_VALUE_MASK);
+	uint32_t len;
+
+	memcpy(&len, at, sizeof(len));
+	return { reinterpret_cast<const char *>(at) + sizeof(len), len };
+}
+
+/* Of two members with one name, the last counts. */
 jv jv_member(jv object, str key)
 {
-	dom::object members;
-	jv found = {};
+	const auto *document = static_cast<const dom::document *>(object.document);
+	size_t found = 0;
 
-	if (!as(object, members))
-		return found;
-	for (auto at = members.begin(), end = members.end(); at != end; ++at)
-		if (at.key_equals({ key.at, key.len }))
-			found = recast<jv>(at.value());
-	return found;
+	if (!document || document->tape[object.index] >> 56 != '{')
+		return {};
+	const uint64_t *tape = document->tape.get();
+	const uint8_t *strings = document->string_buf.get();
+	for (size_t at = object.index + 1, end = index_after(tape, object.index) - 1; at < end;
+	     at = index_after(tape, at + 1)) {
+		str name = string_of(strings, tape[at]);
+
+		if (name.len == key.len &&
+		    (!key.len || (name.at[0] == key.at[0] && !memcmp(name.at, key.at, key.len))))
+			found = at + 1;
+	}
+	return { found ? document : nullptr, found };
 }
 
 jv jv_path(jv object, const char *path)
@@ -194,10 +227,12 @@ bool jv_next_member(jv_cursor *cursor, str *key, jv *value)
 {
 	if (cursor->at.index == cursor->end.index)
 		return false;
-	auto at = recast<dom::object::iterator>(cursor->at);
-	*key = { at.key_c_str(), at.key_length() };
-	*value = recast<jv>(at.value());
-	cursor->at = recast<jv>(++at);
+	const auto *document = static_cast<const dom::document *>(cursor->at.document);
+	size_t at = cursor->at.index;
+
+	*key = string_of(document->string_buf.get(), document->tape[at]);
+	*value = { document, at + 1 };
+	cursor->at.index = index_after(document->tape.get(), at + 1);
 	return true;
 }
 

@@ -176,11 +176,16 @@ static int parse_traits(struct arena *arena, const struct incoming *in, struct p
 
 	if (labels_parse(arena, metadata, "labels", &ret->labels, err) < 0)
 		return field_within(err, "metadata");
-	if (host_ports_parse(arena, in->spec, &ret->host_ports, err) < 0 ||
+
+	struct seen_fields seen = unknown_in_bound_pod(arena, in->pod, &unknown);
+	bool has_ports = fields_seen(&seen, SHAPE_PORT, "hostPort") ||
+	                 fields_seen(&seen, SHAPE_POD_SPEC, "hostNetwork");
+	if (has_ports && host_ports_parse(arena, in->spec, &ret->host_ports, err) < 0)
+		return field_within(err, "spec");
+	if (fields_seen(&seen, SHAPE_POD_SPEC, "affinity") &&
 	    pod_terms_parse(arena, in->spec, "podAntiAffinity", NULL, &ret->anti_affinity, err) < 0)
 		return field_within(err, "spec");
 	ret->terminating = jv_present(jv_get(metadata, "deletionTimestamp"));
-	unknown_in_bound_pod(arena, in->pod, &unknown);
 	index_unknown_fields(arena, &ret->labels, &unknown);
 	if (in->newer_requests.items != in->requests.items)
 		index_differences(arena, in, &ret->labels);

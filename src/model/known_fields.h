@@ -108,12 +108,20 @@ struct known_field {
 /* Each list ends with a NULL name. */
 extern const struct known_field *const known_fields[SHAPE_COUNT];
 
+/* The known fields that a walk came across, so that a reader can skip looking for the others. */
+struct seen_fields {
+	uint64_t by_shape[SHAPE_METADATA];
+};
+
+/* False only if no object of that shape had the field. */
+bool fields_seen(const struct seen_fields *seen, enum shape shape, const char *name);
+
 /*
  * These add the paths of some of the fields that are not in the lists, such as "spec.containers[].future".
  * A field that is null or an empty list is as good as absent.
  */
 void unknown_in_template(struct arena *arena, struct jv template, struct strings *paths);
-void unknown_in_bound_pod(struct arena *arena, struct jv pod, struct strings *paths);
+struct seen_fields unknown_in_bound_pod(struct arena *arena, struct jv pod, struct strings *paths);
 void unknown_in_node(struct arena *arena, struct jv node, struct strings *paths);
 /* Adds "path: value", for a known field with a value that is not. */
 void unknown_value(struct arena *arena, const char *path, const char *value, struct strings *paths);

@@ -12,6 +12,7 @@
 enum {
 	DIGITS_MAX = 64,   /* in the text of one quantity */
 	CARRY_DIGITS = 19, /* that multiplying by 2^60 can add */
+	USUAL_DIGITS = 9,  /* which times 2^30 have room in 64 bits */
 };
 
 static const char *const decimal_suffixes[] = { "n", "u", "m", "", "k", "M", "G", "T", "P", "E" };
@@ -88,7 +89,27 @@ static __int128 to_nano(struct number *n)
 	return MIN(nano, NANO_MAX);
 }
 
-int quantity_parse(struct str text, struct quantity *out, struct err *err)
+/* Nearly every quantity in a cluster is a short whole number, bare or in m, Ki, Mi or Gi. */
+static bool parse_usual(struct str text, struct quantity *out)
+{
+	size_t digits = 0;
+	int64_t number = 0;
+
+	while (digits < MIN(text.len, (size_t)USUAL_DIGITS) && text.at[digits] >= '0' &&
+	       text.at[digits] <= '9')
+		number = number * 10 + (text.at[digits++] - '0');
+
+	struct str suffix = { text.at + digits, text.len - digits };
+	int shift = str_is(suffix, "Ki") ? 10 : str_is(suffix, "Mi") ? 20 : str_is(suffix, "Gi") ? 30 : 0;
+	bool milli = str_is(suffix, "m");
+	if (!digits || (suffix.len && !shift && !milli))
+		return false;
+	*out = (struct quantity){ (__int128)(number << shift) * (milli ? NANO / 1000 : NANO),
+		                  shift ? QUANTITY_BINARY : QUANTITY_DECIMAL };
+	return true;
+}
+
+static int parse_any(struct str text, struct quantity *out, struct err *err)
 {
 	struct number n = { .len = CARRY_DIGITS };
 	struct str rest = str_trim(text);
@@ -104,6 +125,11 @@ int quantity_parse(struct str text, struct quantity *out, struct err *err)
 	__int128 nano = to_nano(&n);
 	*out = (struct quantity){ negative ? -nano : nano, style };
 	return 0;
+}
+
+int quantity_parse(struct str text, struct quantity *out, struct err *err)
+{
+	return text.len && parse_usual(text, out) ? 0 : parse_any(text, out, err);
 }
 
 int quantity_from_jv(struct jv value, struct quantity *out, struct err *err)

@@ -4,7 +4,7 @@
 #include "model/field.h"
 #include "model/resize.h"
 
-/* Reads object.resources. */
+/* Reads object.resources. `limits` may be NULL. */
 static int parse_requirements(struct arena *arena, struct jv object, struct resources *requests,
                               struct resources *limits, struct err *err)
 {
@@ -13,7 +13,7 @@ static int parse_requirements(struct arena *arena, struct jv object, struct reso
 	if (field_object(object, "resources", &resources, err) < 0)
 		return -EINVAL;
 	if (resources_parse(arena, resources, "requests", requests, err) < 0 ||
-	    resources_parse(arena, resources, "limits", limits, err) < 0)
+	    (limits && resources_parse(arena, resources, "limits", limits, err) < 0))
 		return field_within(err, "resources");
 	return 0;
 }
@@ -30,7 +30,7 @@ static int note_names(struct arena *arena, struct resources *names,
 }
 
 static int parse_containers(struct arena *arena, struct jv spec, const char *key, enum container_role role,
-                            struct pod_resources *pod, struct err *err)
+                            bool with_limits, struct pod_resources *pod, struct err *err)
 {
 	struct resources names = { 0 };
 	struct jv containers, item;
@@ -46,7 +46,8 @@ static int parse_containers(struct arena *arena, struct jv spec, const char *key
 
 		container->role = sidecar ? CONTAINER_SIDECAR : role;
 		if (field_text(arena, item, "name", &container->name, err) < 0 ||
-		    parse_requirements(arena, item, &container->requests, &container->limits, err) < 0 ||
+		    parse_requirements(arena, item, &container->requests,
+		                       with_limits ? &container->limits : NULL, err) < 0 ||
 		    (index > 0 && note_names(arena, &names, container, err) < 0))
 			return field_within(err, "%s[%zu]", key, index);
 		index++;
@@ -54,27 +55,28 @@ static int parse_containers(struct arena *arena, struct jv spec, const char *key
 	return 0;
 }
 
-static int parse_spec(struct arena *arena, struct jv pod, struct pod_resources *ret, struct err *err)
+static int parse_spec(struct arena *arena, struct jv pod, bool with_limits, struct pod_resources *ret,
+                      struct err *err)
 {
 	struct jv spec;
 
 	*ret = (struct pod_resources){ 0 };
 	if (field_object(pod, "spec", &spec, err) < 0)
 		return -EINVAL;
-	if (parse_containers(arena, spec, "initContainers", CONTAINER_INIT, ret, err) < 0 ||
-	    parse_containers(arena, spec, "containers", CONTAINER_APP, ret, err) < 0 ||
+	if (parse_containers(arena, spec, "initContainers", CONTAINER_INIT, with_limits, ret, err) < 0 ||
+	    parse_containers(arena, spec, "containers", CONTAINER_APP, with_limits, ret, err) < 0 ||
 	    parse_requirements(arena, spec, &ret->requests, &ret->limits, err) < 0 ||
 	    resources_parse(arena, spec, "overhead", &ret->overhead, err) < 0)
 		return field_within(err, "spec");
 	return 0;
 }
 
-static int parse_pod(struct arena *arena, struct jv pod, struct pod_resources *spec, struct resize *resize,
-                     struct err *err)
+static int parse_pod(struct arena *arena, struct jv pod, bool with_limits, struct pod_resources *spec,
+                     struct resize *resize, struct err *err)
 {
 	struct jv status = jv_get(pod, "status");
 
-	if (parse_spec(arena, pod, spec, err) < 0)
+	if (parse_spec(arena, pod, with_limits, spec, err) < 0)
 		return -EINVAL;
 	if (resize_parse(arena, status, spec, resize, err) < 0 ||
 	    claimed_resources_parse(arena, status, &spec->claimed, err) < 0)
@@ -87,7 +89,7 @@ int pod_resources_parse(struct arena *arena, struct jv pod, struct pod_resources
 	struct pod_resources spec;
 	struct resize resize;
 
-	if (parse_pod(arena, pod, &spec, &resize, err) < 0)
+	if (parse_pod(arena, pod, true, &spec, &resize, err) < 0)
 		return -EINVAL;
 	*ret = resize_by_container(arena, &spec, &resize);
 	return 0;
@@ -216,7 +218,7 @@ int pod_requests_by_version(struct arena *arena, struct jv pod, struct resources
 	struct pod_resources spec;
 	struct resize resize;
 
-	if (parse_pod(arena, pod, &spec, &resize, err) < 0)
+	if (parse_pod(arena, pod, false, &spec, &resize, err) < 0)
 		return -EINVAL;
 	struct pod_resources resized = resize_by_container(arena, &spec, &resize);
 	*ret = pod_total_requests(arena, &resized);

@@ -1,6 +1,7 @@
 #include "model/resize.h"
 
 #include "model/field.h"
+#include "model/quantity.h"
 
 static bool is_infeasible(struct jv status)
 {
@@ -12,56 +13,83 @@ static bool is_infeasible(struct jv status)
 	return false;
 }
 
-/* `status` is a pod's or a container's. */
-static int parse_held(struct arena *arena, struct jv status, struct held *ret, struct err *err)
+/* Whether a list in a status repeats the spec's, in its order. Most do, and this is quicker than reading
+ * them. */
+static bool repeats(struct jv list, const struct resources *spec)
 {
-	struct jv resources = jv_get(status, "resources");
+	struct quantity quantity;
+	struct err unreadable;
+	size_t count = 0;
+	struct jv value;
+	struct str name;
 
+	JV_EACH_MEMBER (name, value, list) {
+		if (count == spec->count || strcmp(name.at, spec->items[count].name) != 0 ||
+		    quantity_from_jv(value, &quantity, &unreadable) < 0 ||
+		    quantity.nano != spec->items[count].milli * 1000000)
+			return false;
+		count++;
+	}
+	return count == spec->count && (count || !jv_present(list));
+}
+
+/* `status` is a pod's or a container's, and `resources` is that member of it. */
+static int parse_held(struct arena *arena, struct jv status, struct jv resources, struct held *ret,
+                      struct err *err)
+{
 	ret->reported = jv_present(resources);
 	if (resources_parse(arena, resources, "requests", &ret->running, err) < 0)
 		return field_within(err, "resources");
 	return resources_parse(arena, status, "allocatedResources", &ret->granted, err);
 }
 
-static bool differs(const struct resources *status, const struct resources *spec)
-{
-	return status->count && !resources_equal(status, spec);
-}
-
+/* Returns how many containers hold just what they ask for. */
 static int parse_statuses(struct arena *arena, struct jv status, const char *key,
                           const struct pod_resources *spec, struct resize *resize, struct err *err)
 {
 	struct jv item;
+	int settled = 0;
 
 	JV_EACH (item, jv_get(status, key)) {
-		struct str name = jv_str(jv_get(item, "name"));
+		const char *name = jv_cstr(jv_get(item, "name"));
 		size_t i = 0;
 
-		while (i < spec->container_count && !str_is(name, spec->containers[i].name))
+		while (i < spec->container_count && strcmp(name, spec->containers[i].name) != 0)
 			i++;
 		if (i == spec->container_count)
 			continue;
+
+		const struct resources *asked = &spec->containers[i].requests;
 		struct held *held = &resize->containers[i];
-		if (parse_held(arena, item, held, err) < 0)
+		struct jv resources = jv_get(item, "resources");
+		if (repeats(jv_get(resources, "requests"), asked) &&
+		    repeats(jv_get(item, "allocatedResources"), asked)) {
+			*held = (struct held){ *asked, *asked, jv_present(resources) };
+			settled++;
+		} else if (parse_held(arena, item, resources, held, err) < 0) {
 			return field_within(err, "%s", key);
-		resize->under_way |= differs(&held->running, &spec->containers[i].requests) ||
-		                     differs(&held->granted, &spec->containers[i].requests);
+		} else {
+			resize->under_way |= held->running.count || held->granted.count;
+		}
 	}
-	return 0;
+	return settled;
 }
 
 int resize_parse(struct arena *arena, struct jv status, const struct pod_resources *spec, struct resize *ret,
                  struct err *err)
 {
-	bool infeasible = is_infeasible(status);
+	bool has_init = spec->container_count && spec->containers[0].role != CONTAINER_APP;
+	struct jv resources = jv_get(status, "resources");
 
-	*ret = (struct resize){ .containers = ARENA_NEW(arena, struct held, spec->container_count),
-		                .under_way = infeasible,
-		                .infeasible = infeasible };
-	if (parse_statuses(arena, status, "initContainerStatuses", spec, ret, err) < 0 ||
-	    parse_statuses(arena, status, "containerStatuses", spec, ret, err) < 0)
+	*ret = (struct resize){ .containers = ARENA_NEW(arena, struct held, spec->container_count) };
+	int init = has_init ? parse_statuses(arena, status, "initContainerStatuses", spec, ret, err) : 0;
+	int app = init < 0 ? init : parse_statuses(arena, status, "containerStatuses", spec, ret, err);
+	if (app < 0 || (jv_present(resources) && parse_held(arena, status, resources, &ret->whole, err) < 0))
 		return -EINVAL;
-	return parse_held(arena, status, &ret->whole, err);
+	if ((size_t)init + (size_t)app != spec->container_count || ret->under_way || ret->whole.reported)
+		ret->infeasible = is_infeasible(status);
+	ret->under_way |= ret->infeasible;
+	return 0;
 }
 
 struct resources held_most(struct arena *arena, const struct resources *spec, const struct held *held,

@@ -11,8 +11,9 @@ enum {
 };
 
 struct bucket {
-	uint8_t length; /* of the name; 0 if the bucket is empty */
-	uint8_t index;
+	const char *name; /* NULL if the bucket is empty */
+	uint8_t length, index;
+	uint8_t inner[2]; /* the shape to go on with, if any: in a pod that is not bound, and in one that is */
 };
 
 /* Filled before main() runs, and only read afterwards. */
@@ -29,31 +30,53 @@ __attribute__((constructor)) static void fill_buckets(void)
 {
 	for (int shape = SHAPE_OPAQUE + 1; shape_is_whole(shape); shape++) {
 		for (uint8_t i = 0; known_fields[shape][i].name; i++) {
-			struct str name = str_of(known_fields[shape][i].name);
+			const struct known_field *field = &known_fields[shape][i];
+			uint8_t inner = shape_is_whole(field->inner) ? field->inner : SHAPE_OPAQUE;
+			struct str name = str_of(field->name);
 			size_t at = hash(name);
 
-			while (buckets[shape][at].length)
+			while (buckets[shape][at].name)
 				at = (at + 1) % BUCKETS;
-			buckets[shape][at] = (struct bucket){ (uint8_t)name.len, i };
+			buckets[shape][at] = (struct bucket){
+				name.at, (uint8_t)name.len, i, { inner, field->until_it_binds ? SHAPE_OPAQUE : inner }
+			};
 		}
 	}
 }
 
-static const struct known_field *find(enum shape shape, struct str name)
+/* With a size that is constant, each comparison is one instruction and not a call. */
+static inline bool same_bytes(const char *a, const char *b, size_t length)
 {
-	for (size_t at = hash(name); buckets[shape][at].length; at = (at + 1) % BUCKETS) {
-		const struct known_field *field = &known_fields[shape][buckets[shape][at].index];
+	if (length < 4)
+		return memcmp(a, b, length) == 0;
+	if (length < 8)
+		return memcmp(a, b, 4) == 0 && memcmp(a + length - 4, b + length - 4, 4) == 0;
+	for (size_t at = 0; at < length - 8; at += 8)
+		if (memcmp(a + at, b + at, 8) != 0)
+			return false;
+	return memcmp(a + length - 8, b + length - 8, 8) == 0;
+}
 
-		if (buckets[shape][at].length == name.len && memcmp(field->name, name.at, name.len) == 0)
-			return field;
-	}
+static inline const struct bucket *find(const struct bucket *table, struct str name)
+{
+	for (size_t at = hash(name); table[at].name; at = (at + 1) % BUCKETS)
+		if (table[at].length == name.len && same_bytes(table[at].name, name.at, name.len))
+			return &table[at];
 	return NULL;
+}
+
+bool fields_seen(const struct seen_fields *seen, enum shape shape, const char *name)
+{
+	const struct bucket *field = find(buckets[shape], str_of(name));
+
+	return !field || (seen->by_shape[shape] >> field->index % 64 & 1);
 }
 
 struct walk {
 	struct arena *arena;
 	struct strings *paths;
 	bool bound;
+	struct seen_fields seen;
 };
 
 /* The way from the object's root to a value. */
@@ -63,6 +86,7 @@ struct step {
 	bool is_list;
 };
 
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as the shapes nest. */
 static void put_steps(struct buf *path, const struct step *step)
 {
 	if (!step)
@@ -80,7 +104,7 @@ static void add_path(struct arena *arena, struct buf *path, struct str text, str
 		*ARENA_PUSH(arena, paths->items, paths->count) = arena_strdup(arena, buf_cstr(path));
 }
 
-static void report(const struct walk *walk, const struct step *outer, struct str name, struct jv value)
+__attribute__((cold, noinline)) static void report(const struct walk *walk, const struct step *outer, struct str name, struct jv value)
 {
 	AUTO_BUF struct buf path = BUF(PTRDIFF_MAX);
 
@@ -90,26 +114,34 @@ static void report(const struct walk *walk, const struct step *outer, struct str
 	add_path(walk->arena, &path, name, walk->paths);
 }
 
-static void check(const struct walk *walk, const struct step *outer, enum shape shape, struct jv object)
+/* NOLINTNEXTLINE(misc-no-recursion): no shape contains itself. */
+static void check(struct walk *walk, const struct step *outer, enum shape shape, struct jv object)
 {
+	const struct bucket *table = buckets[shape];
+	uint64_t seen = 0;
 	struct str name;
 	struct jv value, item;
 
 	JV_EACH_MEMBER (name, value, object) {
-		const struct known_field *field = find(shape, name);
+		const struct bucket *field = find(table, name);
 
-		if (!field)
+		if (!field) {
 			report(walk, outer, name, value);
-		if (!field || !shape_is_whole(field->inner) || (walk->bound && field->until_it_binds))
+			continue;
+		}
+		seen |= UINT64_C(1) << field->index % 64;
+		enum shape inner = field->inner[walk->bound];
+		if (inner == SHAPE_OPAQUE)
 			continue;
 
 		struct step step = { outer, field->name, jv_type(value) == JV_ARRAY };
 		if (step.is_list)
 			JV_EACH (item, value)
-				check(walk, &step, field->inner, item);
+				check(walk, &step, inner, item);
 		else
-			check(walk, &step, field->inner, value);
+			check(walk, &step, inner, value);
 	}
+	walk->seen.by_shape[shape] |= seen;
 }
 
 void unknown_in_template(struct arena *arena, struct jv template, struct strings *paths)
@@ -118,9 +150,12 @@ void unknown_in_template(struct arena *arena, struct jv template, struct strings
 	      jv_get(template, "spec"));
 }
 
-void unknown_in_bound_pod(struct arena *arena, struct jv pod, struct strings *paths)
+struct seen_fields unknown_in_bound_pod(struct arena *arena, struct jv pod, struct strings *paths)
 {
-	check(&(struct walk){ arena, paths, .bound = true }, NULL, SHAPE_POD, pod);
+	struct walk walk = { arena, paths, .bound = true };
+
+	check(&walk, NULL, SHAPE_POD, pod);
+	return walk.seen;
 }
 
 void unknown_in_node(struct arena *arena, struct jv node, struct strings *paths)

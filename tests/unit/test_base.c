@@ -104,6 +104,10 @@ static void timestamps_and_durations(void **state)
 	assert_true(timestamp_parse(STR("2001-09-09T01:46:40Z"), &value) && value == 1000000000);
 	assert_true(timestamp_parse(STR("2001-09-09T03:46:40.123456+02:00"), &value) && value == 1000000000);
 	assert_string_equal(timestamp_format(value, text), "2001-09-09T01:46:40Z");
+	for (int64_t moment = 900000000; moment < 4200000000; moment += 86399)
+		assert_true(timestamp_parse(str_of(timestamp_format(moment, text)), &value) &&
+		            value == moment);
+	assert_false(timestamp_parse(STR("2001-13-09T01:46:40Z"), &value));
 	assert_false(timestamp_parse(STR("2001-09-09T01:46:40"), &value));
 	assert_false(timestamp_parse(STR("2001-09-09T01:46:40Zx"), &value));
 	assert_true(duration_parse(STR("1h2m0.5s"), &value) && value == 3720500 * NS_PER_MS);
