@@ -47,7 +47,7 @@ static bool is_available(const struct allocator *allocator, const struct choice 
 static bool keeps_constraints(const struct allocator *allocator, const struct choice *choice,
                               const struct item *item)
 {
-	EACH_BIT(i, choice->constraints)
+	BIT_EACH(i, choice->constraints)
 	{
 		if (!item->values[i])
 			return false;
@@ -159,7 +159,7 @@ static bool satisfy_from(struct allocator *allocator, size_t index)
 		index++;
 	if (index == demand->request_count)
 		return true;
-	EACH_BIT(i, choices_of(&demand->requests[index]))
+	BIT_EACH(i, choices_of(&demand->requests[index]))
 	{
 		const struct choice *choice = &demand->choices[i];
 		size_t available, wanted = count_wanted(allocator, choice, &available);
@@ -184,7 +184,7 @@ static bool exceeds_a_claim(struct allocator *allocator)
 	     request < demand->requests + demand->request_count; request++) {
 		size_t least = SIZE_MAX;
 
-		EACH_BIT(i, choices_of(request) & allocator->choices)
+		BIT_EACH(i, choices_of(request) & allocator->choices)
 		{
 			size_t wanted = count_wanted(allocator, &demand->choices[i], &available);
 

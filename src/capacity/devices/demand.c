@@ -91,7 +91,7 @@ static const char *version_doubt(const struct demand *demand, const struct choic
 {
 	const struct request *request = &demand->requests[choice->request];
 
-	EACH_BIT(i, choice->constraints)
+	BIT_EACH(i, choice->constraints)
 	if (demand->constraints[i].distinct &&
 	    demand->version <
 	            (choice->count > 1 || choice->all ? SINCE_DISTINCT_DEVICES : SINCE_DISTINCT_REQUESTS))

@@ -12,7 +12,7 @@ enum {
 
 #define BIT(index) (UINT64_C(1) << (index))
 /* Sets `index`, a new variable, to each bit of the mask. */
-#define EACH_BIT(index, mask)                                                                                \
+#define BIT_EACH(index, mask)                                                                                \
 	for (uint64_t index##_rest = (mask), index;                                                          \
 	     index##_rest && (index = (uint64_t)__builtin_ctzll(index##_rest), true);                        \
 	     index##_rest &= index##_rest - 1)

@@ -130,7 +130,7 @@ static const struct supply *deciding_set(const struct limiting *limiting, const 
 {
 	const struct inventory *inventory = &limiting->inventory;
 
-	EACH_BIT(i, part->choices)
+	BIT_EACH(i, part->choices)
 	if (limiting->demand.choices[i].constraints)
 		return NULL;
 	for (size_t i = 0; inventory->stock_count && i < inventory->item_count; i++)
@@ -149,7 +149,7 @@ static const char *part_name(const struct limiting *limiting, const struct part 
 	const struct demand *demand = &limiting->demand;
 	uint64_t hash = 0;
 
-	EACH_BIT(i, part->choices)
+	BIT_EACH(i, part->choices)
 	{
 		const struct choice *choice = &demand->choices[i];
 		const struct request *request = &demand->requests[choice->request];
@@ -160,7 +160,7 @@ static const char *part_name(const struct limiting *limiting, const struct part 
 		for (size_t j = 0; j < choice->capacity.count; j++)
 			hash = mix(mix(hash, str_hash(str_of(choice->capacity.items[j].name))),
 			           (uint64_t)(choice->capacity.items[j].nano / 1000));
-		EACH_BIT(j, choice->constraints)
+		BIT_EACH(j, choice->constraints)
 		hash = mix(hash, str_hash(str_of(demand->constraints[j].attribute)) + 2 * j +
 		                         demand->constraints[j].distinct);
 		for (size_t j = 0; j < limiting->inventory.item_count; j++)
@@ -195,7 +195,7 @@ static void limit_by_allocating(struct limiting *limiting, struct limits *limits
 			doubt(limiting, "The count depends on the order in which the scheduler tries a "
 			                "node's ResourceSlices.");
 	}
-	EACH_BIT(i, part->choices)
+	BIT_EACH(i, part->choices)
 	shares |= is_shared(demand, &demand->requests[demand->choices[i].request]);
 	supply.need.name = shares ? private_name(query) : part_name(limiting, part);
 	add_need(limiting, supply.need);

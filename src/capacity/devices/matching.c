@@ -105,7 +105,7 @@ static bool rule_applies(struct matching *matching, const struct taint_rule *rul
 
 static void apply_taint(const struct demand *demand, const struct taint *taint, struct item *item)
 {
-	EACH_BIT(i, item->usable)
+	BIT_EACH(i, item->usable)
 	if (!taint_tolerated(taint, &demand->choices[i].tolerations))
 		item->usable &= ~BIT(i);
 }
@@ -165,7 +165,7 @@ static const char *version_doubt(const struct matching *matching, const struct i
 		       "constrained or shared.";
 	if (!device->traits.shareable)
 		return NULL;
-	EACH_BIT(i, item->selected)
+	BIT_EACH(i, item->selected)
 	{
 		if (demand->choices[i].count > 1 && demand->version < SINCE_FIXED_ORDER)
 			return "Schedulers before Kubernetes 1.36 may give one request several shares of one "
@@ -186,7 +186,7 @@ static bool match_item(struct matching *matching, struct item *item)
 	struct selection selection = select_device(&matching->cache, device);
 	uint64_t noticed = item->taken ? matching->sees_taken : UINT64_MAX, too_small = 0;
 
-	EACH_BIT(i, device->traits.shareable ? selection.selected : matching->sized)
+	BIT_EACH(i, device->traits.shareable ? selection.selected : matching->sized)
 	too_small |= is_large_enough(&demand->choices[i], device) ? 0 : BIT(i);
 	item->in_class = selection.in_class;
 	item->usable = item->selected = selection.selected & ~too_small;

@@ -69,7 +69,7 @@ static int32_t rough_room(const struct counting *counting)
 	     request < demand->requests + demand->request_count; request++) {
 		int64_t replicas = 0;
 
-		EACH_BIT(i, choices_of(request) & counting->choices)
+		BIT_EACH(i, choices_of(request) & counting->choices)
 		{
 			const struct choice *choice = &demand->choices[i];
 			bool takes_a_whole = false;
@@ -185,7 +185,7 @@ static bool order_matters(const struct counting *counting)
 	if (demand->version >= SINCE_FIXED_ORDER)
 		return false;
 	VEC_EACH (item, &counting->items) {
-		EACH_BIT(i, (*item)->usable & counting->choices)
+		BIT_EACH(i, (*item)->usable & counting->choices)
 		{
 			torn |= slices[i] && slices[i] != (*item)->slice && !demand->choices[i].all ? BIT(i)
 			                                                                            : 0;
@@ -197,7 +197,7 @@ static bool order_matters(const struct counting *counting)
 	bool single = torn && !slices_share_counters(counting) &&
 	              counting->choices ==
 	                      choices_of(&demand->requests[demand->choices[__builtin_ctzll(torn)].request]);
-	EACH_BIT(i, counting->choices)
+	BIT_EACH(i, counting->choices)
 	single &= demand->choices[i].count == 1 && !demand->choices[i].all;
 	return torn && !single;
 }
@@ -259,7 +259,7 @@ static void describe_item(struct counting *counting, size_t index, uint32_t *mar
 
 	buf_add(key, facts, sizeof(facts));
 	add_state(key, inventory, item);
-	EACH_BIT(i, device->traits.shareable ? facts[1] : 0)
+	BIT_EACH(i, device->traits.shareable ? facts[1] : 0)
 	for (size_t j = 0; j < device->capacity_count; j++)
 		ADD(key, share_of(&demand->choices[i], &device->capacities[j]));
 	for (size_t i = 0; item->values && i < demand->constraint_count; i++) {
@@ -298,7 +298,7 @@ static const char *doubt_at(const struct counting *counting, size_t slot)
 {
 	const struct node_reaches *own = &counting->part->by_node[slot];
 
-	EACH_BIT(i, counting->choices)
+	BIT_EACH(i, counting->choices)
 	if (counting->allocator.demand->choices[i].doubt)
 		return counting->allocator.demand->choices[i].doubt;
 	VEC_EACH (item, &counting->items)
@@ -362,7 +362,7 @@ struct node_room *rooms_for(struct inventory *inventory, const struct demand *de
 		                     .stock_marks =
 		                             ARENA_NEW(inventory->arena, uint32_t, inventory->stock_count) };
 
-	EACH_BIT(i, part->choices)
+	BIT_EACH(i, part->choices)
 	counting.once |= is_shared(demand, &demand->requests[demand->choices[i].request]) ? BIT(i) : 0;
 	for (size_t slot = 1; slot < inventory->slots && !cancelled(); slot++)
 		rooms[slot] = room_at(&counting, slot);

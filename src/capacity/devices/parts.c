@@ -7,9 +7,9 @@ static void tie(uint64_t *ties, uint64_t choices)
 
 	if (!choices || (ties[__builtin_ctzll(choices)] & choices) == choices)
 		return;
-	EACH_BIT(i, choices)
+	BIT_EACH(i, choices)
 	part |= ties[i];
-	EACH_BIT(i, part)
+	BIT_EACH(i, part)
 	ties[i] = part;
 }
 
@@ -25,7 +25,7 @@ static void tie_by_spec(uint64_t *ties, const struct demand *demand)
 		ties[i] = choices_of(request);
 		by_claim[request->claim] |= BIT(i);
 		most[request->claim] += choice->all ? CLAIM_DEVICES_MAX : choice->count;
-		EACH_BIT(constraint, choice->constraints)
+		BIT_EACH(constraint, choice->constraints)
 		by_constraint[constraint] |= BIT(i);
 	}
 	for (size_t i = 0; i < demand->constraint_count; i++)
@@ -106,7 +106,7 @@ uint64_t part_choices(const struct part *part, const struct demand *demand, size
 {
 	uint64_t choices = part->choices;
 
-	EACH_BIT(i, part->choices)
+	BIT_EACH(i, part->choices)
 	if (is_served_by_plugin(&demand->requests[demand->choices[i].request], slot))
 		choices &= ~BIT(i);
 	return choices;

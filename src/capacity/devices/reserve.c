@@ -103,7 +103,7 @@ static bool allocate_part(struct reservation *reservation, struct allocator *all
 	uint64_t once = 0;
 	bool all_served = true;
 
-	EACH_BIT(i, part->choices)
+	BIT_EACH(i, part->choices)
 	once |= is_shared(demand, &demand->requests[demand->choices[i].request]) ? BIT(i) : 0;
 	for (size_t slot = 0; slot < reservation->inventory.slots && !cancelled(); slot++) {
 		uint64_t choices = counts[slot] ? part_choices(part, demand, slot) : 0;
