@@ -4,6 +4,8 @@
 #include "jobs/operators.h"
 #include "model/field.h"
 
+#define LOWER_AND_DIGITS "abcdefghijklmnopqrstuvwxyz0123456789"
+
 static void only(struct field field, const char *const *names)
 {
 	struct err err;
@@ -89,6 +91,11 @@ static struct role_rule parse_role(struct arena *arena, struct field role)
 	return rule;
 }
 
+static bool is_made_of(const char *text, const char *letters)
+{
+	return !text[strspn(text, letters)];
+}
+
 static void check_identity(const struct catalog *catalog, struct field item, const struct kind *kind)
 {
 	if (!kind->kind || !at_has(item, "group")) {
@@ -100,6 +107,11 @@ static void check_identity(const struct catalog *catalog, struct field item, con
 		catalog_find(catalog, reading_text(item.reading, "%s/", kind->group), kind->kind);
 	if (strchr(kind->group, '/'))
 		at_fail(at(item, "group"), "\"%.64s\" is an apiVersion; leave its version out", kind->group);
+	if (!is_made_of(kind->group, LOWER_AND_DIGITS ".-") || str_ends(str_of(kind->group), "."))
+		at_fail(at(item, "group"), "\"%.64s\" is not an API group, which is a domain in lower case",
+		        kind->group);
+	if (!is_made_of(kind->kind, LOWER_AND_DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZ-"))
+		at_fail(at(item, "kind"), "\"%.64s\" is not the name of a kind", kind->kind);
 	if (known && known->read == native_read)
 		at_fail(at(item, "kind"), "Kubernetes' own %s cannot be described anew", kind->kind);
 	for (size_t i = 0; i < catalog->count; i++)

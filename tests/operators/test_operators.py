@@ -59,10 +59,11 @@ def compare(lab, obj, *, needs_ready=False, adjust=lambda pod, found: found):
     obj = obj | {"metadata": obj.get("metadata", {}) | {"name": "demo", "namespace": namespace}}
     derived = json.loads(run([DRIVER], input=json.dumps(obj)).stdout)
     wanted = sum(role["count"] for role in derived["roles"])
+    path = f"/api/v1/namespaces/{namespace}/pods"
     lab.create(obj)
 
     def made():
-        pods = lab.items(f"/api/v1/namespaces/{namespace}/pods")
+        pods = lab.items(path)
         if needs_ready:
             make_ready(lab, namespace, pods)
         return pods
@@ -77,9 +78,11 @@ def compare(lab, obj, *, needs_ready=False, adjust=lambda pod, found: found):
         assert len(own) == role["count"], (role, [pod["metadata"]["labels"] for pod in pods])
         for pod in own:
             assert adjust(pod, bearing(pod["spec"])) == bearing(role["template"]["spec"]), role["name"]
-    assert {resource: len(lab.items(path.format(namespace))) for resource, path in COUNTED.items()} == \
+    assert {resource: len(lab.items(where.format(namespace))) for resource, where in COUNTED.items()} == \
         {resource: derived["objects"].get(resource, 0) for resource in COUNTED}
     lab.delete(f"{lab.collection(obj)}/demo")
+    # No kubelet ends them, and they would keep a later job out of their racks.
+    wait_until(lambda: lab.delete(path) or not lab.items(path), "its pods to go", interval=0.5)
 
 
 def kubeflow(kind, key, container, own=None, **roles):

@@ -492,6 +492,8 @@ static void kinds_of_ones_own(void **state)
 	MAKES(RUN("") DEPLOYMENT, "main 0x 2000m divisible", .kinds = KIND("makesNoPods: true"));
 	MAKES("", "kinds:2: kinds[0].roles[0].replica: unknown field",
 	      .kinds = KIND("roles: [{template: a,\nreplica: b}]"));
+	MAKES("", "kinds:1: kinds[0].group: \"X.io\" is not an API group, which is a domain in lower case",
+	      .kinds = "kinds: [{group: X.io, kind: Run}]");
 	MAKES("", "kinds:1: kinds[0]: give either roles or makesNoPods: true", .kinds = KIND(""));
 	MAKES("",
 	      "kinds:1: kinds[0].roles[0].template: \"a[0]\" is not keys joined by dots; use \"each\" for a "
