@@ -35,6 +35,7 @@ static const struct {
 	{ "autoscaling.k8s.io", "VerticalPodAutoscaler" },
 	{ "config.karmada.io" },
 	{ "config.koordinator.sh" },
+	{ "flink.apache.org", "FlinkStateSnapshot" },
 	{ "karpenter.k8s.aws" },
 	{ "karpenter.sh" },
 	{ "keda.sh", "ScaledObject TriggerAuthentication ClusterTriggerAuthentication" },

@@ -104,6 +104,15 @@ static bool creates_pods(struct field resource)
 	return false;
 }
 
+/* One template makes several roles if its parameters shape its pod. */
+static const char *unused_name(const struct walk *walk, const char *name)
+{
+	for (size_t i = 0; i < walk->draft_count; i++)
+		if (strcmp(walk->drafts[i].name, name) == 0)
+			return reading_text(walk->reading, "%.100s#%zu", name, walk->draft_count + 1);
+	return name;
+}
+
 static struct timeline run_pod(struct walk *walk, struct field template, struct place place)
 {
 	struct draft draft = workflow_pod(walk->spec, template, place.boundary, place.scope);
@@ -125,6 +134,7 @@ static struct timeline run_pod(struct walk *walk, struct field template, struct 
 		return timeline;
 	}
 	if (i == walk->draft_count) {
+		draft.name = unused_name(walk, draft.name);
 		walk->drafts[walk->draft_count++] = draft;
 		walk->is_daemon[i] = is_daemon;
 	}
@@ -315,7 +325,8 @@ static struct timeline run_dag(struct walk *walk, struct field tasks, struct pla
 
 			struct timeline own = run_step(walk, task, place);
 			timeline_add(walk->reading, &timeline, start, &own, 1);
-			json_object_set_new(ends, name, json_integer((json_int_t)(start + own.count)));
+			json_object_set_new(ends, name,
+			                    json_integer((json_int_t)start + (json_int_t)own.count));
 		}
 	} while (placed < json_object_size(ends));
 	if (placed < jv_len(tasks.value))

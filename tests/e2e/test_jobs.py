@@ -23,9 +23,11 @@ def cluster_with(tmp_path):
 
 @pytest.mark.parametrize("command", ["fit", "place"])
 def test_an_unknown_kind_is_named_and_undetermined(command, cluster_with):
-    assert "TrainingRun (ml.example.com/v1) is not a known kind" in gleaner(command, "-f", RUN, cluster_with("64"), status=3).stdout
+    table = gleaner(command, "-f", RUN, cluster_with("64"), status=3).stdout
+    assert "TrainingRun (ml.example.com/v1) is not a known kind" in table
     report = json.loads(gleaner(command, "-f", RUN, cluster_with("64"), "-o", "json", status=3).stdout)
-    assert [(each["kind"], each["name"]) for each in report["workloads"]] == [("Dataset", "books"), ("TrainingRun", "tune")]
+    named = [(each["kind"], each["name"]) for each in report["workloads"]]
+    assert named == [("Dataset", "books"), ("TrainingRun", "tune")]
 
 
 @pytest.mark.parametrize("command", ["fit", "place"])

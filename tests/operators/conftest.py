@@ -16,6 +16,7 @@ from labkit.tools import wait_until
 
 # The training operator waits for certificates in this directory, whatever its flags say.
 FIXED_CERTIFICATES = Path("/tmp/k8s-webhook-server")
+ROOM = {"cpu": "999", "memory": "9Ti", "pods": "999"}
 QUIET = ["--metrics-bind-address=0", "--health-probe-bind-address=0"]
 
 
@@ -30,7 +31,7 @@ def lab(sanitizer_reports):
     with Lab.up(settings={"KUBELAB_CONTROLLERS": controllers}) as made:
         for name in (f"n{i}" for i in range(8)):
             made.create({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": {"rack": name}}})
-            made.patch(f"/api/v1/nodes/{name}/status", {"status": {"allocatable": {"cpu": "999", "memory": "9Ti", "pods": "999"}}})
+            made.patch(f"/api/v1/nodes/{name}/status", {"status": {"allocatable": ROOM}})
             made.patch(f"/api/v1/nodes/{name}", {"spec": {"taints": None}})
         yield made
 
@@ -54,9 +55,9 @@ def running(lab, name, crds, flags, log):
             served = f"/apis/{definition['spec']['group']}/{definition['spec']['versions'][0]['name']}"
             plural = definition["spec"]["names"]["plural"]
             wait_until(lambda: plural in [each["name"] for each in lab.request("GET", served)["resources"]], path.name)
+    command = [from_environment("OPERATOR_BINARIES") / name, f"--kubeconfig={lab.kubeconfig}", *flags]
     with lab.network(), log.open("w") as output:
-        process = subprocess.Popen([from_environment("OPERATOR_BINARIES") / name, f"--kubeconfig={lab.kubeconfig}", *flags],
-                                   stdout=output, stderr=output)
+        process = subprocess.Popen(command, stdout=output, stderr=output)
     try:
         yield
         assert process.poll() is None, log.read_text()[-4000:]
@@ -93,7 +94,8 @@ def with_webhooks(lab, name, config, api_version, port, directory):
 @pytest.fixture(scope="module")
 def jobset(lab, tmp_path_factory):
     config = from_environment("OPERATOR_SOURCES") / "jobset/config/components"
-    with with_webhooks(lab, "jobset", config, "config.jobset.x-k8s.io/v1alpha1", 9444, tmp_path_factory.mktemp("jobset")):
+    directory = tmp_path_factory.mktemp("jobset")
+    with with_webhooks(lab, "jobset", config, "config.jobset.x-k8s.io/v1alpha1", 9444, directory):
         yield
 
 
@@ -116,7 +118,8 @@ def kuberay(lab, tmp_path_factory):
 def training_operator(lab, tmp_path_factory):
     """Its webhooks only validate, so it gets an empty list of them."""
     lab.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "kubeflow"}})
-    lab.create({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "training-operator-webhook-cert"}}, "kubeflow")
+    lab.create({"apiVersion": "v1", "kind": "Secret",
+                "metadata": {"name": "training-operator-webhook-cert", "namespace": "kubeflow"}})
     lab.create({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration",
                 "metadata": {"name": "validator.training-operator.kubeflow.org"}})
     crds = from_environment("OPERATOR_SOURCES") / "training-operator/manifests/base/crds"

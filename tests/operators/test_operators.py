@@ -30,17 +30,18 @@ def bearing(spec):
         ports = sorted(port["containerPort"] for port in container.get("ports", []) if spec.get("hostNetwork"))
         return container["name"], limits | container.get("resources", {}).get("requests", {}), limits, ports
 
-    apart = spec.get("affinity", {}).get("podAntiAffinity", {}).get("requiredDuringSchedulingIgnoredDuringExecution", [])
+    apart = spec.get("affinity", {}).get("podAntiAffinity", {})
     return {"containers": [asks(each) for each in spec["containers"]],
             "initContainers": [asks(each) for each in spec.get("initContainers", [])],
             "nodeSelector": spec.get("nodeSelector", {}),
-            "tolerations": [each for each in spec.get("tolerations", []) if not each["key"].startswith("node.kubernetes.io/")],
-            "apart": [term["topologyKey"] for term in apart]}
+            "tolerations": [each for each in spec.get("tolerations", [])
+                            if not each["key"].startswith("node.kubernetes.io/")],
+            "apart": [term["topologyKey"] for term in apart.get("requiredDuringSchedulingIgnoredDuringExecution", [])]}
 
 
 def has_labels(pod, role):
-    own = pod["metadata"]["labels"]
-    return all(key in own and value in (own[key], *CHOSEN_LATER) for key, value in role["template"]["metadata"]["labels"].items())
+    own, derived = pod["metadata"]["labels"], role["template"]["metadata"]["labels"]
+    return all(key in own and value in (own[key], *CHOSEN_LATER) for key, value in derived.items())
 
 
 def make_ready(lab, namespace, pods):
@@ -99,7 +100,8 @@ ON_HOST = {"hostNetwork": True}
 KUBEFLOW = {
     "pytorch": pytorch(Master=(1, {"cpu": "2"}), Worker=(3, PICKY)),
     "pytorch-defaults": pytorch(Master=(None, ON_HOST), Worker=(None, ON_HOST)),
-    "pytorch-elastic": pytorch({"elasticPolicy": {"minReplicas": 1, "maxReplicas": 5, "rdzvBackend": "c10d"}}, Worker=(3, {})),
+    "pytorch-elastic": pytorch({"elasticPolicy": {"minReplicas": 1, "maxReplicas": 5, "rdzvBackend": "c10d"}},
+                               Worker=(3, {})),
     "tensorflow": kubeflow("TFJob", "tfReplicaSpecs", "tensorflow", Chief=(1, {}), PS=(2, ON_HOST), Worker=(3, PICKY),
                            Evaluator=(None, {})),
     "xgboost": kubeflow("XGBoostJob", "xgbReplicaSpecs", "xgboost", Master=(1, {}), Worker=(2, ON_HOST)),
@@ -132,7 +134,8 @@ JOB_SETS = {
     "not-indexed": job_set(replicated("a", {"parallelism": 2, "completionMode": "NonIndexed"}, replicas=2)),
     "after-ready": job_set(replicated("a", {}), replicated("b", THREE, dependsOn=[{"name": "a", "status": "Ready"}])),
     "exclusive": job_set(replicated("a", THREE, replicas=2), annotations=EXCLUSIVE),
-    "own-nodes": job_set(replicated("a", THREE), annotations=EXCLUSIVE | {"alpha.jobset.sigs.k8s.io/node-selector": "true"}),
+    "own-nodes": job_set(replicated("a", THREE),
+                         annotations=EXCLUSIVE | {"alpha.jobset.sigs.k8s.io/node-selector": "true"}),
 }
 
 
@@ -154,8 +157,8 @@ def leader_worker(group, annotations=None, **own):
 LEADER_WORKER_SETS = {
     "defaults": leader_worker({"workerTemplate": template()}),
     "one-template": leader_worker({"size": 3, "workerTemplate": template(**PICKY)}, replicas=2),
-    "two-templates": leader_worker({"size": 2, "leaderTemplate": template(cpu="3"), "workerTemplate": template()}, replicas=3,
-                                   networkConfig={"subdomainPolicy": "UniquePerReplica"}),
+    "two-templates": leader_worker({"size": 2, "leaderTemplate": template(cpu="3"), "workerTemplate": template()},
+                                   replicas=3, networkConfig={"subdomainPolicy": "UniquePerReplica"}),
     "exclusive": leader_worker({"size": 3, "workerTemplate": template()}, replicas=2,
                                annotations={"leaderworkerset.sigs.k8s.io/exclusive-topology": "rack"}),
 }
@@ -182,7 +185,8 @@ def ray_job(**own):
 
 RAY = {
     "groups": ray("RayCluster", **ray_cluster({"replicas": 2, "template": template(**PICKY)}, {}, {"minReplicas": 2},
-                                              {"replicas": 1, "template": template(**ON_HOST), "labels": {"zone": "a"}})),
+                                              {"replicas": 1, "template": template(**ON_HOST),
+                                               "labels": {"zone": "a"}})),
     "hosts": ray("RayCluster", **ray_cluster({"replicas": 2, "numOfHosts": 3}, {"replicas": 5, "maxReplicas": 2})),
     "autoscaler": ray("RayCluster", **ray_cluster({"replicas": 1}, enableInTreeAutoscaling=True)),
     "own-autoscaler": ray("RayCluster", **ray_cluster(enableInTreeAutoscaling=True,

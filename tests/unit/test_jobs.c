@@ -394,7 +394,7 @@ static void workflow(void **state)
 	      "m 1x 0m");
 	MAKES(WORKFLOW("", "resource: {action: create, manifest: '{apiVersion: v1, kind: Pod}'}"),
 	      "m 1x 0m ?");
-	MAKES(WORKFLOW("", CALL("{{item}}")), "inline 2x 1000m, inline 1x 3000m");
+	MAKES(WORKFLOW("", CALL("{{item}}")), "inline 2x 1000m, inline#2 1x 3000m");
 	MAKES(WORKFLOW("", CALL("{{steps.x.outputs.result}}")), "inline 3x 0m ?");
 	MAKES(WORKFLOW("", "steps: [[{template: a, withParam: '{{steps.x.outputs.result}}'}]]"),
 	      "a 1x 1000m ?");
