@@ -205,7 +205,7 @@ static bool limit_by_only_rule(struct query *query, const int32_t *ahead)
 	query_need(query,
 	           (struct need){ "spread beside nominated pods", 1, room, query->causes[rule->cause] });
 	if (least < MIN(most, query->allowed))
-		query_leave_out(query, UNCOUNTED_SCHEDULING_ORDER, NULL);
+		query_leave_out_beyond(query, least, UNCOUNTED_SCHEDULING_ORDER, NULL);
 	return true;
 }
 

@@ -117,6 +117,8 @@ class Trial:
         count = answer["additionalReplicas"]
         if count < truth.bound or (answer["accuracy"] == "exact" and count != truth.bound):
             return "the count"
+        if answer["certainReplicas"] > truth.bound:
+            return "the replicas that are certain"
         # Only where the nodes alone decide: otherwise which of them fill up is the scheduler's choice.
         limits = answer["limitedBy"]
         if answer["accuracy"] == "exact" and "nodes are available" in truth.end and "PreFilter" not in truth.end and {

@@ -196,6 +196,7 @@ static void a_spread_agrees_with_every_order_of_placing(void **state)
 		fit_count(cluster, &workload, &fit);
 		assert_in_range(fit.replicas, problem.most,
 		                fit.accuracy == FIT_EXACT ? problem.least : INT32_MAX);
+		assert_in_range(fit.certain, 0, problem.least);
 		exact += fit.accuracy == FIT_EXACT;
 	}
 	assert_in_range(exact, problems * 3 / 4, problems - 1);
