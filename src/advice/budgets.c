@@ -4,58 +4,121 @@
 
 #include "capacity/recall.h"
 
+static struct numbered_requirement number(struct budgets *budgets, const struct requirement *requirement)
+{
+	const struct label_index *index = &budgets->cluster->group_labels;
+	struct numbered_requirement numbered = {
+		intern_find(&index->keys, str_of(requirement->key)),
+		requirement_valid(requirement) ? requirement->op : SELECTOR_INVALID,
+		ARENA_NEW(&budgets->arena, uint32_t, requirement->values.count), requirement->values.count
+	};
+
+	for (size_t i = 0; i < numbered.value_count; i++)
+		numbered.values[i] = intern_find(&index->values, str_of(requirement->values.items[i]));
+	return numbered;
+}
+
+static void list_add(struct budgets *budgets, struct budget_list *list, struct budget *budget)
+{
+	/* A group can have one value under two keys. */
+	for (size_t i = 0; list->known && i < list->count; i++)
+		if (list->items[i] == budget)
+			return;
+	/* NOLINTNEXTLINE(bugprone-sizeof-expression): the elements are pointers. */
+	*ARENA_PUSH(&budgets->arena, list->items, list->count) = budget;
+}
+
+static void add_budget(struct budgets *budgets, const struct stored *object)
+{
+	const struct disruption_budget *record = object->record;
+	struct budget *budget = &budgets->all[budgets->count++];
+	struct numbered_requirement *own =
+		ARENA_NEW(&budgets->arena, struct numbered_requirement, 1 + record->pods.count);
+	const char *namespace = object->namespace;
+
+	*budget = (struct budget){ object, record, own, record->allowed };
+	own[0] = number(budgets, &(struct requirement){ GROUP_NAMESPACE, SELECTOR_IN, { &namespace, 1 } });
+
+	/* The value that the fewest groups have is the best to find it by. */
+	const struct intern *values = &budgets->cluster->group_labels.values;
+	uint32_t rarest = own[0].values[0];
+	for (size_t i = 1; i <= record->pods.count; i++) {
+		own[i] = number(budgets, &record->pods.items[i - 1]);
+		if (rarest && own[i].op == SELECTOR_IN && own[i].value_count == 1 &&
+		    (!own[i].values[0] ||
+		     intern_holders(values, own[i].values[0]) < intern_holders(values, rarest)))
+			rarest = own[i].values[0];
+	}
+	if (rarest && !record->pods.absent)
+		list_add(budgets, &budgets->by_value[rarest], budget);
+}
+
 void budgets_begin(struct budgets *budgets, const struct cluster *cluster)
 {
+	const size_t count = store_count(cluster, KIND_DISRUPTION_BUDGET);
 	struct arena *arena = &budgets->arena;
 	const struct stored *object;
 
 	*budgets = (struct budgets){ .cluster = cluster };
-	budgets->all = ARENA_NEW(arena, struct budget, store_count(cluster, KIND_DISRUPTION_BUDGET));
+	if (!count)
+		return;
+	budgets->all = ARENA_NEW(arena, struct budget, count);
+	budgets->by_value = ARENA_NEW(arena, struct budget_list, intern_bound(&cluster->group_labels.values));
+	budgets->by_group = ARENA_NEW(arena, struct budget_list, intern_bound(&cluster->groups));
 	STORE_EACH(object, cluster, KIND_DISRUPTION_BUDGET)
-	{
-		struct budget *budget = &budgets->all[budgets->count++];
-		struct budget_list *list = map_get(&budgets->by_namespace, str_of(object->namespace));
-
-		*budget = (struct budget){ object, object->record };
-		budget->left = budget->record->allowed;
-		if (!list) {
-			list = ARENA_NEW(arena, struct budget_list, 1);
-			map_put(&budgets->by_namespace, str_of(object->namespace), list);
-		}
-		/* NOLINTNEXTLINE(bugprone-sizeof-expression): the elements are pointers. */
-		*ARENA_PUSH(arena, list->items, list->count) = budget;
-	}
-	if (budgets->count)
-		budgets->by_group = ARENA_NEW(arena, struct budget_list, intern_bound(&cluster->groups));
+	add_budget(budgets, object);
 }
 
 void budgets_free(struct budgets *budgets)
 {
-	map_free(&budgets->by_namespace);
 	arena_free(&budgets->arena);
-	arena_free(&budgets->scratch);
+}
+
+static bool meets(const struct numbered_requirement *requirement, const struct label_pair *pairs,
+                  size_t count)
+{
+	uint32_t value = 0;
+	bool listed = false;
+
+	for (size_t i = 0; i < count; i++)
+		value = pairs[i].key == requirement->key ? pairs[i].value : value;
+	for (size_t i = 0; value && i < requirement->value_count; i++)
+		listed |= requirement->values[i] == value;
+	return requirement->op == SELECTOR_IN       ? listed
+	       : requirement->op == SELECTOR_NOT_IN ? !listed
+	       : requirement->op == SELECTOR_EXISTS ? value
+	                                            : requirement->op == SELECTOR_DOES_NOT_EXIST && !value;
+}
+
+static bool covers(const struct budget *budget, const struct label_pair *pairs, size_t count)
+{
+	for (size_t i = 0; i <= budget->record->pods.count; i++)
+		if (!meets(&budget->requirements[i], pairs, count))
+			return false;
+	return true;
 }
 
 const struct budget_list *budgets_of(struct budgets *budgets, uint32_t group)
 {
 	static const struct budget_list none;
+	struct budget_list *own = budgets->count ? &budgets->by_group[group] : NULL;
 
-	if (!budgets->count)
-		return &none;
+	if (!own || own->known)
+		return own ?: &none;
 
-	struct budget_list *own = &budgets->by_group[group];
-	if (own->known)
-		return own;
+	struct str packed = intern_text(&budgets->cluster->groups, group);
+	const struct label_pair *pairs = (const void *)packed.at;
+	const size_t count = packed.len / sizeof(*pairs);
 	own->known = true;
-	arena_reset(&budgets->scratch);
+	for (size_t i = 0; i < count; i++) {
+		const struct budget_list *near = &budgets->by_value[pairs[i].value];
 
-	struct group_traits traits = recall_group(&budgets->scratch, budgets->cluster, group);
-	own->labelled = traits.labels.count;
-	const struct budget_list *near = map_get(&budgets->by_namespace, str_of(traits.namespace)) ?: &none;
-	for (size_t i = 0; i < near->count; i++)
-		if (selector_matches(&near->items[i]->record->pods, &traits.labels))
-			/* NOLINTNEXTLINE(bugprone-sizeof-expression): the elements are pointers. */
-			*ARENA_PUSH(&budgets->arena, own->items, own->count) = near->items[i];
+		for (size_t j = 0; j < near->count; j++)
+			if (covers(near->items[j], pairs, count))
+				list_add(budgets, own, near->items[j]);
+	}
+	for (size_t i = 0; own->count && !own->labelled && i < count; i++)
+		own->labelled = *intern_text(&budgets->cluster->group_labels.keys, pairs[i].key).at != ' ';
 	return own;
 }
 

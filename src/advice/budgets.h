@@ -3,11 +3,20 @@
 
 #include "capacity/standing.h"
 
+/* A requirement of a selector, in the numbers that the cluster gives pods' labels. */
+struct numbered_requirement {
+	uint32_t key; /* 0 if no pod has it */
+	enum selector_op op;
+	uint32_t *values;
+	size_t value_count;
+};
+
 struct budget {
 	const struct stored *object;
 	const struct disruption_budget *record;
-	int64_t left;  /* disruptions that it still allows */
-	int64_t tried; /* for the caller, who sets it back to 0 */
+	struct numbered_requirement *requirements; /* the first is its namespace */
+	int64_t left;                              /* disruptions that it still allows */
+	int64_t tried;                             /* for the caller, who sets it back to 0 */
 };
 
 struct budget_list {
@@ -17,11 +26,12 @@ struct budget_list {
 };
 
 struct budgets {
-	struct arena arena, scratch;
+	struct arena arena;
 	const struct cluster *cluster; /* it must not change */
 	struct budget *all;
 	size_t count;
-	struct map by_namespace; /* of struct budget_list */
+	/* For each value of a label of pods, the budgets that match only pods with that value. */
+	struct budget_list *by_value;
 	struct budget_list *by_group;
 };
 

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "advice/victims.h"
-#include "base/cancel.h"
+
 #include "capacity/overlay.h"
 #include "capacity/recall.h"
 #include "capacity/standing.h"
@@ -127,9 +127,9 @@ void preemption_count(struct advice_sheet *sheet, const struct cluster *cluster,
 /* What its roles may take away. */
 struct reach {
 	size_t order[JOB_MAX_ROLES]; /* the scheduler's queue puts higher priorities first */
-	int32_t *below; /* for each slot, the highest priority of a role that could preempt there */
-	bool tangled;   /* taking pods away could cost room as well */
-	bool any;
+	int32_t *below;  /* for each slot, the highest priority of a role that could preempt there */
+	bool tangled;    /* taking pods away could cost room as well */
+	uint8_t *groups; /* those whose pods keep a role off some node, or draw it there */
 };
 
 static int highest_first(const void *left, const void *right, void *priorities)
@@ -156,21 +156,25 @@ static void order_roles(const struct cluster *cluster, const struct job *job, st
 static void find_reach(struct outcome *outcome, const struct cluster *cluster, const struct job *job,
                        struct reach *reach)
 {
-	const size_t slots = cluster_node_slots(cluster);
+	const size_t slots = cluster_node_slots(cluster), groups = intern_bound(&cluster->groups);
 
+	reach->groups = ARENA_NEW(&outcome->arena, uint8_t, groups);
 	reach->below = ARENA_NEW(&outcome->arena, int32_t, slots);
 	for (size_t slot = 0; slot < slots; slot++)
 		reach->below[slot] = INT32_MIN;
 	for (size_t i = 0; i < job->role_count; i++) {
 		AUTO_SCENE struct scene scene;
 
-		scene_begin(&scene, cluster, &job->roles[i].pod);
+		scene_survey(&scene, cluster, &job->roles[i].pod);
 		note_scene(outcome, &scene);
 		outcome->unable = i && !outcome->unable ? NULL : scene.unable;
 		reach->tangled |= scene_counts_on_pods(&scene);
-		reach->any |= scene.first[slots];
-		for (size_t slot = 0; slot < slots; slot++)
-			if (scene.first[slot] < scene.first[slot + 1])
+		for (const struct finding *finding = scene.query.findings;
+		     finding && finding < scene.query.findings + scene.query.finding_count; finding++)
+			for (size_t group = 0; finding->groups && group < groups; group++)
+				reach->groups[group] |= finding->groups[group];
+		for (size_t slot = 0; slot < slots && !scene.unable; slot++)
+			if (scene.open[slot])
 				reach->below[slot] = MAX(reach->below[slot], scene.priority);
 	}
 }
@@ -198,9 +202,16 @@ static bool simulate(struct outcome *outcome, const struct cluster *cluster, con
 		const struct workload *pod = &job->roles[reach->order[i]].pod;
 		int32_t *counts = ARENA_NEW(&outcome->arena, int32_t, slots);
 		size_t earlier = victims->count;
+		AUTO_FIT struct fit plain = { 0 };
 		AUTO_SCENE struct scene scene;
 
-		scene_begin(&scene, copy ?: cluster, pod);
+		fit_count_only(copy ?: cluster, pod, &plain);
+		if (guide || plain.certain < pod->wanted) {
+			scene_begin(&scene, copy ?: cluster, pod);
+		} else {
+			scene_survey(&scene, copy ?: cluster, pod);
+			scene_settle(&scene);
+		}
 		note_scene(outcome, &scene);
 		if (victims_simulate(&outcome->arena, &scene, pod->wanted,
 		                     guide ? counts_of(&outcome->arena, &guide->roles[reach->order[i]], slots)
@@ -237,40 +248,55 @@ static bool try_simulation(struct outcome *outcome, const struct cluster *cluste
 	return true;
 }
 
-/* Removes the pods within reach whose priority is at most `level`. Returns the lowest priority of those left,
- * or INT64_MAX. */
-static int64_t remove_up_to(struct cluster *copy, const struct reach *reach, int64_t level)
+/* Takes away the pods within reach whose priority is above `done` and at most `level`. Returns the lowest
+ * priority of those left, or INT64_MAX. Most only need to give back their requests, which is far quicker than
+ * removing them. */
+static int64_t vacate(struct outcome *outcome, struct cluster *copy, const struct reach *reach, int64_t done,
+                      int64_t level)
 {
+	AUTO_ARENA struct arena arena = { 0 };
+	struct priorities priorities = priorities_begin(&arena, copy);
+	uint32_t *plain = ARENA_NEW(&arena, uint32_t, cluster_bound_pods(copy));
 	int64_t next = INT64_MAX;
+	size_t count = 0;
 
 	INTERN_EACH (pod, &copy->pods) {
 		const struct pod_row *row = pod_row(copy, pod);
-		struct standing standing = standing_of(copy, row);
-		int32_t priority = standing.flags & STANDING_NO_PRIORITY ? INT32_MIN : standing.priority;
+		int32_t priority =
+			reach->below[row->node] > INT32_MIN ? priorities_of(&priorities, row) : INT32_MAX;
 
-		if (priority >= reach->below[row->node])
+		if (priority >= reach->below[row->node] || priority <= done)
 			continue;
-		if (priority <= level)
+		if (priority > level)
+			next = MIN(next, priority);
+		else if (reach->groups[row->group] || row->facets[FACET_VOLUMES] ||
+		         row->facets[FACET_DEVICES])
 			overlay_remove_pod(copy, pod);
 		else
-			next = MIN(next, priority);
+			plain[count++] = pod;
 	}
+	overlay_waive_requests(copy, plain, count);
+	outcome->unknown |= priorities.guessed;
 	return next;
 }
 
-/* Packs the job with ever more important pods taken away. The result is the first packing, or the last
- * failure. */
-static void pack_emptied(const struct cluster *cluster, const struct job *job, const struct reach *reach,
-                         struct packing *ret)
+/* Packs the job with ever more important pods taken away, until it fits. False if there are none to take. */
+static bool pack_emptied(struct outcome *outcome, const struct cluster *cluster, const struct job *job,
+                         const struct reach *reach, struct packing *ret)
 {
 	AUTO_CLUSTER struct cluster *copy = cluster_copy(cluster);
-	int64_t next = remove_up_to(copy, reach, INT64_MIN);
+	int64_t done = INT64_MIN, next = vacate(outcome, copy, reach, done, done);
+	int round = 0;
 
-	for (int level = 0; next != INT64_MAX && !ret->roles && !cancelled(); level++) {
-		next = remove_up_to(copy, reach, level < LEVELS_MAX ? next : INT32_MAX);
+	for (; next != INT64_MAX && !ret->roles; round++) {
+		int64_t level = round < LEVELS_MAX ? next : INT32_MAX;
+
+		next = vacate(outcome, copy, reach, done, level);
+		done = level;
 		packing_free(ret);
 		packing_find(copy, job, ret);
 	}
+	return round;
 }
 
 static void leave_undetermined(struct packing *packing, const char *name, const char *why)
@@ -290,12 +316,11 @@ static void search(struct outcome *outcome, const struct cluster *cluster, const
 	AUTO_PACKING struct packing emptied = { 0 };
 
 	find_reach(outcome, cluster, job, reach);
-	if (reach->any)
-		pack_emptied(cluster, job, reach, &emptied);
+	bool any = pack_emptied(outcome, cluster, job, reach, &emptied);
 	if (emptied.roles && try_simulation(outcome, cluster, job, reach, &emptied, packing))
 		return;
 	outcome->victims = (struct victims){ 0 };
-	if (!reach->any)
+	if (!any)
 		return;
 	packing_free(packing);
 	*packing = emptied;
@@ -308,15 +333,7 @@ static void search(struct outcome *outcome, const struct cluster *cluster, const
 		leave_undetermined(packing, UNCOUNTED_SCHEDULING_ORDER,
 		                   "its affinity or spread counts pods that could be preempted");
 	packing->roles = NULL;
-	outcome->unknown |= packing->verdict != VERDICT_NO;
-}
-
-static bool has_topology(const struct job *job)
-{
-	for (size_t i = 0; i < job->role_count; i++)
-		if (job->roles[i].topology_key)
-			return true;
-	return job->topology_key;
+	outcome->unknown = packing->verdict != VERDICT_NO;
 }
 
 void preemption_pack(struct advice_sheet *sheet, const struct cluster *cluster, const struct job *job,
@@ -330,7 +347,7 @@ void preemption_pack(struct advice_sheet *sheet, const struct cluster *cluster, 
 		outcome.placed = job_pods(job);
 	} else {
 		order_roles(cluster, job, &reach);
-		if (has_topology(job) || !try_simulation(&outcome, cluster, job, &reach, NULL, ret))
+		if (packing_has_topology(job) || !try_simulation(&outcome, cluster, job, &reach, NULL, ret))
 			search(&outcome, cluster, job, &reach, ret);
 		if (outcome.unknown && ret->roles)
 			leave_undetermined(ret, cluster_kinds[KIND_PRIORITY_CLASS].plural,

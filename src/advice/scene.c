@@ -60,35 +60,13 @@ static int most_important_first(const void *left, const void *right)
 	return more_important(b, a) - more_important(a, b) ?: COMPARE(a->pod, b->pod);
 }
 
-/* For each facet's id, the priority of its pods. One that is not known counts as the lowest. */
-static int32_t priority_of(struct query *query, const struct pod_row *row, int64_t *by_facet)
-{
-	enum {
-		KNOWN_SHIFT = 32
-	};
-	int64_t *cached = &by_facet[row->facets[FACET_STANDING]];
-
-	if (!*cached) {
-		struct standing standing = standing_of(query->cluster, row);
-
-		if (standing.flags & STANDING_NO_PRIORITY) {
-			standing.priority = INT32_MIN;
-			query_leave_out(query, cluster_kinds[KIND_PRIORITY_CLASS].plural,
-			                "the priority of some running pods is not known, so they are taken "
-			                "to be preemptible");
-		}
-		*cached = standing.priority + (INT64_C(1) << KNOWN_SHIFT);
-	}
-	return (int32_t)(*cached - (INT64_C(1) << KNOWN_SHIFT));
-}
-
 /* Goes through the pods in the order in which they lie in memory, twice: to count, then to fill in. */
 static void find_residents(struct scene *scene)
 {
 	AUTO_ARENA struct arena scratch = { 0 };
 	struct query *query = &scene->query;
 	const struct cluster *cluster = query->cluster;
-	int64_t *priorities = ARENA_NEW(&scratch, int64_t, intern_bound(&cluster->facets));
+	struct priorities priorities = priorities_begin(&scratch, cluster);
 	const int64_t **frees = ARENA_NEW(&scratch, const int64_t *, intern_bound(&cluster->amounts));
 	uint32_t *lower = ARENA_NEW(&scratch, uint32_t, cluster_bound_pods(cluster)), count = 0;
 	uint32_t *next = ARENA_NEW(&scratch, uint32_t, query->slots);
@@ -96,7 +74,7 @@ static void find_residents(struct scene *scene)
 	INTERN_EACH (pod, &cluster->pods) {
 		const struct pod_row *row = pod_row(cluster, pod);
 
-		if (scene->open[row->node] && priority_of(query, row, priorities) < scene->priority) {
+		if (scene->open[row->node] && priorities_of(&priorities, row) < scene->priority) {
 			lower[count++] = pod;
 			scene->first[row->node + 1]++;
 		}
@@ -106,23 +84,29 @@ static void find_residents(struct scene *scene)
 		next[slot] = scene->first[slot];
 		scene->first[slot + 1] += scene->first[slot];
 	}
+	if (priorities.guessed)
+		query_leave_out(query, cluster_kinds[KIND_PRIORITY_CLASS].plural,
+		                "the priority of some running pods is not known, so they are taken to be "
+		                "preemptible");
 	scene->residents = ARENA_NEW(&query->arena, struct resident, count);
 	for (uint32_t i = 0; i < count; i++) {
 		const struct pod_row *row = pod_row(cluster, lower[i]);
 
 		frees[row->requests] = frees[row->requests] ?: frees_of(query, row->requests);
 		scene->residents[next[row->node]++] = (struct resident){
-			frees[row->requests],
-			lower[i],
-			row->group,
-			priority_of(query, row, priorities),
+			frees[row->requests],         lower[i], row->group, priorities_of(&priorities, row),
 			row->started_s ?: UINT32_MAX,
 
 		};
 	}
-	for (size_t slot = 0; slot < query->slots; slot++)
+}
+
+void scene_sort(struct scene *scene, size_t slot)
+{
+	if (!scene->sorted[slot])
 		sort_array(scene->residents + scene->first[slot], scene->first[slot + 1] - scene->first[slot],
 		           sizeof(*scene->residents), most_important_first);
+	scene->sorted[slot] = 1;
 }
 
 static bool counts_residents(const struct scene *scene, const uint8_t *groups, uint8_t mark)
@@ -273,7 +257,7 @@ static void survey(struct query *query, const struct cluster *cluster, const str
 	query_leave_out(query, UNCOUNTED_NOMINATED, "a nominated pod counts for a spread");
 }
 
-void scene_begin(struct scene *scene, const struct cluster *cluster, const struct workload *workload)
+void scene_survey(struct scene *scene, const struct cluster *cluster, const struct workload *workload)
 {
 	struct query *query = &scene->query;
 
@@ -281,22 +265,31 @@ void scene_begin(struct scene *scene, const struct cluster *cluster, const struc
 	survey(query, cluster, workload);
 	scene->open = ARENA_NEW(&query->arena, uint8_t, query->slots);
 	scene->first = ARENA_NEW(&query->arena, uint32_t, query->slots + 1);
+	scene->sorted = ARENA_NEW(&query->arena, uint8_t, query->slots);
 	scene->residents = ARENA_NEW(&query->arena, struct resident, 0);
 	if (query->refusal.reason)
 		return;
 	scene->needs = query->needs;
 	scene->need_count = query->need_count;
 	find_priority(scene, workload);
-	for (size_t slot = 0; slot < query->slots; slot++)
-		scene->open[slot] = cluster->node_flags[slot] & NODE_PRESENT;
+	scene->open = survey_suitable(query);
 	for (size_t i = 0; i < query->finding_count; i++)
 		if (!is_mendable(query, &query->findings[i]))
 			close_failing(scene, query->findings[i].passes);
-	if (!scene->unable)
-		find_residents(scene);
+}
 
+void scene_settle(struct scene *scene)
+{
 	sort_findings(scene);
 	sort_rules(scene);
+}
+
+void scene_begin(struct scene *scene, const struct cluster *cluster, const struct workload *workload)
+{
+	scene_survey(scene, cluster, workload);
+	if (!scene->query.refusal.reason && !scene->unable)
+		find_residents(scene);
+	scene_settle(scene);
 }
 
 void scene_free(struct scene *scene)
@@ -312,5 +305,8 @@ bool scene_counts_on_pods(const struct scene *scene)
 		if (cluster_count_pods(query->cluster, query->pod.namespace,
 		                       &query->pod.spreads.items[i].pods))
 			return true;
-	return scene->anchors;
+	for (size_t i = 0; i < query->finding_count; i++)
+		if (finding_cause(query, &query->findings[i])->reason == FIT_POD_AFFINITY && !query->gathers)
+			return true;
+	return false;
 }

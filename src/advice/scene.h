@@ -46,9 +46,10 @@ struct scene {
 	size_t need_count;
 
 	uint8_t *open; /* the nodes that pass every filter which preemption cannot mend */
-	/* Those of slot s, most important first, are residents[first[s]] to residents[first[s + 1] - 1]. */
+	/* Those of slot s are residents[first[s]] to residents[first[s + 1] - 1]. */
 	struct resident *residents;
 	uint32_t *first;
+	uint8_t *sorted;         /* for each slot */
 	uint32_t most_residents; /* on one node */
 
 	struct tally *tallies;
@@ -63,6 +64,12 @@ struct scene {
 };
 
 void scene_begin(struct scene *scene, const struct cluster *cluster, const struct workload *workload);
+/* Much quicker: it has no residents. `open` is then what it would be with them, until scene_settle(). */
+void scene_survey(struct scene *scene, const struct cluster *cluster, const struct workload *workload);
+/* Makes a surveyed scene ready for victims_simulate(). */
+void scene_settle(struct scene *scene);
+/* Puts a node's residents in order, the most important first. */
+void scene_sort(struct scene *scene, size_t slot);
 void scene_free(struct scene *scene);
 #define AUTO_SCENE __attribute__((cleanup(scene_free)))
 

@@ -99,8 +99,10 @@ static void try_attach_limits(struct scene *scene, const uint8_t *marks)
 	/* NOLINTNEXTLINE(bugprone-sizeof-expression): the elements are pointers. */
 	struct resident **lifted = ARENA_NEW(&query->arena, struct resident *, query->slots);
 
-	for (size_t slot = 0; slot < query->slots; slot++)
+	for (size_t slot = 0; slot < query->slots; slot++) {
+		scene_sort(scene, slot);
 		lifted[slot] = scene->residents + scene->first[slot + 1];
+	}
 	while (lift_next(scene, copy, lifted) && !cancelled()) {
 		AUTO_QUERY struct query after;
 

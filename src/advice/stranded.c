@@ -175,8 +175,7 @@ static void strand_for_pods(struct query *query, const struct stock *stock, cons
 {
 	for (size_t slot = 0; slot < query->slots; slot++) {
 		int64_t free = stock->free[slot], room = survey_room(query, slot);
-		int64_t by_stock =
-			stock->is_driver ? need_free(need, slot) / need->amount : free / need->amount;
+		int64_t by_stock = need_free(need, slot) / need->amount;
 		const struct fit_limit *cause = other_limit(query, need, slot, room),
 				       *apart = own_anti_affinity(query, slot);
 
@@ -184,11 +183,9 @@ static void strand_for_pods(struct query *query, const struct stock *stock, cons
 			room = 1;
 			cause = apart;
 		}
-		/* How many devices a claim takes is not known here, so it is judged by how many claims they
-		 * would serve. */
-		int64_t each = !stock->is_driver ? need->amount
-		               : by_stock        ? MAX(free / by_stock, 1)
-		                                 : free + 1;
+		/* A need that is not in devices of this driver shows only how many pods they would serve. */
+		bool in_devices = !stock->is_driver || need_free(need, slot) == free;
+		int64_t each = in_devices ? need->amount : by_stock ? MAX(free / by_stock, 1) : free + 1;
 		int64_t whole = free / each;
 		if (cause && whole > room)
 			strand(&query->arena, strands, *cause, (whole - room) * each);

@@ -93,7 +93,10 @@ uint8_t *survey_suitable(struct query *query)
 				suitable[slot] &= query->findings[i].passes[slot];
 	for (size_t i = 0; i < query->need_count; i++) {
 		const struct need *need = &query->needs[i];
-		const struct cluster_column *column = cluster_column(query->cluster, need->name);
+		const struct cluster_column *column =
+			need->limit.reason == FIT_RESOURCE
+				? cluster_column_of(&query->arena, query->cluster, need->name)
+				: NULL;
 
 		/* Where devices stand in for a resource, more is free than the column has. */
 		for (size_t slot = 0; need->limit.reason == FIT_RESOURCE && slot < query->slots; slot++)

@@ -35,17 +35,19 @@ struct simulation {
 	struct scene *scene;
 	struct victims *victims;
 	struct budgets budgets;
-	struct watchers *watchers; /* for each budget, the nodes with residents that it covers */
+	struct watchers *watchers; /* for each budget, the nodes on which a trial has met it */
+	uint8_t *watched;          /* for each slot: whether it is among those */
 	__int128 *left;            /* of each need, for each slot */
 	__int128 *trial;           /* the same for the node on trial */
 	struct cost *costs;
-	uint32_t cursor;
+	uint32_t *nodes; /* the open ones */
+	uint32_t node_count, cursor;
 	struct cost tie; /* the highest cost at which nodes tied and some are still left; of kind COST_NOTHING
 	                    if none */
 	bool independent, budgets_changed, had_choice;
 };
 
-static int compare_costs(const struct cost *a, const struct cost *b)
+static inline int compare_costs(const struct cost *a, const struct cost *b)
 {
 	return COMPARE(a->kind, b->kind) ?: COMPARE(a->violations, b->violations) ?: COMPARE(a->highest_priority, b->highest_priority)
 	       ?: COMPARE(a->priority_sum, b->priority_sum) ?: COMPARE(a->victims, b->victims) ?: COMPARE(b->started_s, a->started_s);
@@ -105,6 +107,8 @@ static bool binds_scheduler(const struct simulation *simulation, const struct bu
 /* Each budget is spent on the most important pods first, whether or not they end as victims. */
 static void mark_violating(struct simulation *simulation, uint32_t slot)
 {
+	struct arena *arena = &simulation->scene->query.arena;
+
 	RESIDENT_EACH(resident, simulation->scene, slot)
 	{
 		const struct budget_list *list = budgets_of(&simulation->budgets, resident->group);
@@ -118,9 +122,16 @@ static void mark_violating(struct simulation *simulation, uint32_t slot)
 	{
 		const struct budget_list *list = budgets_of(&simulation->budgets, resident->group);
 
-		for (size_t i = 0; i < list->count; i++)
+		for (size_t i = 0; i < list->count; i++) {
+			struct watchers *watchers =
+				&simulation->watchers[list->items[i] - simulation->budgets.all];
+
 			list->items[i]->tried = 0;
+			if (!simulation->watched[slot])
+				*ARENA_PUSH(arena, watchers->slots, watchers->count) = slot;
+		}
 	}
+	simulation->watched[slot] = 1;
 }
 
 static void reprieve(struct simulation *simulation, uint32_t slot, bool violating)
@@ -180,6 +191,7 @@ static struct cost try_node(struct simulation *simulation, uint32_t slot)
 		lift(simulation, resident, 1);
 	if (!fits(simulation, slot))
 		return (struct cost){ COST_IMPOSSIBLE };
+	scene_sort(scene, slot);
 	if (simulation->budgets.count) {
 		mark_violating(simulation, slot);
 		reprieve(simulation, slot, true);
@@ -189,26 +201,6 @@ static struct cost try_node(struct simulation *simulation, uint32_t slot)
 }
 
 /* --- Taking a node. --- */
-
-static void watch_budgets(struct simulation *simulation)
-{
-	struct scene *scene = simulation->scene;
-
-	simulation->watchers = ARENA_NEW(&scene->query.arena, struct watchers, simulation->budgets.count);
-	for (uint32_t slot = 0; slot < scene->query.slots; slot++) {
-		RESIDENT_EACH(resident, scene, slot)
-		{
-			const struct budget_list *list = budgets_of(&simulation->budgets, resident->group);
-
-			for (size_t i = 0; i < list->count; i++) {
-				struct watchers *own =
-					&simulation->watchers[list->items[i] - simulation->budgets.all];
-
-				*ARENA_PUSH(&scene->query.arena, own->slots, own->count) = slot;
-			}
-		}
-	}
-}
 
 /* The disruption controller takes a healthy pod that is gone out of what its budgets allow. */
 static void charge_budgets(struct simulation *simulation, const struct resident *resident)
@@ -224,8 +216,7 @@ static void charge_budgets(struct simulation *simulation, const struct resident 
 		if (!budget->left || !binds_scheduler(simulation, list, i, resident) ||
 		    --budget->left >= simulation->scene->most_residents)
 			continue;
-		if (!simulation->watchers)
-			watch_budgets(simulation);
+
 		const struct watchers *watchers = &simulation->watchers[budget - simulation->budgets.all];
 		for (size_t j = 0; j < watchers->count; j++)
 			simulation->costs[watchers->slots[j]].kind = COST_STALE;
@@ -287,6 +278,7 @@ static void take_node(struct arena *arena, struct simulation *simulation, uint32
 
 struct pick {
 	uint32_t slot; /* 0 if no node will do */
+	uint32_t next; /* where in the open nodes to go on */
 	struct cost cost;
 	size_t candidates, equals;
 	bool pods_tied;
@@ -296,16 +288,16 @@ struct pick {
 static struct pick pick_node(struct simulation *simulation, const int32_t *allowed, const int32_t *counts)
 {
 	const struct scene *scene = simulation->scene;
-	const uint32_t slots = (uint32_t)scene->query.slots;
+	const uint32_t count = simulation->node_count;
 	struct pick pick = { .cost.kind = COST_IMPOSSIBLE };
 	uint32_t looked = 0;
 
-	for (uint32_t slot = simulation->cursor; looked < slots && pick.cost.kind != COST_NOTHING; looked++) {
-		slot = slot + 1 == slots ? 0 : slot + 1;
+	for (uint32_t at = simulation->cursor; looked < count && pick.cost.kind != COST_NOTHING; looked++) {
+		uint32_t slot = simulation->nodes[at];
 		struct cost *cost = &simulation->costs[slot];
 
-		if (cost->kind == COST_IMPOSSIBLE || !scene->open[slot] ||
-		    (allowed && counts[slot] >= allowed[slot]) ||
+		at = at + 1 == count ? 0 : at + 1;
+		if (cost->kind == COST_IMPOSSIBLE || (allowed && counts[slot] >= allowed[slot]) ||
 		    (scene->rule_count && rules_refusing(scene->rules, scene->rule_count, slot)))
 			continue;
 		if (cost->kind == COST_STALE && (*cost = try_node(simulation, slot)).kind == COST_IMPOSSIBLE)
@@ -317,6 +309,7 @@ static struct pick pick_node(struct simulation *simulation, const int32_t *allow
 		pick.equals = order < 0 ? 1 : pick.equals + !order;
 		if (order < 0) {
 			pick.slot = slot;
+			pick.next = at;
 			pick.cost = *cost;
 		}
 	}
@@ -395,12 +388,17 @@ int64_t victims_simulate(struct arena *arena, struct scene *scene, int64_t repli
 		.independent = nodes_are_independent(scene),
 		.left = ARENA_NEW(&query->arena, __int128, query->slots * scene->need_count),
 		.trial = ARENA_NEW(&query->arena, __int128, scene->need_count),
+		.nodes = ARENA_NEW(&query->arena, uint32_t, query->slots),
 		.costs = ARENA_NEW(&query->arena, struct cost, query->slots),
 	};
 	int64_t placed = 0;
 
 	budgets_begin(&simulation.budgets, query->cluster);
-	for (size_t slot = 0; slot < query->slots; slot++) {
+	simulation.watchers = ARENA_NEW(&query->arena, struct watchers, simulation.budgets.count);
+	simulation.watched = ARENA_NEW(&query->arena, uint8_t, query->slots);
+	for (uint32_t slot = 0; slot < query->slots; slot++) {
+		if (scene->open[slot])
+			simulation.nodes[simulation.node_count++] = slot;
 		simulation.costs[slot].kind = COST_STALE;
 		for (size_t i = 0; i < scene->need_count; i++)
 			simulation.left[slot * scene->need_count + i] =
@@ -416,7 +414,7 @@ int64_t victims_simulate(struct arena *arena, struct scene *scene, int64_t repli
 		note_open_choices(&simulation, &pick);
 		take_node(arena, &simulation, pick.slot);
 		counts[pick.slot]++;
-		simulation.cursor = pick.slot;
+		simulation.cursor = pick.next;
 	}
 	if (simulation.tie.kind) {
 		struct pick next = pick_node(&simulation, allowed, counts);

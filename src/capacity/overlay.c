@@ -14,6 +14,50 @@ void overlay_remove_pod(struct cluster *copy, uint32_t pod)
 	pods_remove(copy, pod);
 }
 
+/* One entry of a list of requests. The last has no column. */
+struct share {
+	const struct cluster_column *column;
+	int64_t amount;
+};
+
+/* NULL if a resource is too rare to have a column. */
+static const struct share *shares_of(struct arena *arena, const struct cluster *copy, uint32_t requests)
+{
+	struct resources list = cluster_amounts(arena, copy, requests);
+	struct share *shares = ARENA_NEW(arena, struct share, list.count + 1);
+
+	for (size_t i = 0; i < list.count; i++) {
+		shares[i] = (struct share){ cluster_column(copy, list.items[i].name),
+			                    resource_amount(&list.items[i]) };
+		if (!shares[i].column)
+			return NULL;
+	}
+	return shares;
+}
+
+void overlay_waive_requests(struct cluster *copy, const uint32_t *pods, size_t count)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	/* NOLINTNEXTLINE(bugprone-sizeof-expression): the elements are pointers. */
+	const struct share **known = ARENA_NEW(&arena, const struct share *, intern_bound(&copy->amounts));
+
+	for (size_t i = 0; i < count; i++) {
+		const struct pod_row *row = pod_row(copy, pods[i]);
+		const struct share *share = known[row->requests] =
+			known[row->requests] ?: shares_of(&arena, copy, row->requests);
+
+		if (!share)
+			pods_remove(copy, pods[i]);
+		for (; share && share->column; share++) {
+			const struct cluster_column *column = share->column;
+
+			column->requested[row->node] -= share->amount;
+			column->free[row->node] = (int64_t)MAX(
+				column->allocatable[row->node] - column->requested[row->node], -INT64_MAX);
+		}
+	}
+}
+
 static void set_taints(struct cluster *copy, uint32_t slot, const struct taints *taints)
 {
 	AUTO_BUF struct buf packed = BUF(PTRDIFF_MAX);
@@ -81,6 +125,7 @@ static uint32_t add_node(struct cluster *copy, const struct pattern *like, const
 	set_taints(copy, slot, &like->taints);
 	copy->node_flags[slot] = NODE_PRESENT | NODE_READY;
 	volumes_clone_node(copy, like->name, name);
+	devices_clone_node(copy, like->name, name);
 	return slot;
 }
 

@@ -7,6 +7,9 @@
 /* The pod is gone, and so are the claims on devices that only it used. */
 void overlay_remove_pod(struct cluster *copy, uint32_t pod);
 
+/* These bound pods stay, but hold none of their requests. They must not be removed or moved afterwards. */
+void overlay_waive_requests(struct cluster *copy, const uint32_t *pods, size_t count);
+
 /* Cordons a node, and lets no pod in even if it tolerates that. Its pods stay. */
 void overlay_close_node(struct cluster *copy, uint32_t slot);
 

@@ -220,6 +220,26 @@ struct standing standing_of(const struct cluster *cluster, const struct pod_row 
 	return standing;
 }
 
+struct priorities priorities_begin(struct arena *arena, const struct cluster *cluster)
+{
+	return (struct priorities){ cluster, ARENA_NEW(arena, int64_t, intern_bound(&cluster->facets)) };
+}
+
+int32_t priorities_of(struct priorities *priorities, const struct pod_row *row)
+{
+	const int64_t shift = INT64_C(1) << 32;
+	int64_t *known = &priorities->by_facet[row->facets[FACET_STANDING]];
+
+	if (!*known) {
+		struct standing standing = standing_of(priorities->cluster, row);
+		bool guessed = standing.flags & STANDING_NO_PRIORITY;
+
+		priorities->guessed |= guessed;
+		*known = shift + (guessed ? INT32_MIN : standing.priority);
+	}
+	return (int32_t)(*known - shift);
+}
+
 json_t *standing_outline(const struct cluster *cluster, const struct pod_row *row)
 {
 	struct str facet = pod_facet(cluster, row, FACET_STANDING);

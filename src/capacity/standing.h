@@ -25,6 +25,16 @@ struct standing standing_of(const struct cluster *cluster, const struct pod_row 
 /* The value of a class. The two built-in ones are known even where the classes are not. */
 bool standing_class_value(const struct cluster *cluster, const char *class, int32_t *ret);
 
+/* The priorities of many pods, each looked up once for all that share a facet. */
+struct priorities {
+	const struct cluster *cluster;
+	int64_t *by_facet; /* shifted to be positive; 0 until it is looked up */
+	bool guessed;      /* one was not known, and was taken to be the lowest */
+};
+
+struct priorities priorities_begin(struct arena *arena, const struct cluster *cluster);
+int32_t priorities_of(struct priorities *priorities, const struct pod_row *row);
+
 /* The outline of a bound pod has what restricts its choice of node. That of a pending pod is the pod with all
  * that scheduling reads, and its status. */
 json_t *standing_outline(const struct cluster *cluster, const struct pod_row *row);

@@ -190,6 +190,31 @@ static void nothing_is_moved_while_budgets_are_unknown(void **state)
 	assert_lines(own, "No way was found to free a node; not all disruption budgets could be read.");
 }
 
+#define SLICE(node)                                                                                          \
+	"{apiVersion: resource.k8s.io/v1, kind: ResourceSlice, metadata: {name: " node                       \
+	"}, spec: {driver: gpu.example.com, nodeName: " node ", pool: {name: " node                          \
+	", generation: 1, resourceSliceCount: 1}, devices: [{name: d0}, {name: d1}, {name: d2}]}},"
+#define DRA                                                                                                  \
+	NODE("a", "", 4)                                                                                     \
+	SLICE("a") NODE_WITH("b", "", "cpu: 4, memory: 64Gi, pods: 110", "unschedulable: true") SLICE(       \
+		"b") "{apiVersion: resource.k8s.io/v1, kind: DeviceClass, metadata: {name: gpu}, spec: {}}," \
+		     "{apiVersion: resource.k8s.io/v1, kind: ResourceClaimTemplate, metadata: {name: two}, " \
+	             "spec: {spec: {devices: {requests: [{name: r, exactly: {deviceClassName: gpu, count: "  \
+	             "2}}]}}}},"
+#define CLAIMING(replicas)                                                                                   \
+	WANTING(replicas, ONE_CPU "resourceClaims: [{name: c, resourceClaimTemplateName: two}]")
+
+static void devices_count_as_accelerators(void **state)
+{
+	assert_advice(STRANDED, DRA, NULL,
+	              "gpu.example.com: 6 free, 3 of them stranded: | 3 on 1 node: cordoned");
+	assert_advice_for(STRANDED, DRA, CLAIMING(3),
+	                  "gpu.example.com: 6 free, 4 of them stranded for its pods: | 2 on 2 nodes: too few "
+	                  "together for one pod | 2 on 1 node: cordoned");
+	assert_advice_for(MORE_NODES, DRA, CLAIMING(3),
+	                  "It would fit with 2 more nodes like a (4 CPUs, 64.0 GiB).");
+}
+
 static void replicas_share_their_standing(void **state)
 {
 #define TOKEN(suffix)                                                                                        \
@@ -215,6 +240,7 @@ int main(void)
 		cmocka_unit_test(the_node_with_the_fewest_movable_pods_is_freed),
 		cmocka_unit_test(moves_keep_budgets_and_constraints),
 		cmocka_unit_test(nothing_is_moved_while_budgets_are_unknown),
+		cmocka_unit_test(devices_count_as_accelerators),
 		cmocka_unit_test(replicas_share_their_standing),
 	};
 
