@@ -45,21 +45,12 @@ bool limit_adds_up(const struct fit_limit *limit)
 	return limit->reason != FIT_VOLUME;
 }
 
-/* Where roles see different amounts, the larger keeps a "no" true. */
-static void widen_stock(struct reduction *reduction, struct stock *stock, const int64_t *free)
+static bool same_amounts(const struct problem *problem, const int64_t *a, const int64_t *b)
 {
-	const size_t slots = reduction->problem.slots;
-
-	if (stock->free == free || memcmp(stock->free, free, slots * sizeof(*free)) == 0)
-		return;
-
-	int64_t *larger = ARENA_NEW(&reduction->arena, int64_t, slots);
-	for (size_t slot = 0; slot < slots; slot++)
-		larger[slot] = MAX(stock->free[slot], free[slot]);
-	stock->free = larger;
-	reduction->inexact = true;
+	return a == b || memcmp(a, b, problem->slots * sizeof(*a)) == 0;
 }
 
+/* Roles that see the same amounts under one name share a stock. */
 static void add_need(struct reduction *reduction, size_t role, const struct need *need)
 {
 	struct problem *problem = &reduction->problem;
@@ -67,13 +58,46 @@ static void add_need(struct reduction *reduction, size_t role, const struct need
 
 	if (!need->free || !limit_adds_up(&need->limit))
 		return;
-	while (i < problem->stock_count && strcmp(problem->stocks[i].name, need->name) != 0)
+	while (i < problem->stock_count && (strcmp(problem->stocks[i].name, need->name) != 0 ||
+	                                    !same_amounts(problem, problem->stocks[i].free, need->free)))
 		i++;
 	if (i == problem->stock_count)
 		*ARENA_PUSH(&reduction->arena, problem->stocks, problem->stock_count) =
 			(struct stock){ need->name, &need->limit, need->free };
-	widen_stock(reduction, &problem->stocks[i], need->free);
 	problem->stocks[i].amounts[role] = MAX(problem->stocks[i].amounts[role], need->amount);
+}
+
+static void widen_stock(struct reduction *reduction, struct stock *stock, const struct stock *other)
+{
+	int64_t *larger = ARENA_NEW(&reduction->arena, int64_t, reduction->problem.slots);
+
+	for (size_t slot = 0; slot < reduction->problem.slots; slot++)
+		larger[slot] = MAX(stock->free[slot], other->free[slot]);
+	stock->free = larger;
+	ROLE_EACH (role, reduction->roles)
+		stock->amounts[role] = MAX(stock->amounts[role], other->amounts[role]);
+}
+
+/* Roles can see different amounts of one thing, as when room is kept from some of them for a nominated pod.
+ * All of them together then have at most the largest. */
+static void join_stocks(struct reduction *reduction)
+{
+	struct problem *problem = &reduction->problem;
+	const size_t count = problem->stock_count;
+	bool *joined = ARENA_NEW(&reduction->arena, bool, count);
+
+	for (size_t i = 0; i < count && !cancelled(); i++) {
+		struct stock all = problem->stocks[i];
+
+		for (size_t j = i + 1; !joined[i] && j < count; j++) {
+			if (strcmp(problem->stocks[j].name, all.name) == 0) {
+				widen_stock(reduction, &all, &problem->stocks[j]);
+				joined[j] = reduction->inexact = true;
+			}
+		}
+		if (all.free != problem->stocks[i].free)
+			*ARENA_PUSH(&reduction->arena, problem->stocks, problem->stock_count) = all;
+	}
 }
 
 /* A role's room already accounts for a stock that no other uses. */
@@ -180,6 +204,7 @@ void reduction_finish(struct reduction *reduction)
 		for (size_t i = 0; i < query->need_count; i++)
 			add_need(reduction, role, &query->needs[i]);
 	}
+	join_stocks(reduction);
 	add_ties(reduction);
 	add_confirmation(reduction);
 	if (!problem->confirm)
