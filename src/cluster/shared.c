@@ -39,6 +39,7 @@ struct shared_cluster {
 	SLIST_HEAD(, cluster_version) retired; /* replaced, but still pinned */
 	struct cluster_pin copying;            /* the helper's */
 	struct cluster *copy;
+	int64_t copies;
 };
 
 int cluster_apply(struct cluster *cluster, struct cluster_change change, struct err *err)
@@ -176,6 +177,7 @@ static void adopt_copy(void *job)
 	struct shared_cluster *shared = job;
 	struct cluster_version *spare = version_new(TAKE(shared->copy));
 
+	shared->copies++;
 	shared_unpin(&shared->copying);
 	pthread_mutex_lock(&shared->lock);
 	if (shared->current->pins) {
@@ -247,4 +249,9 @@ void shared_release(struct shared_cluster *shared)
 struct cluster *shared_current(const struct shared_cluster *shared)
 {
 	return shared->current->cluster;
+}
+
+int64_t shared_copies(const struct shared_cluster *shared)
+{
+	return shared->copies;
 }

@@ -39,6 +39,7 @@ void shared_release(struct shared_cluster *shared);
 
 /* Good until the loop turns. While other threads may pin it, change it only through shared_apply. */
 struct cluster *shared_current(const struct shared_cluster *shared);
+int64_t shared_copies(const struct shared_cluster *shared);
 /* A change that is held back succeeds; if it fails later, that is logged. */
 int shared_apply(struct shared_cluster *shared, struct cluster_change change, struct err *err);
 

@@ -76,7 +76,7 @@ static void on_stop_signal(evutil_socket_t signal_number, short what, void *ctx)
 		event_base_loopbreak(fleet->sources->base);
 		return;
 	}
-	log_info("shutting down; a second signal stops at once");
+	log_info("shutting down; a second signal cancels what is left");
 	fleet->readiness.leaving = true;
 	fleet->step_ends_ns = clock_mono_ns() + fleet->options->shutdown_delay_ns;
 	http_server_end_keep_alive(fleet->http);

@@ -14,6 +14,11 @@ paths:
       summary: Each cluster in totals and grades, as gleaner model -o json gives it
       parameters:
         - $ref: "#/components/parameters/cluster"
+        - name: advise
+          in: query
+          description: Also say which pods to move, to free a whole node.
+          schema: {type: boolean, default: false}
+          example: true
       responses:
         "200":
           description: One element for each cluster. An unknown one has no summaries, but an error.
@@ -25,7 +30,8 @@ paths:
                 properties:
                   clusters: {type: array, items: {$ref: "#/components/schemas/Model"}}
         "400": {$ref: "#/components/responses/Wrong"}
-        "404": {$ref: "#/components/responses/NoCluster"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "429": {$ref: "#/components/responses/Busy"}
         "503": {$ref: "#/components/responses/Unavailable"}
   /fit:
     post:
@@ -76,7 +82,7 @@ paths:
                 properties:
                   workloads: {type: array, items: {$ref: "#/components/schemas/Workload"}}
         "400": {$ref: "#/components/responses/Wrong"}
-        "404": {$ref: "#/components/responses/NoCluster"}
+        "404": {$ref: "#/components/responses/NotFound"}
         "413": {$ref: "#/components/responses/TooLarge"}
         "429": {$ref: "#/components/responses/Busy"}
         "503": {$ref: "#/components/responses/Unavailable"}
@@ -90,7 +96,7 @@ paths:
         - $ref: "#/components/parameters/namespace"
       responses:
         "200":
-          description: One element for each cluster, also where there is no such pod.
+          description: One element for each cluster, if any may have the pod.
           content:
             application/json:
               schema:
@@ -100,7 +106,7 @@ paths:
                   pod: {type: string}
                   clusters: {type: array, items: {$ref: "#/components/schemas/Why"}}
         "400": {$ref: "#/components/responses/Wrong"}
-        "404": {$ref: "#/components/responses/NoCluster"}
+        "404": {$ref: "#/components/responses/NotFound"}
         "429": {$ref: "#/components/responses/Busy"}
         "503": {$ref: "#/components/responses/Unavailable"}
   /clusters:
@@ -152,7 +158,7 @@ components:
     namespace:
       name: namespace
       in: query
-      description: For objects that name none.
+      description: Of the pod, or of objects that name none.
       schema: {type: string, default: default}
       example: team
   responses:
@@ -160,7 +166,7 @@ components:
       description: The query or the body is wrong.
       content: &error
         application/json: {schema: {$ref: "#/components/schemas/Error"}}
-    NoCluster: {description: No cluster has that name., content: *error}
+    NotFound: {description: There is no such cluster or pod., content: *error}
     TooLarge: {description: The request is past a limit., content: *error}
     Busy:
       description: Too many queries of this weight are running or waiting.
@@ -219,6 +225,8 @@ components:
               type: array
               items: {type: object, properties: {grade: {type: integer}, count: {type: integer}}}
         stranded: {$ref: "#/components/schemas/Quantities"}
+        accelerators: &advice-list {type: [array, "null"], description: See docs/advice.md.}
+        freeNode: &advice {type: [object, "null"], description: See docs/advice.md.}
     Workload:
       type: object
       required: [kind, namespace, name, wanted, verdict, clusters]
@@ -244,6 +252,8 @@ components:
         name: {type: string}
         additionalReplicas: {$ref: "#/components/schemas/Count"}
         accuracy: {$ref: "#/components/schemas/Accuracy"}
+        certainReplicas: {$ref: "#/components/schemas/Count"}
+        warnings: {$ref: "#/components/schemas/Texts"}
         pendingPods: {$ref: "#/components/schemas/Count"}
         limitedBy: {$ref: "#/components/schemas/Limits"}
         uncounted: {$ref: "#/components/schemas/Texts"}
@@ -259,6 +269,8 @@ components:
               name: {$ref: "#/components/schemas/Text"}
               wanted: {type: integer}
               additionalReplicas: {$ref: "#/components/schemas/Count"}
+              certainReplicas: {$ref: "#/components/schemas/Count"}
+              warnings: {$ref: "#/components/schemas/Texts"}
               accuracy: {$ref: "#/components/schemas/Accuracy"}
               limitedBy: {$ref: "#/components/schemas/Limits"}
               uncounted: {$ref: "#/components/schemas/Texts"}
@@ -276,13 +288,11 @@ components:
             proof: {$ref: "#/components/schemas/Text"}
             why: {$ref: "#/components/schemas/Text"}
         queue: {type: [object, "null"], description: What Kueue would do. See docs/kueue.md.}
-        preemption: &advice {type: [object, "null"], description: See docs/advice.md.}
+        preemption: *advice
         whatIf: *advice
-        moreNodes: &advice-list {type: [array, "null"], description: See docs/advice.md.}
+        moreNodes: *advice
         freeNode: *advice
         accelerators: *advice-list
-        nodeGroups: *advice-list
-        nearestMiss: *advice
         advisedRole: {$ref: "#/components/schemas/Text"}
     Why:
       type: object

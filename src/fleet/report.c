@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/json_text.h"
-#include "capacity/summary.h"
 
 void report_json(struct buf *text, json_t *document)
 {
@@ -127,29 +126,11 @@ void report_start(struct service *service, const struct report_kind *kind, const
 		if (only && strcmp(sources->items[i]->name, only) != 0)
 			continue;
 		struct roster_entry *entry = roster_add(&report->roster, sources->items[i]);
-		if (kind->summarises)
+		if (kind->needs_grades)
 			choose_grades(service, entry);
 	}
 	report->work =
 		workers_add(service->workers, &(struct work_order){ run, done, release, report,
-	                                                            request->body_len, kind->summarises });
+	                                                            request->body_len, kind->bounded });
 	http_defer(response, on_client_gone, report);
 }
-
-static int write_model(struct report *report, struct err *err)
-{
-	json_t *clusters = json_array();
-
-	(void)err;
-	VEC_EACH (entry, &report->roster.entries) {
-		const char *why;
-		AUTO_PIN struct cluster_pin pin = roster_pin(&report->arena, entry, &why);
-
-		json_array_append_new(clusters,
-		                      summary_report_json(entry->name, pin.cluster, why, &entry->grades));
-	}
-	report_json(&report->text, json_pack("{so}", "clusters", clusters));
-	return 0;
-}
-
-const struct report_kind report_model = { "application/json", write_model, true };

@@ -12,7 +12,8 @@ struct report_kind {
 	const char *content_type;
 	/* On the thread: appends to `text`. ENOENT answers 404, E2BIG 413, and any other failure 400. */
 	int (*write)(struct report *report, struct err *err);
-	bool summarises; /* it needs the clusters' grades, and no request can make it long */
+	bool needs_grades;
+	bool bounded; /* as in struct work_order */
 };
 
 struct report {
@@ -20,10 +21,10 @@ struct report {
 	struct http_request request; /* a copy */
 	struct roster roster;
 	const struct catalog *catalog;
+	const struct report_kind *kind;
 	struct buf text;
 
 	/* The rest is private. */
-	const struct report_kind *kind;
 	struct service *service;
 	struct http_response *response;
 	struct work *work;
@@ -43,4 +44,4 @@ const char *report_namespace(const struct report *report, struct err *err);
 /* Appends a line of JSON, and takes `document` over. */
 void report_json(struct buf *text, json_t *document);
 
-extern const struct report_kind report_fit, report_model, report_metrics;
+extern const struct report_kind report_fit, report_why, report_model, report_model_advised, report_metrics;

@@ -57,6 +57,8 @@ static int read_jobs(struct report *report, struct asking *asking, struct err *e
 
 		if (!manifest->objects[i].is_job)
 			continue;
+		if (cancelled())
+			return err_set(err, ECANCELED, "called off");
 		if (manifest_to_job(&manifest->objects[i], asking->namespace, job, err) < 0)
 			return -err->code;
 		answer_begin(&asking->answers[asking->count++], job, &asking->options);
@@ -96,6 +98,12 @@ static int write_fit(struct report *report, struct err *err)
 	VEC_EACH (entry, &report->roster.entries)
 		if (ask_cluster(report, &asking, entry, err) < 0)
 			return -err->code;
+	for (size_t i = 0; i < asking.count; i++) {
+		struct err unmatched;
+
+		if (answer_check(&asking.answers[i], &unmatched) < 0)
+			return err_set(err, EINVAL, "?%s", unmatched.text);
+	}
 
 	json_t *workloads = json_array();
 	for (size_t i = 0; i < asking.count && !cancelled(); i++)

@@ -8,6 +8,7 @@
 struct view {
 	const char *name;
 	struct live_status status;
+	int64_t copies;
 	bool known;
 	const struct grades *grades;
 	struct summary summary;
@@ -36,6 +37,11 @@ static void put_objects(struct buf *out, const char *family, const struct view *
 static void put_errors(struct buf *out, const char *family, const struct view *view)
 {
 	prom_int(out, family, PROM_LABELS("cluster", view->name), view->status.errors);
+}
+
+static void put_copies(struct buf *out, const char *family, const struct view *view)
+{
+	prom_int(out, family, PROM_LABELS("cluster", view->name), view->copies);
 }
 
 static void put_nodes(struct buf *out, const char *family, const struct view *view)
@@ -103,6 +109,9 @@ static const struct family {
 	  put_objects, true },
 	{ "gleaner_fleet_api_errors_total", "Lists and watches of the cluster that failed.", PROM_COUNTER,
 	  put_errors, true },
+	{ "gleaner_fleet_copies_total",
+	  "Times that the cluster was copied, for changes to pass a long query.", PROM_COUNTER, put_copies,
+	  true },
 	{ "gleaner_fleet_nodes", "Nodes, by their Ready condition.", PROM_GAUGE, put_nodes },
 	{ "gleaner_fleet_pending_pods", "Pods that wait for a node.", PROM_GAUGE, put_pending },
 	{ "gleaner_fleet_allocatable", "What the nodes offer, in the resource's own unit.", PROM_GAUGE,
@@ -116,7 +125,7 @@ static const struct family {
 
 static struct view view_of(struct arena *arena, const struct roster_entry *entry)
 {
-	struct view view = { entry->name, entry->status, .grades = &entry->grades };
+	struct view view = { entry->name, entry->status, entry->copies, .grades = &entry->grades };
 	const char *why;
 	AUTO_PIN struct cluster_pin pin = roster_pin(arena, entry, &why);
 	struct err err;
@@ -146,4 +155,5 @@ static int write_metrics(struct report *report, struct err *err)
 	return 0;
 }
 
-const struct report_kind report_metrics = { PROM_CONTENT_TYPE, write_metrics, true };
+const struct report_kind report_metrics = { PROM_CONTENT_TYPE, write_metrics, .needs_grades = true,
+	                                    .bounded = true };

@@ -9,6 +9,7 @@ struct roster_entry *roster_add(struct roster *roster, struct source *source)
 
 	entry->name = xstrdup(source->name);
 	entry->status = source_status(source);
+	entry->copies = shared_copies(source->shared);
 	if (source_cluster(source, &why))
 		entry->shared = shared_hold(source->shared);
 	else

@@ -8,6 +8,7 @@
 struct roster_entry {
 	char *name;
 	struct live_status status;
+	int64_t copies;
 	struct grades grades; /* for the caller to fill in, if it needs them */
 
 	/* One of these is NULL. */

@@ -9,7 +9,18 @@ extern unsigned fleet_openapi_len;
 
 static void get_model(void *ctx, const struct http_request *request, struct http_response *response)
 {
-	report_start(ctx, &report_model, http_query(request, "cluster"), request, response);
+	struct str advise = str_of(http_query(request, "advise") ?: "false");
+
+	if (advise.len && !str_is(advise, "true") && !str_is(advise, "false"))
+		http_refuse(response, 400, "?advise= takes true or false");
+	else
+		report_start(ctx, str_is(advise, "false") ? &report_model : &report_model_advised,
+		             http_query(request, "cluster"), request, response);
+}
+
+static void get_why(void *ctx, const struct http_request *request, struct http_response *response)
+{
+	report_start(ctx, &report_why, http_query(request, "cluster"), request, response);
 }
 
 static void post_fit(void *ctx, const struct http_request *request, struct http_response *response)
@@ -103,10 +114,10 @@ static void get_openapi(void *ctx, const struct http_request *request, struct ht
 int service_start(struct service *service, const char *address, struct http_server **out, struct err *err)
 {
 	static const struct http_route routes[] = {
-		{ "GET", "/model", get_model },          { "POST", "/fit", post_fit },
-		{ "GET", "/clusters", get_clusters },    { "GET", "/metrics", get_metrics },
-		{ "GET", "/healthz", get_health },       { "GET", "/readyz", get_readiness },
-		{ "GET", "/openapi.json", get_openapi },
+		{ "GET", "/model", get_model },       { "POST", "/fit", post_fit },
+		{ "GET", "/clusters", get_clusters }, { "GET", "/metrics", get_metrics },
+		{ "GET", "/healthz", get_health },    { "GET", "/readyz", get_readiness },
+		{ "GET", "/why", get_why },           { "GET", "/openapi.json", get_openapi },
 	};
 	struct http_server_options options = {
 		.address = address,

@@ -24,7 +24,6 @@ enum {
 	MAX_SMALL = 8,
 	MAX_THREADS = 64,
 	STACK_BYTES = 8 << 20, /* as much as the same code has in a command */
-	NICER_BY = 10,         /* a tenth of a contended CPU, so that a busy host still lets it finish */
 };
 
 enum stage {
@@ -55,7 +54,7 @@ struct work {
 	atomic_bool called_off;
 	clockid_t cpu_clock;
 	atomic_int thread_id; /* 0 until the thread has set both */
-	bool demoted;
+	int nicer_by;
 };
 
 struct workers {
@@ -225,6 +224,8 @@ struct work *workers_add(struct workers *workers, const struct work_order *order
 
 static void weigh(struct work *work)
 {
+	/* Even a heavy one keeps a tenth of a contended CPU, so that it can finish on a busy host. */
+	static const int nicer_by[STAGES] = { [LONG] = 3, [HEAVY] = 10, [STOPPING] = 3 };
 	const size_t *counts = work->workers->counts;
 	pid_t thread_id = work->thread_id;
 	struct timespec used;
@@ -245,9 +246,10 @@ static void weigh(struct work *work)
 		else
 			refuse(work, "this query is heavy, and too many such are running");
 	}
-	if (work->stage != SMALL && !work->demoted)
-		setpriority(PRIO_PROCESS, (id_t)thread_id, getpriority(PRIO_PROCESS, 0) + NICER_BY);
-	work->demoted = work->stage != SMALL;
+	if (work->nicer_by < nicer_by[work->stage]) {
+		work->nicer_by = nicer_by[work->stage];
+		setpriority(PRIO_PROCESS, (id_t)thread_id, getpriority(PRIO_PROCESS, 0) + work->nicer_by);
+	}
 }
 
 static void on_tick(evutil_socket_t fd, short what, void *ctx)

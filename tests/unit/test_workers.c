@@ -109,7 +109,7 @@ static void a_small_job_passes_more_long_ones_than_may_run(void **state)
 		slow[i].held = false;
 		TURN_UNTIL(slow[i].released);
 		assert_int_equal(slow[i].error, &slow[i] == refused ? EBUSY : 0);
-		assert_int_equal(slow[i].niceness, MIN(small.niceness + 10, 19));
+		assert_int_equal(slow[i].niceness, MIN(small.niceness + 3, 19));
 	}
 	stop();
 }
