@@ -145,6 +145,29 @@ static void only_whole_pools_of_the_newest_generation_count(void **state)
 	CHECK(HALF("s", TWO) ON("a", "nic", TWO) TEMPLATE(ASK("r", "nic", "")), "2");
 }
 
+static int64_t certain_in(const char *objects)
+{
+	AUTO_CLUSTER struct cluster *cluster = cluster_of(objects);
+	AUTO_WORKLOAD struct workload workload = workload_of(FROM("t"));
+	AUTO_FIT struct fit fit = { 0 };
+
+	fit_count(cluster, &workload, &fit);
+	assert_int_equal(fit.accuracy, FIT_UPPER_BOUND);
+	return fit.certain;
+}
+
+static void a_doubt_about_one_node_leaves_the_others_certain(void **state)
+{
+	assert_int_equal(certain_in(NODES CLASSES HALF("s", TWO) ON("b", "gpu", TWO) TEMPLATE(GPUS(1))), 2);
+	assert_int_equal(certain_in(NODES CLASSES HALVES ON("b", "gpu", FOUR)
+	                                    TEMPLATE(GPUS(1) ASK("s", "gpu", LARGE))),
+	                 3);
+	/* A selector that fails stops the scheduler for all nodes. */
+	assert_int_equal(certain_in(NODES CLASSES ON("a", "gpu", DEVICE("bare", "")) ON("b", "gpu", TWO)
+	                                    TEMPLATE(ASK("r", "gpu", LARGE))),
+	                 0);
+}
+
 static void devices_on_the_network_are_counted_once(void **state)
 {
 #define ZONE(zone, devices) SLICE(zone, "gpu", IN_ZONE(zone) POOL(zone, 1, 1), devices)
@@ -424,6 +447,7 @@ int main(void)
 		cmocka_unit_test(distinct_attributes_need_a_new_scheduler),
 		cmocka_unit_test(the_order_of_slices_can_decide),
 		cmocka_unit_test(only_whole_pools_of_the_newest_generation_count),
+		cmocka_unit_test(a_doubt_about_one_node_leaves_the_others_certain),
 		cmocka_unit_test(devices_on_the_network_are_counted_once),
 		cmocka_unit_test(replicas_follow_a_claim_that_they_share),
 		cmocka_unit_test(admin_access_uses_nothing_up),

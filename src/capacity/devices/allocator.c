@@ -47,8 +47,7 @@ static bool is_available(const struct allocator *allocator, const struct choice 
 static bool keeps_constraints(const struct allocator *allocator, const struct choice *choice,
                               const struct item *item)
 {
-	BIT_EACH(i, choice->constraints)
-	{
+	BIT_EACH (i, choice->constraints) {
 		if (!item->values[i])
 			return false;
 		for (size_t j = allocator->first_pick; j < allocator->picks.len; j++) {
@@ -141,7 +140,7 @@ static bool pick_all(struct allocator *allocator, const struct choice *choice)
 		possible = is_available(allocator, choice, item);
 		if (possible && !(possible = keeps_constraints(allocator, choice, item)))
 			allocator->fault = "A node's devices break a constraint of a request for all of "
-			                   "them, where the scheduler gives up.";
+					   "them, where the scheduler gives up.";
 		if (possible)
 			hold(allocator, choice, item);
 	}
@@ -159,8 +158,7 @@ static bool satisfy_from(struct allocator *allocator, size_t index)
 		index++;
 	if (index == demand->request_count)
 		return true;
-	BIT_EACH(i, choices_of(&demand->requests[index]))
-	{
+	BIT_EACH (i, choices_of(&demand->requests[index])) {
 		const struct choice *choice = &demand->choices[i];
 		size_t available, wanted = count_wanted(allocator, choice, &available);
 
@@ -184,8 +182,7 @@ static bool exceeds_a_claim(struct allocator *allocator)
 	     request < demand->requests + demand->request_count; request++) {
 		size_t least = SIZE_MAX;
 
-		BIT_EACH(i, choices_of(request) & allocator->choices)
-		{
+		BIT_EACH (i, choices_of(request) & allocator->choices) {
 			size_t wanted = count_wanted(allocator, &demand->choices[i], &available);
 
 			least = MIN(least, wanted);
@@ -204,7 +201,7 @@ bool allocate_pod(struct allocator *allocator, uint64_t choices)
 	if (!satisfy_from(allocator, 0)) {
 		if (exceeds_a_claim(allocator))
 			allocator->fault = "On some node a claim would have more than 32 devices, where the "
-			                   "scheduler gives up.";
+					   "scheduler gives up.";
 		return false;
 	}
 	/* Admin access leaves everything to the next pod. */

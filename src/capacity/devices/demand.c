@@ -91,11 +91,11 @@ static const char *version_doubt(const struct demand *demand, const struct choic
 {
 	const struct request *request = &demand->requests[choice->request];
 
-	BIT_EACH(i, choice->constraints)
-	if (demand->constraints[i].distinct &&
-	    demand->version <
-	            (choice->count > 1 || choice->all ? SINCE_DISTINCT_DEVICES : SINCE_DISTINCT_REQUESTS))
-		return "Schedulers before Kubernetes 1.37 do not always keep to distinctAttribute.";
+	BIT_EACH (i, choice->constraints)
+		if (demand->constraints[i].distinct &&
+		    demand->version < (choice->count > 1 || choice->all ? SINCE_DISTINCT_DEVICES
+		                                                        : SINCE_DISTINCT_REQUESTS))
+			return "Schedulers before Kubernetes 1.37 do not always keep to distinctAttribute.";
 	if (choice->all && choice != &demand->choices[request->first_choice] &&
 	    demand->version < SINCE_ALL_IN_LIST)
 		return "Schedulers before Kubernetes 1.36 go wrong on allocationMode: All in firstAvailable.";

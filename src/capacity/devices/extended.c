@@ -10,8 +10,7 @@ const struct stored *class_backing(const struct cluster *cluster, const char *re
 
 	if (str_skip(&name, IMPLICIT_PREFIX))
 		return store_find(cluster, KIND_DEVICE_CLASS, "", name.at);
-	STORE_EACH(object, cluster, KIND_DEVICE_CLASS)
-	{
+	STORE_EACH (object, cluster, KIND_DEVICE_CLASS) {
 		const struct device_class *class = object->record, *rival = best ? best->record : NULL;
 
 		if (name.len && str_is(name, class->resource) &&
@@ -60,9 +59,9 @@ static bool any_class_names_resource(const struct cluster *cluster)
 {
 	const struct stored *object;
 
-	STORE_EACH(object, cluster, KIND_DEVICE_CLASS)
-	if (*((const struct device_class *)object->record)->resource)
-		return true;
+	STORE_EACH (object, cluster, KIND_DEVICE_CLASS)
+		if (*((const struct device_class *)object->record)->resource)
+			return true;
 	return false;
 }
 

@@ -293,8 +293,7 @@ static void apply_claims(struct taking *taking)
 	struct inventory *inventory = taking->inventory;
 	const struct stored *object;
 
-	STORE_EACH(object, inventory->cluster, KIND_RESOURCE_CLAIM)
-	{
+	STORE_EACH (object, inventory->cluster, KIND_RESOURCE_CLAIM) {
 		const struct claim *claim = object->record;
 
 		inventory->allocated_claims += claim->reach && !claim->reserved;
@@ -344,8 +343,7 @@ void inventory_take(struct arena *arena, const struct cluster *cluster, int vers
 	const struct stored *object;
 	size_t count = 0, devices = 0;
 
-	STORE_EACH(object, cluster, KIND_RESOURCE_SLICE)
-	{
+	STORE_EACH (object, cluster, KIND_RESOURCE_SLICE) {
 		slices[count] = object->record;
 		devices += slices[count++]->device_count;
 	}

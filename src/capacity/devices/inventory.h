@@ -20,6 +20,7 @@ struct item {
 	bool taken; /* as a whole */
 	int32_t shares;
 	const char *doubt; /* why the scheduler may treat it otherwise, or NULL */
+	bool spoils;       /* that may stop replicas on other nodes too */
 
 	/* Masks of a demand's choices. */
 	uint64_t in_class, selected;

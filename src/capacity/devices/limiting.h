@@ -8,9 +8,11 @@ struct limiting {
 	struct query *query;
 	struct demand demand;
 	struct inventory inventory;
-	const int32_t *before; /* the query's `fitting` before devices: the scheduler looks at these nodes */
-	int32_t *room;         /* the same after them, also in a survey */
-	size_t split_limits;   /* how many supplies run out in some of several areas */
+	const int32_t *before;  /* the query's `fitting` before devices: the scheduler looks at these nodes */
+	int32_t *room;          /* the same after them, also in a survey */
+	int32_t *sure;          /* for each slot, the replicas that no doubt about that node alone can stop */
+	const char *node_doubt; /* the first of those doubts */
+	size_t split_limits;    /* how many supplies run out in some of several areas */
 };
 
 /* What some requests draw on. */

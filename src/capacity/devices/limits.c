@@ -37,6 +37,12 @@ static void add_need(struct limiting *limiting, struct need need)
 		limiting->room[slot] = (int32_t)MIN(limiting->room[slot], need.free[slot] / need.amount);
 }
 
+static void doubt_node(struct limiting *limiting, size_t slot, int32_t sure, const char *sentence)
+{
+	limiting->sure[slot] = MIN(limiting->sure[slot], sure);
+	limiting->node_doubt = limiting->node_doubt ?: sentence;
+}
+
 static uint64_t mix(uint64_t hash, uint64_t value)
 {
 	hash = (hash + value + 1) * UINT64_C(0x9e3779b97f4a7c15);
@@ -130,9 +136,9 @@ static const struct supply *deciding_set(const struct limiting *limiting, const 
 {
 	const struct inventory *inventory = &limiting->inventory;
 
-	BIT_EACH(i, part->choices)
-	if (limiting->demand.choices[i].constraints)
-		return NULL;
+	BIT_EACH (i, part->choices)
+		if (limiting->demand.choices[i].constraints)
+			return NULL;
 	for (size_t i = 0; inventory->stock_count && i < inventory->item_count; i++)
 		if (inventory->items[i].bears_on & part->choices && inventory->items[i].device->draw_count)
 			return NULL;
@@ -149,8 +155,7 @@ static const char *part_name(const struct limiting *limiting, const struct part 
 	const struct demand *demand = &limiting->demand;
 	uint64_t hash = 0;
 
-	BIT_EACH(i, part->choices)
-	{
+	BIT_EACH (i, part->choices) {
 		const struct choice *choice = &demand->choices[i];
 		const struct request *request = &demand->requests[choice->request];
 
@@ -160,9 +165,9 @@ static const char *part_name(const struct limiting *limiting, const struct part 
 		for (size_t j = 0; j < choice->capacity.count; j++)
 			hash = mix(mix(hash, str_hash(str_of(choice->capacity.items[j].name))),
 			           (uint64_t)(choice->capacity.items[j].nano / 1000));
-		BIT_EACH(j, choice->constraints)
-		hash = mix(hash, str_hash(str_of(demand->constraints[j].attribute)) + 2 * j +
-		                         demand->constraints[j].distinct);
+		BIT_EACH (j, choice->constraints)
+			hash = mix(hash, str_hash(str_of(demand->constraints[j].attribute)) + 2 * j +
+			                         demand->constraints[j].distinct);
 		for (size_t j = 0; j < limiting->inventory.item_count; j++)
 			hash = limiting->inventory.items[j].usable & BIT(i) ? mix(hash, j) : hash;
 	}
@@ -185,18 +190,20 @@ static void limit_by_allocating(struct limiting *limiting, struct limits *limits
 
 	bool spans = supply_spans_nodes(limiting, &supply);
 	for (size_t slot = 0; slot < query->slots; slot++) {
-		free[slot] = rooms[slot].most;
-		if (!limiting->before[slot])
-			continue;
-		if (rooms[slot].doubt)
-			doubt(limiting, rooms[slot].doubt);
-		else if (!demand->lacks_some &&
-		         rooms[slot].least < MIN(rooms[slot].most, spans ? INT32_MAX : limiting->room[slot]))
-			doubt(limiting, "The count depends on the order in which the scheduler tries a "
-			                "node's ResourceSlices.");
+		struct node_room room = rooms[slot];
+
+		free[slot] = room.most;
+		if (!room.doubt && !demand->lacks_some &&
+		    room.least < MIN(room.most, spans ? INT32_MAX : limiting->room[slot]))
+			room.doubt = "The count depends on the order in which the scheduler tries a node's "
+			             "ResourceSlices.";
+		if (room.doubt && limiting->before[slot] && (room.spoils || spans))
+			doubt(limiting, room.doubt);
+		else if (room.doubt && limiting->before[slot])
+			doubt_node(limiting, slot, room.least, room.doubt);
 	}
-	BIT_EACH(i, part->choices)
-	shares |= is_shared(demand, &demand->requests[demand->choices[i].request]);
+	BIT_EACH (i, part->choices)
+		shares |= is_shared(demand, &demand->requests[demand->choices[i].request]);
 	supply.need.name = shares ? private_name(query) : part_name(limiting, part);
 	add_need(limiting, supply.need);
 	*ARENA_PUSH(&query->arena, limits->decisive, limits->decisive_count) = supply;
@@ -216,9 +223,16 @@ static void collect_doubts(struct limiting *limiting)
 		wants_all |= limiting->demand.choices[i].all;
 	}
 	for (const struct item *item = inventory->items; item < inventory->items + inventory->item_count;
-	     item++)
-		if (item->doubt && item->bears_on && visited[item->reach])
+	     item++) {
+		const struct reach *reach = &inventory->reaches[item->reach];
+
+		if (!item->doubt || !item->bears_on || !visited[item->reach])
+			continue;
+		if (item->spoils || reach->node_count > 1)
 			doubt(limiting, item->doubt);
+		else
+			doubt_node(limiting, reach->nodes[0], 0, item->doubt);
+	}
 	for (size_t i = 0; i < inventory->flaw_count; i++)
 		if (visited[inventory->flaws[i].reach] && (wants_all || !inventory->flaws[i].only_for_all))
 			doubt(limiting, inventory->flaws[i].doubt);
@@ -273,6 +287,20 @@ static void limit_by_requests(struct limiting *limiting)
 			limit_areas(limiting, &limits.decisive[i]);
 }
 
+/* The other nodes' replicas are sure, unless something ties the nodes together. */
+static int64_t count_sure(const struct limiting *limiting)
+{
+	const struct query *query = limiting->query;
+	int64_t sure = 0;
+
+	if (query->rule_count || query->gathers || query->gathering_count || query->shared_need_count ||
+	    query->uncounted.count)
+		return 0;
+	for (size_t slot = 0; slot < query->slots; slot++)
+		sure += MIN(limiting->room[slot], limiting->sure[slot]);
+	return sure;
+}
+
 /* An upper bound of none is exact. */
 static void report_doubts(struct limiting *limiting)
 {
@@ -283,6 +311,8 @@ static void report_doubts(struct limiting *limiting)
 		has_room |= limiting->room[slot] > 0;
 	if (!has_room && !limiting->demand.uncountable)
 		return;
+	if (limiting->node_doubt)
+		query_leave_out_beyond(query, count_sure(limiting), UNCOUNTED_CLAIMS, limiting->node_doubt);
 	for (size_t i = 0; i < limiting->demand.doubts.count; i++)
 		query_leave_out(query, UNCOUNTED_CLAIMS, limiting->demand.doubts.items[i]);
 	for (enum cluster_kind kind = KIND_RESOURCE_CLAIM; kind <= KIND_DEVICE_TAINT_RULE; kind++)
@@ -304,6 +334,7 @@ void limit_by_devices(struct query *query)
 		return;
 	limiting.before = copy_fitting(query);
 	limiting.room = copy_fitting(query);
+	limiting.sure = copy_fitting(query);
 	if (limiting.demand.refusal) {
 		limiting_narrow(&limiting, ARENA_NEW(&query->arena, uint8_t, query->slots),
 		                (struct fit_limit){ FIT_DEVICE, NULL, limiting.demand.refusal });

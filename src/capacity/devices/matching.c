@@ -67,8 +67,7 @@ static void gather_rules(struct matching *matching, const struct slice *slice)
 	const struct stored *object;
 
 	matching->rules.len = 0;
-	STORE_EACH(object, matching->inventory->cluster, KIND_DEVICE_TAINT_RULE)
-	{
+	STORE_EACH (object, matching->inventory->cluster, KIND_DEVICE_TAINT_RULE) {
 		const struct taint_rule *rule = object->record;
 
 		if (device_taint_blocks(&rule->taint) && names(rule->driver, slice->driver) &&
@@ -81,7 +80,7 @@ static bool rule_applies(struct matching *matching, const struct taint_rule *rul
 {
 	if (!rule->has_selector && matching->demand->version < SINCE_RULES_NEED_SELECTOR)
 		item->doubt = "A DeviceTaintRule without a selector taints every device before Kubernetes "
-		              "1.37, and none since.";
+			      "1.37, and none since.";
 	if (!rule->has_selector || !names(rule->device, item->device->name))
 		return false;
 
@@ -105,9 +104,9 @@ static bool rule_applies(struct matching *matching, const struct taint_rule *rul
 
 static void apply_taint(const struct demand *demand, const struct taint *taint, struct item *item)
 {
-	BIT_EACH(i, item->usable)
-	if (!taint_tolerated(taint, &demand->choices[i].tolerations))
-		item->usable &= ~BIT(i);
+	BIT_EACH (i, item->usable)
+		if (!taint_tolerated(taint, &demand->choices[i].tolerations))
+			item->usable &= ~BIT(i);
 }
 
 static uint32_t attribute_value(struct matching *matching, struct item *item, const char *name)
@@ -165,8 +164,7 @@ static const char *version_doubt(const struct matching *matching, const struct i
 		       "constrained or shared.";
 	if (!device->traits.shareable)
 		return NULL;
-	BIT_EACH(i, item->selected)
-	{
+	BIT_EACH (i, item->selected) {
 		if (demand->choices[i].count > 1 && demand->version < SINCE_FIXED_ORDER)
 			return "Schedulers before Kubernetes 1.36 may give one request several shares of one "
 			       "device.";
@@ -186,8 +184,8 @@ static bool match_item(struct matching *matching, struct item *item)
 	struct selection selection = select_device(&matching->cache, device);
 	uint64_t noticed = item->taken ? matching->sees_taken : UINT64_MAX, too_small = 0;
 
-	BIT_EACH(i, device->traits.shareable ? selection.selected : matching->sized)
-	too_small |= is_large_enough(&demand->choices[i], device) ? 0 : BIT(i);
+	BIT_EACH (i, device->traits.shareable ? selection.selected : matching->sized)
+		too_small |= is_large_enough(&demand->choices[i], device) ? 0 : BIT(i);
 	item->in_class = selection.in_class;
 	item->usable = item->selected = selection.selected & ~too_small;
 	item->bears_on = item->reach ? (item->selected | selection.doubted) & noticed : 0;
@@ -201,6 +199,7 @@ static bool match_item(struct matching *matching, struct item *item)
 			apply_taint(demand, &(*rule)->taint, item);
 	if (item->selected & matching->constrained)
 		number_attributes(matching, item);
+	item->spoils = device->uncounted_field || selection.doubted & noticed;
 	if (device->uncounted_field)
 		item->doubt = arena_printf(matching->inventory->arena,
 		                           "The field %s of devices of %s is not counted.",

@@ -69,8 +69,7 @@ static int32_t rough_room(const struct counting *counting)
 	     request < demand->requests + demand->request_count; request++) {
 		int64_t replicas = 0;
 
-		BIT_EACH(i, choices_of(request) & counting->choices)
-		{
+		BIT_EACH (i, choices_of(request) & counting->choices) {
 			const struct choice *choice = &demand->choices[i];
 			bool takes_a_whole = false;
 			int64_t turns = 0;
@@ -185,8 +184,7 @@ static bool order_matters(const struct counting *counting)
 	if (demand->version >= SINCE_FIXED_ORDER)
 		return false;
 	VEC_EACH (item, &counting->items) {
-		BIT_EACH(i, (*item)->usable & counting->choices)
-		{
+		BIT_EACH (i, (*item)->usable & counting->choices) {
 			torn |= slices[i] && slices[i] != (*item)->slice && !demand->choices[i].all ? BIT(i)
 			                                                                            : 0;
 			slices[i] = (*item)->slice;
@@ -197,8 +195,8 @@ static bool order_matters(const struct counting *counting)
 	bool single = torn && !slices_share_counters(counting) &&
 	              counting->choices ==
 	                      choices_of(&demand->requests[demand->choices[__builtin_ctzll(torn)].request]);
-	BIT_EACH(i, counting->choices)
-	single &= demand->choices[i].count == 1 && !demand->choices[i].all;
+	BIT_EACH (i, counting->choices)
+		single &= demand->choices[i].count == 1 && !demand->choices[i].all;
 	return torn && !single;
 }
 
@@ -239,6 +237,7 @@ static struct node_room search(struct counting *counting)
 			"There are too many ways to pick a node's devices to try them all."
 		};
 	room.doubt = allocator->fault;
+	room.spoils = allocator->fault;
 	return room;
 }
 
@@ -259,9 +258,9 @@ static void describe_item(struct counting *counting, size_t index, uint32_t *mar
 
 	buf_add(key, facts, sizeof(facts));
 	add_state(key, inventory, item);
-	BIT_EACH(i, device->traits.shareable ? facts[1] : 0)
-	for (size_t j = 0; j < device->capacity_count; j++)
-		ADD(key, share_of(&demand->choices[i], &device->capacities[j]));
+	BIT_EACH (i, device->traits.shareable ? facts[1] : 0)
+		for (size_t j = 0; j < device->capacity_count; j++)
+			ADD(key, share_of(&demand->choices[i], &device->capacities[j]));
 	for (size_t i = 0; item->values && i < demand->constraint_count; i++) {
 		size_t first = 0;
 
@@ -298,9 +297,9 @@ static const char *doubt_at(const struct counting *counting, size_t slot)
 {
 	const struct node_reaches *own = &counting->part->by_node[slot];
 
-	BIT_EACH(i, counting->choices)
-	if (counting->allocator.demand->choices[i].doubt)
-		return counting->allocator.demand->choices[i].doubt;
+	BIT_EACH (i, counting->choices)
+		if (counting->allocator.demand->choices[i].doubt)
+			return counting->allocator.demand->choices[i].doubt;
 	VEC_EACH (item, &counting->items)
 		if ((*item)->doubt)
 			return (*item)->doubt;
@@ -362,8 +361,9 @@ struct node_room *rooms_for(struct inventory *inventory, const struct demand *de
 		                     .stock_marks =
 		                             ARENA_NEW(inventory->arena, uint32_t, inventory->stock_count) };
 
-	BIT_EACH(i, part->choices)
-	counting.once |= is_shared(demand, &demand->requests[demand->choices[i].request]) ? BIT(i) : 0;
+	BIT_EACH (i, part->choices)
+		counting.once |=
+			is_shared(demand, &demand->requests[demand->choices[i].request]) ? BIT(i) : 0;
 	for (size_t slot = 1; slot < inventory->slots && !cancelled(); slot++)
 		rooms[slot] = room_at(&counting, slot);
 	allocator_free(&counting.allocator);

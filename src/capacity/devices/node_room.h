@@ -8,6 +8,7 @@
 struct node_room {
 	int32_t least, most; /* over every order in which the scheduler may try the devices */
 	const char *doubt;   /* why even `least` may be too many, or NULL */
+	bool spoils;         /* that may stop replicas on other nodes too */
 };
 
 /* One for each slot. Where some claims may be `unseen`, only a rough bound is given. */

@@ -63,8 +63,7 @@ void devices_clone_node(struct cluster *cluster, const char *like, const char *n
 	VEC(const struct slice *) own = { 0 };
 	const struct stored *object;
 
-	STORE_EACH(object, cluster, KIND_RESOURCE_SLICE)
-	{
+	STORE_EACH (object, cluster, KIND_RESOURCE_SLICE) {
 		const struct slice *slice = object->record;
 
 		if (slice->reach && strcmp(slice->reach, like) == 0)

@@ -7,10 +7,10 @@ static void tie(uint64_t *ties, uint64_t choices)
 
 	if (!choices || (ties[__builtin_ctzll(choices)] & choices) == choices)
 		return;
-	BIT_EACH(i, choices)
-	part |= ties[i];
-	BIT_EACH(i, part)
-	ties[i] = part;
+	BIT_EACH (i, choices)
+		part |= ties[i];
+	BIT_EACH (i, part)
+		ties[i] = part;
 }
 
 static void tie_by_spec(uint64_t *ties, const struct demand *demand)
@@ -25,8 +25,8 @@ static void tie_by_spec(uint64_t *ties, const struct demand *demand)
 		ties[i] = choices_of(request);
 		by_claim[request->claim] |= BIT(i);
 		most[request->claim] += choice->all ? CLAIM_DEVICES_MAX : choice->count;
-		BIT_EACH(constraint, choice->constraints)
-		by_constraint[constraint] |= BIT(i);
+		BIT_EACH (constraint, choice->constraints)
+			by_constraint[constraint] |= BIT(i);
 	}
 	for (size_t i = 0; i < demand->constraint_count; i++)
 		tie(ties, by_constraint[i]);
@@ -106,8 +106,8 @@ uint64_t part_choices(const struct part *part, const struct demand *demand, size
 {
 	uint64_t choices = part->choices;
 
-	BIT_EACH(i, part->choices)
-	if (is_served_by_plugin(&demand->requests[demand->choices[i].request], slot))
-		choices &= ~BIT(i);
+	BIT_EACH (i, part->choices)
+		if (is_served_by_plugin(&demand->requests[demand->choices[i].request], slot))
+			choices &= ~BIT(i);
 	return choices;
 }

@@ -15,9 +15,8 @@ struct reservation {
 	uint32_t first_slot; /* of the replica that allocated the shared claims */
 };
 
-static void add_grant(struct stored *object, struct claim *claim, const struct grant *grant)
+static void add_grant(struct arena *arena, struct claim *claim, const struct grant *grant)
 {
-	struct arena *arena = &object->arena;
 	struct grant *copy = ARENA_PUSH(arena, claim->grants, claim->grant_count);
 
 	*copy = (struct grant){ arena_strdup(arena, grant->id), grant->is_share };
@@ -27,31 +26,33 @@ static void add_grant(struct stored *object, struct claim *claim, const struct g
 			                  grant->consumed.items[i].nano };
 }
 
-static const char *copy_text(struct stored *object, const char *text)
+static const char *copy_text(struct arena *arena, const char *text)
 {
-	return text ? arena_strdup(&object->arena, text) : NULL;
+	return text ? arena_strdup(arena, text) : NULL;
 }
 
-/* Stores a copy of `claim`, which may point into the record that it replaces. */
-static void put_claim(struct cluster *cluster, const char *namespace, const char *name, struct claim claim)
+static struct claim *copy_claim(struct arena *arena, const struct claim *claim)
 {
-	struct stored made = { 0 };
-	struct claim *copy = ARENA_NEW(&made.arena, struct claim, 1);
+	struct claim *copy = ARENA_NEW(arena, struct claim, 1);
 
 	*copy = (struct claim){
-		copy_text(&made, claim.spec), copy_text(&made, claim.reach),
-		.consumers = claim.consumers, .uncounted_field = copy_text(&made, claim.uncounted_field),
-		.deleting = claim.deleting,   .reserved = claim.reserved
+		copy_text(arena, claim->spec), copy_text(arena, claim->reach),
+		.consumers = claim->consumers, .uncounted_field = copy_text(arena, claim->uncounted_field),
+		.deleting = claim->deleting,   .reserved = claim->reserved
 	};
-	for (size_t i = 0; i < claim.grant_count; i++)
-		add_grant(&made, copy, &claim.grants[i]);
+	for (size_t i = 0; i < claim->grant_count; i++)
+		add_grant(arena, copy, &claim->grants[i]);
+	return copy;
+}
 
+/* `claim` may point into the record that it replaces. */
+static void put_claim(struct cluster *cluster, const char *namespace, const char *name, struct claim claim)
+{
+	AUTO_ARENA struct arena scratch = { 0 };
+	const struct claim *kept = copy_claim(&scratch, &claim);
 	struct stored *object = store_put(cluster, KIND_RESOURCE_CLAIM, namespace, name);
-	object->namespace = copy_text(&made, object->namespace);
-	object->name = copy_text(&made, object->name);
-	arena_free(&object->arena);
-	object->arena = made.arena;
-	object->record = copy;
+
+	object->record = copy_claim(&object->arena, kept);
 }
 
 static void grant_pick(struct arena *arena, struct claim *claim, const struct pick *pick)
@@ -103,8 +104,8 @@ static bool allocate_part(struct reservation *reservation, struct allocator *all
 	uint64_t once = 0;
 	bool all_served = true;
 
-	BIT_EACH(i, part->choices)
-	once |= is_shared(demand, &demand->requests[demand->choices[i].request]) ? BIT(i) : 0;
+	BIT_EACH (i, part->choices)
+		once |= is_shared(demand, &demand->requests[demand->choices[i].request]) ? BIT(i) : 0;
 	for (size_t slot = 0; slot < reservation->inventory.slots && !cancelled(); slot++) {
 		uint64_t choices = counts[slot] ? part_choices(part, demand, slot) : 0;
 		bool served = true;

@@ -100,8 +100,9 @@ static struct str key_of(struct selector_cache *cache, const struct device *devi
 {
 	buf_clear(&cache->key);
 	buf_add(&cache->key, (uint64_t[]){ cache->shape, read }, 2 * sizeof(uint64_t));
-	BIT_EACH(i, read)
-	buf_add(&cache->key, device->traits.entries[i].text, strlen(device->traits.entries[i].text) + 1);
+	BIT_EACH (i, read)
+		buf_add(&cache->key, device->traits.entries[i].text,
+		        strlen(device->traits.entries[i].text) + 1);
 	return buf_str(&cache->key);
 }
 
