@@ -75,10 +75,12 @@ class Volumes(Scenario):
             labels |= {key: zone for key in (ZONE, BETA_ZONE, EBS_ZONE) if self.chance(0.6)}
             drivers = [{"name": driver, "nodeID": name, "topologyKeys": keys,
                         **({"allocatable": {"count": self.pick(0, 1, 2, 3, 4, 6)}} if self.chance(0.7) else {})}
-                       for driver, keys in ((self.driver, [self.key(self.topology)] if self.topology else []), (EBS, []))]
+                       for driver,
+                       keys in ((self.driver, [self.key(self.topology)] if self.topology else []), (EBS, []))]
             migrated = {"storage.alpha.kubernetes.io/migrated-plugins": "kubernetes.io/aws-ebs"}
             if self.chance(0.95):
-                self.objects.append(api_object(STORAGE, "CSINode", name, {"annotations": migrated if self.chance(0.7) else {}},
+                self.objects.append(api_object(STORAGE, "CSINode", name,
+                                               {"annotations": migrated if self.chance(0.7) else {}},
                                                spec={"drivers": drivers}))
 
     def add_classes(self):
@@ -102,7 +104,8 @@ class Volumes(Scenario):
             class_name = self.made if self.chance(0.06) else self.local
             source = self.csi(f"free{index}") if class_name == self.made else {"hostPath": {"path": "/data"}}
             self.objects.append(self.volume(
-                f"free{index}", source | where, class_name, self.pick(2, 4, 4, 8), labels={"tier": self.pick("a", "a", "b")},
+                f"free{index}", source | where, class_name, self.pick(2, 4, 4, 8),
+                labels={"tier": self.pick("a", "a", "b")},
                 modes=self.pick([RWO], [RWO, RWX], [RWO, RWX], [RWOP]), phase=self.pick(*["Available"] * 9, "Failed")))
 
     def values(self, key):
@@ -112,8 +115,10 @@ class Volumes(Scenario):
         return {"csi": {"driver": self.driver, "volumeHandle": handle}}
 
     def volume(self, name, spec, class_name, gib, modes, phase=None, labels=None):
-        return api_object("v1", "PersistentVolume", f"{self.name}-{name}", {"labels": labels or {}}, status=phase and {"phase": phase},
-                          spec={"storageClassName": class_name, "capacity": {"storage": f"{gib}Gi"}, "accessModes": modes, **spec})
+        return api_object("v1", "PersistentVolume", f"{self.name}-{name}", {"labels": labels or {}}, status=phase
+                          and {"phase": phase},
+                          spec={"storageClassName": class_name, "capacity": {"storage": f"{gib}Gi"},
+                                "accessModes": modes, **spec})
 
     def claim(self, name, spec, phase=None, **metadata):
         return api_object("v1", "PersistentVolumeClaim", name, {"namespace": self.namespace, **metadata}, spec=spec,
@@ -127,9 +132,10 @@ class Volumes(Scenario):
                                     annotations=COMPLETED)]
 
     def add_user(self, name, source, node=None):
-        self.pods.append({"status": {}, "terminating": False, "pod": api_object("v1", "Pod", name, {"namespace": self.namespace}, spec={
+        pod = api_object("v1", "Pod", name, {"namespace": self.namespace}, spec={
             "nodeName": node or self.pick(*self.nodes)["metadata"]["name"], "volumes": [{"name": "v", **source}],
-            "containers": [{"name": "main", "image": "example.invalid/app"}]})})
+            "containers": [{"name": "main", "image": "example.invalid/app"}]})
+        self.pods.append({"pod": pod, "status": {}, "terminating": False})
 
     def add_holders(self, name):
         """Pods and VolumeAttachments, which often share a node."""
@@ -157,7 +163,7 @@ class Volumes(Scenario):
         labels = {self.pick(ZONE, BETA_ZONE): "__".join(self.some("xyz", 2))} if self.chance(0.4) else {}
         if self.chance(0.25):
             spec = {"awsElasticBlockStore": {"volumeID": "vol-1"}} | self.pick({}, affinity(**{ZONE: ["x", "y"]}),
-                                                                             affinity(**{BETA_ZONE: ["x", "z"]}))
+                                                                               affinity(**{BETA_ZONE: ["x", "z"]}))
         else:
             spec = self.csi("shared") | (self.somewhere() if self.chance(0.6) else {})
         self.add_bound("shared", spec, self.pick(RWO, RWO, RWX, RWOP), labels)
@@ -166,7 +172,8 @@ class Volumes(Scenario):
 
     def new_spec(self, *modes):
         class_name = self.pick(self.made, self.made, self.made, self.local, self.local, self.at_once)
-        selector = {"selector": {"matchLabels": {"tier": "a"}}} if class_name == self.local and self.chance(0.25) else {}
+        selects = class_name == self.local and self.chance(0.25)
+        selector = {"selector": {"matchLabels": {"tier": "a"}}} if selects else {}
         self.one_by_one |= class_name == self.made and bool(self.reports_capacity)
         return claim_spec(class_name, self.pick(1, 2, 4), self.pick(*modes), **selector)
 
@@ -212,7 +219,8 @@ class Volumes(Scenario):
     def broken_claim(self):
         fault = self.fault = self.pick("absent", "lost", "terminating", "immediate")
         if fault == "lost":
-            self.objects.append(self.claim("broken", claim_spec(self.made, 1, volumeName="gone"), "Lost", annotations=COMPLETED))
+            self.objects.append(self.claim("broken", claim_spec(self.made, 1, volumeName="gone"), "Lost",
+                                           annotations=COMPLETED))
         elif fault == "terminating":
             self.add_bound("broken", self.csi("broken"))
             self.terminating.append(self.objects[-1])
@@ -230,7 +238,8 @@ class Volumes(Scenario):
     def catch_up(cls, api, name):
         """The scheduler asks for a volume for this pod only once it has seen the last object of each kind."""
         name += "-volumes"
-        fixed, made = (api_object("v1", "PersistentVolumeClaim", f"{name}-{part}", {"namespace": "default"}, spec=claim_spec(name, gib))
+        fixed, made = (api_object("v1", "PersistentVolumeClaim", f"{name}-{part}", {"namespace": "default"},
+                                  spec=claim_spec(name, gib))
                        for part, gib in (("fixed", 1), ("made", 2)))
         for obj in (
                 node_object(name, {}), api_object(STORAGE, "CSIDriver", name, spec={"storageCapacity": True}),
@@ -238,7 +247,8 @@ class Volumes(Scenario):
                 api_object(STORAGE, "CSIStorageCapacity", name, {"namespace": "default"}, storageClassName=name,
                            nodeTopology={}, capacity="2Gi"),
                 api_object("v1", "PersistentVolume", name, status={"phase": "Available"}, spec={
-                    "storageClassName": name, "capacity": {"storage": "1Gi"}, "accessModes": [RWO], "hostPath": {"path": "/data"}}),
+                    "storageClassName": name, "capacity": {"storage": "1Gi"}, "accessModes": [RWO],
+                    "hostPath": {"path": "/data"}}),
                 api_object("v1", "Pod", name, {"namespace": "default"}, spec={
                     "containers": [{"name": "main", "image": "example.invalid/app"}],
                     "nodeSelector": {"kubernetes.io/hostname": name},
@@ -260,7 +270,8 @@ class Volumes(Scenario):
         claims = [] if index else list(self.new_claims)
         for template in self.templates:
             name = f"{template['metadata']['name']}-{self.name}-{ordinal}"
-            pod["spec"]["volumes"].append({"name": template["metadata"]["name"], "persistentVolumeClaim": {"claimName": name}})
+            pod["spec"]["volumes"].append({"name": template["metadata"]["name"],
+                                           "persistentVolumeClaim": {"claimName": name}})
             claims += [self.claim(name, template["spec"])] * (name not in self.existing)
         return claims + [pod]
 
@@ -285,10 +296,12 @@ class Volumes(Scenario):
         def on_claim(_, claim):
             name, spec = claim["metadata"]["name"], claim["spec"]
             node = claim["metadata"].get("annotations", {}).get(SELECTED_NODE)
-            if spec.get("volumeName") or name in self.provisioned or not (node or spec["storageClassName"] == self.at_once):
+            if spec.get("volumeName") or name in self.provisioned or not (node
+                                                                          or spec["storageClassName"] == self.at_once):
                 return
             self.provisioned.add(name)
-            labels = next((each for each in self.nodes if each["metadata"]["name"] == node), self.pick(*self.nodes))["metadata"]["labels"]
+            labels = next((each for each in self.nodes if each["metadata"]["name"] == node),
+                          self.pick(*self.nodes))["metadata"]["labels"]
             where = {self.key(self.topology): labels[self.key(self.topology)]} if self.topology else {}
             gib = gib_of(spec["resources"]["requests"]["storage"])
             if node and self.reports_capacity and not self.take_capacity(api, where, gib):
@@ -296,7 +309,8 @@ class Volumes(Scenario):
                 api.call("PATCH", api.path(claim), {"metadata": {"annotations": {SELECTED_NODE: None}}})
                 return
             reference = {"claimRef": {"namespace": self.namespace, "name": name, "uid": claim["metadata"]["uid"]}}
-            api.create(self.volume(f"made-{name}", self.csi(name) | reference | affinity(**{key: [value] for key, value in where.items()}),
+            api.create(self.volume(f"made-{name}", self.csi(name) | reference
+                                   | affinity(**{key: [value] for key, value in where.items()}),
                                    spec["storageClassName"], gib, spec["accessModes"]))
 
         def on_volume(event, volume):
@@ -304,7 +318,8 @@ class Volumes(Scenario):
             if event != "DELETED" and reference.get("namespace") == self.namespace and reference.get("uid"):
                 complete(reference["name"], volume["metadata"]["name"])
 
-        return {f"/api/v1/namespaces/{self.namespace}/persistentvolumeclaims": on_claim, "/api/v1/persistentvolumes": on_volume}
+        return {f"/api/v1/namespaces/{self.namespace}/persistentvolumeclaims": on_claim,
+                "/api/v1/persistentvolumes": on_volume}
 
     def take_capacity(self, api, where, gib):
         capacity = next(each for each in self.capacities if each["nodeTopology"]["matchLabels"] == where)
@@ -314,11 +329,12 @@ class Volumes(Scenario):
         capacity["capacity"] = f"{left}Gi"
         if "maximumVolumeSize" in capacity:
             capacity["maximumVolumeSize"] = f"{min(left, gib_of(capacity['maximumVolumeSize']))}Gi"
-        api.call("PATCH", api.path(capacity), {key: capacity[key] for key in ("capacity", "maximumVolumeSize") if key in capacity})
+        api.call("PATCH", api.path(capacity),
+                 {key: capacity[key] for key in ("capacity", "maximumVolumeSize") if key in capacity})
         return True
 
     def disagreement(self, answer, truth):
-        if answer.get("certainReplicas", 0) > truth.bound:
+        if answer["certainReplicas"] > truth.bound:
             return "the replicas that are certain"
         return super().disagreement(answer, truth)
 

@@ -24,11 +24,12 @@
 /* Flavor a has room for 10 pods of one CPU, and flavor b for 20 on a tainted node. */
 #define BASE                                                                                                 \
 	NODE("n1", "pool: a, rack: r1", 6)                                                                   \
-	NODE("n2", "pool: a, rack: r2", 4) NODE_WITH("n3", "pool: b, rack: r3", "cpu: 20, pods: 110",        \
-	                                             "taints: [{key: spot, effect: NoSchedule}]")            \
-		FLAVOR("a", "nodeLabels: {pool: a}")                                                         \
-			FLAVOR("b", "nodeLabels: {pool: b}, tolerations: [{key: spot, operator: Exists}]")   \
-				LOCAL("q", "clusterQueue: team")
+	NODE("n2", "pool: a, rack: r2", 4)                                                                   \
+	NODE_WITH("n3", "pool: b, rack: r3", "cpu: 20, pods: 110",                                           \
+	          "taints: [{key: spot, effect: NoSchedule}]")                                               \
+	FLAVOR("a", "nodeLabels: {pool: a}")                                                                 \
+	FLAVOR("b", "nodeLabels: {pool: b}, tolerations: [{key: spot, operator: Exists}]")                   \
+	LOCAL("q", "clusterQueue: team")
 
 #define IN(queue) "labels: {kueue.x-k8s.io/queue-name: " queue "}, "
 #define JOB_WITH(metadata, pods, template)                                                                   \
@@ -106,6 +107,8 @@ static void a_job_finds_its_queue(void **state)
 	assert_verdict(TEAM(ONLY_A, "", ""), JOB_WITH("", 2, PLAIN), "none = 10");
 	assert_verdict(TEAM(ONLY_A, "", "") LOCAL("default", "clusterQueue: team"), JOB_WITH("", 2, PLAIN),
 	               "admitted a = 4");
+	assert_verdict(TEAM(ONLY_A, "", "") LOCAL("default", "clusterQueue: team, stopPolicy: Hold"),
+	               JOB_WITH("", 2, PLAIN), "none = 10");
 	assert_verdict(TEAM(ONLY_A, "", ""), JOB_WITH(IN("typo"), 2, PLAIN), "held (no-queue) = 0");
 	assert_verdict(QUEUE("other", ONLY_A, "", ""), JOB(2), "held (no-queue) = 0");
 	assert_verdict("", JOB(2), "undetermined (unreadable) = 30");

@@ -38,3 +38,24 @@ const char *job_setting(const struct job *job, const char *part, const char *key
 
 /* Gives the assigner a pod set for each role. False if it is no use to look for flavors. */
 bool find_pod_sets(struct inquiry *inquiry);
+
+/* outcome.c */
+
+/* Sets `cell`, an existing variable, to each cell of the flavor that a pick has. */
+#define PICKED_CELL_EACH(cell, group, pick)                                                                  \
+	for ((cell) = (pick)->flavor ? (pick)->flavor->cells : NULL;                                         \
+	     (cell) && (cell) < (pick)->flavor->cells + (group)->resources->count; (cell)++)
+
+/* Whether some resource has more than one flavor. */
+bool has_choice(const struct assigner *assigner);
+/* False, and the verdict says why, unless the assignment fits and is what Kueue would come to. */
+bool check_assignment(struct inquiry *inquiry, const struct assignment *assignment);
+/* The pod of a set, with its flavors. Notes them in the answer, with any doubt that they bring. */
+struct workload flavored_pod(struct inquiry *inquiry, const struct assignment *assignment, size_t index);
+/* How many pods of the only set the picked flavors have quota for. */
+int64_t pods_with_quota(const struct assigner *assigner, const struct assignment *assignment);
+
+/* one_by_one.c */
+
+/* For a job of one role. Stops after `enough` pods. */
+void admit_one_by_one(struct inquiry *inquiry, int64_t enough);

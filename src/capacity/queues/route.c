@@ -94,7 +94,9 @@ static bool find_local_queue(struct inquiry *inquiry, enum admission_unit *ret_u
 	const struct stored *object =
 		store_find(inquiry->cluster, KIND_LOCAL_QUEUE, namespace, name ?: "default");
 
-	if ((!name && !object) || strcmp(namespace, "kube-system") == 0 ||
+	*ret = object ? object->record : NULL;
+	/* While the default queue is stopped, a job that names none runs without Kueue. */
+	if ((!name && (!object || (*ret)->stopped)) || strcmp(namespace, "kube-system") == 0 ||
 	    strcmp(namespace, "kueue-system") == 0)
 		return false;
 	name = inquiry->answer->local_queue = name ?: "default";
@@ -111,7 +113,6 @@ static bool find_local_queue(struct inquiry *inquiry, enum admission_unit *ret_u
 		                     "Whether Kueue manages a %s depends on its configuration.", job->kind);
 	if (!object)
 		return missing(inquiry, KIND_LOCAL_QUEUE, name, "no-queue");
-	*ret = object->record;
 	return !(*ret)->stopped || inquiry_hold(inquiry, "inactive", "LocalQueue %s is stopped.", name);
 }
 

@@ -143,13 +143,25 @@ static bool attaches_to_one_node(const struct volume_plan *plan, const struct cl
 	       !is_exclusive(claim) && !claim->ephemeral;
 }
 
+/* The most nodes with room that the replicas may be spread over. */
+static size_t count_nodes_at_once(struct volume_plan *plan)
+{
+	size_t *in_cell = ARENA_NEW(plan->arena, size_t, plan->query->slots + 1), most = 0;
+
+	NODE_SET_EACH (slot, plan->sets.open) {
+		size_t *nodes = &in_cell[plan->cells ? plan->cells[slot] : 0];
+
+		*nodes += plan->query->fitting[slot] > 0;
+		most = MAX(most, *nodes);
+	}
+	return most;
+}
+
 void warn_of_multi_attach(struct volume_plan *plan)
 {
 	struct query *query = plan->query;
-	size_t nodes = 0;
+	const size_t nodes = count_nodes_at_once(plan);
 
-	NODE_SET_EACH (slot, plan->sets.open)
-		nodes += query->fitting[slot] > 0;
 	for (size_t i = 0; i < plan->shared_count && nodes; i++) {
 		const struct claim_use *claim = &plan->shared[i];
 

@@ -94,7 +94,8 @@ struct volume_plan {
 	struct claim_use *shared, *own; /* by all replicas, and made from a template for each */
 	size_t shared_count, own_count;
 	const struct node_set
-		*first_nodes; /* where the replica that binds the shared claims can go; or NULL */
+		*first_nodes;  /* where the replica that binds the shared claims can go; or NULL */
+	const uint32_t *cells; /* by slot: the others follow it to nodes with its number; or NULL */
 	struct supply *supplies;
 	size_t supply_count;
 	struct claim_quota *quotas;

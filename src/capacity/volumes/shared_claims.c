@@ -274,6 +274,7 @@ void limit_by_shared_claims(struct volume_plan *plan)
 		           "It is not known which nodes will reach the volume that the first replica gets "
 		           "for %s.",
 		           first.unsure->title);
+	plan->cells = first.cells;
 	if (first.cells)
 		query_gather(plan->query, (struct gathering){ first.cells, first.limit });
 }
