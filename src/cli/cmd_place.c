@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "base/timestamp.h"
+#include "capacity/query.h"
 #include "cli/clusters.h"
 #include "cli/commands.h"
 #include "cli/output.h"
@@ -125,6 +126,21 @@ static int verdict_status(const struct plan *plan)
 	return statuses[plan->verdict];
 }
 
+/* A field that Gleaner does not know is new or misspelt, and only the server can tell which. */
+static bool has_misspelt_fields(const struct plan *plan, const char *namespace, const struct options *options)
+{
+	AUTO_APPLY struct apply trial = { .force_conflicts = options->force_conflicts };
+	bool unknown = false;
+
+	for (const struct plan_item *item = plan->items; item < plan->items + plan->count; item++)
+		for (size_t i = 0; i < plan->sources->count; i++)
+			unknown |= strings_contain(&share_fit(&item->shares[i])->uncounted,
+			                           UNCOUNTED_UNKNOWN_FIELDS);
+	if (unknown)
+		apply_prepare(&trial, plan, namespace);
+	return !place_rehearse(&trial, false);
+}
+
 static int carry_out(struct apply *apply, const struct plan *plan, const char *namespace,
                      const struct options *options)
 {
@@ -132,6 +148,8 @@ static int carry_out(struct apply *apply, const struct plan *plan, const char *n
 
 	fflush(stdout);
 	if (!plan->divided || (plan->verdict != VERDICT_YES && !options->allow_undetermined)) {
+		if (plan->divided && has_misspelt_fields(plan, namespace, options))
+			return EXIT_ERROR;
 		output_note("nothing was applied%s",
 		            plan->divided ? "; --allow-undetermined applies this plan anyway" : "");
 		return verdict_status(plan);

@@ -113,13 +113,20 @@ static int await_pods(struct apply *apply, const struct step_options *options)
 	return status;
 }
 
+bool place_rehearse(struct apply *apply, bool check_pods)
+{
+	if (apply_rehearse(apply) == 0 && (!check_pods || pod_check_before(apply) == 0))
+		return true;
+	VEC_EACH (step, &apply->steps)
+		complain(step);
+	output_error("the dry run failed, so nothing was applied");
+	return false;
+}
+
 int place_take_steps(struct apply *apply, const struct step_options *options)
 {
-	if (apply_rehearse(apply) > 0 || (options->check_pods && pod_check_before(apply) > 0)) {
-		VEC_EACH (step, &apply->steps)
-			complain(step);
-		return output_error("the dry run failed, so nothing was applied");
-	}
+	if (!place_rehearse(apply, options->check_pods))
+		return EXIT_ERROR;
 	if (options->print)
 		putchar('\n');
 	defer_interrupts();

@@ -312,6 +312,7 @@ void apply_free(struct apply *apply)
 		json_decref(step->body);
 		json_decref(step->before);
 		json_decref(step->after);
+		json_decref(step->latest);
 		free(step->error);
 		free(step->unchecked);
 		free(step->arrival.cause);

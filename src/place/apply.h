@@ -47,6 +47,7 @@ struct step {
 	struct locator *locator;
 	json_t *body;
 	json_t *before, *after; /* what the dry run found in the cluster, and what stands now */
+	json_t *latest;         /* the object as it was last seen while waiting */
 	bool is_new, changes;   /* by the dry run; what is new changes too */
 	bool starts_pods;       /* it is a workload, a member of a gang, or of an unknown kind */
 	struct buf warnings;    /* of the dry run */

@@ -26,6 +26,8 @@ static struct selector selector_of(struct arena *arena, const struct step *step)
 	AUTO_JOB struct job named = { 0 };
 	struct err ignored;
 
+	if (replicas_named_by_status(step->object))
+		return replicas_selector_by_status(arena, step->latest);
 	if (step->object->name_is_prefix &&
 	    job_read(step->object->rules, step->after, step->namespace, source_cluster(step->source, NULL),
 	             &named, &ignored) == 0)
@@ -85,8 +87,8 @@ static int64_t count_pods(const struct step *step, const char *fields, struct er
 	return count;
 }
 
-/* NULL if it is gone, or may not be read. */
-static json_t *read_again(const struct step *step)
+/* Keeps `latest` up to date, as long as the object is there and may be read. */
+static void read_again(struct step *step)
 {
 	AUTO_LOCATION struct location location = { 0 };
 	AUTO_BUF struct buf path = BUF(PTRDIFF_MAX);
@@ -94,12 +96,14 @@ static json_t *read_again(const struct step *step)
 	struct err ignored;
 
 	if (locate(step->locator, step->object, step->namespace, &location, &ignored) < 0)
-		return NULL;
+		return;
 	buf_printf(&path, "%s/", location.collection);
 	kube_escape(&path, step->name);
-	request_json(step->locator->client, (struct kube_request){ .path = buf_cstr(&path) }, NULL, &live,
-	             &ignored);
-	return live;
+	if (request_json(step->locator->client, (struct kube_request){ .path = buf_cstr(&path) }, NULL, &live,
+	                 &ignored) < 0)
+		return;
+	json_decref(step->latest);
+	step->latest = live;
 }
 
 static bool is_awaited(const struct step *step)
@@ -109,15 +113,20 @@ static bool is_awaited(const struct step *step)
 	       !json_is_true(member_at(step->after, "spec.paused"));
 }
 
-/* A StatefulSet makes each pod only once the one before is ready, so only the next is waited for. */
+/* How many pods there should be by now. */
 static int64_t pods_due(const struct step *step, const json_t *live)
 {
 	const struct plan_share *share = step->share;
 
+	/* A StatefulSet makes each pod only once the one before is ready. */
 	if (is_native(step->object, "StatefulSet") &&
 	    !text_is(step->after, "spec.podManagementPolicy", "Parallel"))
 		return MIN(step->replicas,
 		           MAX(count_at(live, "status.readyReplicas", 0) + 1, (int64_t)share->bound.count));
+	/* A RayJob's submitter comes only once its cluster is ready. */
+	for (size_t i = 0; replicas_named_by_status(step->object) && i < step->holding->job->role_count; i++)
+		if (strcmp(step->holding->job->roles[i].name, "submitter") == 0)
+			return step->replicas - step->holding->job->roles[i].pod.wanted;
 	if (is_native(step->object, "Job"))
 		return replicas_outstanding(step->object, live, step->replicas);
 	return step->replicas;
@@ -135,7 +144,9 @@ static bool has_begun(const struct step *step, const json_t *live)
 
 static void look(struct step *step)
 {
-	json_auto_t *live = read_again(step);
+	read_again(step);
+
+	const json_t *live = step->latest;
 	struct arrival *arrival = &step->arrival;
 	struct err err;
 	/* In this order, a pod that gets its node meanwhile is not missed by both. */
@@ -214,7 +225,7 @@ static char *find_failed_create(const struct step *step)
 
 static void explain(struct step *step, bool frees_room)
 {
-	json_auto_t *live = read_again(step);
+	const json_t *live = step->latest;
 	const json_t *failure = condition_of(live, "ReplicaFailure", "True");
 	struct arrival *arrival = &step->arrival;
 

@@ -170,6 +170,20 @@ static bool is_packed_for_sure(const struct plan_share *share)
 	return share->job.whole && !share->unbound && share->answer.clusters->verdict == VERDICT_YES;
 }
 
+static void reserve(struct site *site, struct plan_share *share, int64_t replicas)
+{
+	/* A queue may have given the answer's job the node labels of a flavor. */
+	struct role admitted = *share->answer.clusters->job.roles;
+	struct job charged = share->job;
+	struct role asked = *charged.roles;
+
+	asked.pod.wanted = replicas;
+	charged.roles = &asked;
+	site_charge_queue(site, &charged);
+	share->reserved += site_reserve(site, &admitted, replicas);
+	share->job.roles->pod.presence = admitted.pod.presence;
+}
+
 static void take_room(const struct round *round, size_t source)
 {
 	struct plan_item *item = round->item;
@@ -181,8 +195,8 @@ static void take_room(const struct round *round, size_t source)
 		plan_rule_if_inexact(item, share, round_name(round, source), MAX(added, 1));
 	if (share->replaces)
 		added = share->assigned.replicas - (int64_t)share->bound.count - share->reserved;
-	if (!round->is_last || share->replaces)
-		share->reserved += site_reserve(&round->sites[source], share->job.roles, added);
+	if (added > 0 && (!round->is_last || share->replaces))
+		reserve(&round->sites[source], share, added);
 }
 
 int counted_decide(const struct round *round, struct err *err)

@@ -1,5 +1,7 @@
 #include "place/held.h"
 
+#include "capacity/queues/queues.h"
+#include "place/fields.h"
 #include "place/own_pods.h"
 #include "place/revision.h"
 #include "place/rollout.h"
@@ -46,7 +48,10 @@ static void find_pods(const struct manifest_object *object, struct holding *hold
                       const struct cluster *cluster)
 {
 	const char *namespace = holding->job->namespace;
-	struct selector selector = replicas_selector(&holding->arena, object, object->name, holding->job);
+	struct selector selector =
+		replicas_named_by_status(object)
+			? replicas_selector_by_status(&holding->arena, holding->live)
+			: replicas_selector(&holding->arena, object, object->name, holding->job);
 
 	holding->finds_pods = object->first_in_gang || !selector.absent;
 	if (object->first_in_gang)
@@ -176,6 +181,16 @@ void held_release(struct plan_item *item, size_t source, struct site *site, size
 	share->replaces = false;
 }
 
+/* Kueue keeps a job suspended until it admits it. */
+static bool is_kept_in_queue(const struct holding *holding, const struct site *site)
+{
+	AUTO_QUEUE_ANSWER struct queue_answer answer = { 0 };
+
+	if (json_is_true(member_at(holding->live, "spec.suspend")) && holding->old.role_count)
+		queue_ask(site->cluster, &holding->old, &answer);
+	return answer.verdict == QUEUE_HOLDS;
+}
+
 void held_reserve(struct plan_item *item, size_t source, struct site *site)
 {
 	const struct manifest_object *object = item->workload->object;
@@ -194,7 +209,7 @@ void held_reserve(struct plan_item *item, size_t source, struct site *site)
 	int64_t most =
 		replicas_left_open(item->workload) ? INT64_MAX : item->wanted - (int64_t)share->bound.count;
 	int64_t needed = CLAMP(most, 0, share->unbound);
-	share->reserved = site_reserve(site, share->job.roles, needed);
+	share->reserved = is_kept_in_queue(holding, site) ? 0 : site_reserve(site, share->job.roles, needed);
 	/* Without a selector, pods that run cannot be told from those that wait. */
 	if (share->reserved < needed && (holding->finds_pods || is_native(object, "Pod")))
 		share->stuck = share->unbound - share->reserved;

@@ -1,6 +1,6 @@
 #include "place/own_pods.h"
 
-#include "capacity/devices/devices.h"
+#include "capacity/overlay.h"
 #include "capacity/query.h"
 
 struct ranked_pod {
@@ -144,10 +144,8 @@ uint32_t own_pod_slot(const struct cluster *cluster, uint32_t pod)
 
 void own_pods_remove(struct cluster *cluster, struct pod_ids pods)
 {
-	for (size_t i = 0; i < pods.count; i++) {
-		devices_release(cluster, pods.ids[i]);
-		pods_remove(cluster, pods.ids[i]);
-	}
+	for (size_t i = 0; i < pods.count; i++)
+		overlay_remove_pod(cluster, pods.ids[i]);
 }
 
 void own_pods_refund(struct cluster *cluster, const struct workload *pod, int64_t count)

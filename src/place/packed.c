@@ -170,8 +170,10 @@ static void take_room(const struct round *round, size_t source)
 		plan_rule(item, VERDICT_UNDETERMINED, "in %s: %s", round_name(round, source),
 		          packing->why ?: "it may fit");
 	}
-	if (packing->roles && !round->is_last)
-		site_reserve_packing(&round->sites[source], &share->answer.clusters->job, packing);
+	if (!packing->roles || round->is_last)
+		return;
+	site_charge_queue(&round->sites[source], &share->job);
+	site_reserve_packing(&round->sites[source], &share->answer.clusters->job, packing);
 }
 
 /* Operators differ in how they replace pods, so only room beside the old ones is a sure yes. */

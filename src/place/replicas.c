@@ -129,6 +129,23 @@ int32_t replicas_outstanding(const struct manifest_object *object, const json_t 
 	return count_at(live, "status.succeeded", 0) ? 0 : held;
 }
 
+bool replicas_named_by_status(const struct manifest_object *object)
+{
+	return str_starts(str_of(text_at(object->json, "apiVersion")), "ray.io/") &&
+	       strcmp(object->kind, "RayCluster") != 0;
+}
+
+struct selector replicas_selector_by_status(struct arena *arena, const json_t *live)
+{
+	const char *name = text_at(live, "status.rayClusterName");
+	struct selector selector = { 0 };
+
+	name = name ?: text_at(live, "status.pendingServiceStatus.rayClusterName");
+	name = name ?: text_at(live, "status.activeServiceStatus.rayClusterName");
+	selector_require(arena, &selector, "ray.io/cluster", SELECTOR_IN, arena_strdup(arena, name ?: ""));
+	return selector;
+}
+
 struct selector replicas_selector(struct arena *arena, const struct manifest_object *object, const char *name,
                                   const struct job *job)
 {

@@ -34,7 +34,12 @@ bool replicas_finished(const json_t *live);
 /* How many of the `held` pods a cluster's copy still means to have. */
 int32_t replicas_outstanding(const struct manifest_object *object, const json_t *live, int32_t held);
 
-/* Picks out the pods of a workload that has this name. It is absent where no label identifies them, as for a
- * Pod or a CronJob. `job` may be NULL for Kubernetes' own kinds. */
+/* A RayJob or RayService, whose pods are those of a RayCluster with a name that only its status tells. */
+bool replicas_named_by_status(const struct manifest_object *object);
+/* Picks out those pods; none while the status names no cluster. */
+struct selector replicas_selector_by_status(struct arena *arena, const json_t *live);
+
+/* Picks out the pods of any other workload that has this name. It is absent where no label identifies them,
+ * as for a Pod or a CronJob. `job` may be NULL for Kubernetes' own kinds. */
 struct selector replicas_selector(struct arena *arena, const struct manifest_object *object, const char *name,
                                   const struct job *job);

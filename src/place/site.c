@@ -1,5 +1,6 @@
 #include "place/site.h"
 
+#include "capacity/queues/queues.h"
 #include "place/own_pods.h"
 
 enum {
@@ -155,6 +156,13 @@ enum verdict site_make_room(struct site *site, const struct job *job, int64_t ro
 		*(found == VERDICT_YES ? &fits : &too_many) = *wanted;
 	}
 	return verdict;
+}
+
+void site_charge_queue(struct site *site, const struct job *job)
+{
+	queue_reserve(site->cluster, job);
+	if (site->base)
+		queue_reserve(site->base, job);
 }
 
 void site_refund(struct site *site, const struct workload *pod, int64_t count)

@@ -41,6 +41,9 @@ void site_reserve_packing(struct site *site, const struct job *job, struct packi
  */
 enum verdict site_make_room(struct site *site, const struct job *job, int64_t room_now);
 
+/* Charges a job to its ClusterQueue, if it has one. */
+void site_charge_queue(struct site *site, const struct job *job);
+
 /* Gives back what pods of this template are charged by quotas. */
 void site_refund(struct site *site, const struct workload *pod, int64_t count);
 void site_remove(struct site *site, struct pod_ids pods);

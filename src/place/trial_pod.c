@@ -10,23 +10,46 @@ static json_t *list_in(json_t *parent, const char *key)
 	return json_object_get(parent, key);
 }
 
-static json_t *metadata_for(const struct job *job, const struct role *role)
+static json_t *labels_of(const struct job *job, const struct role *role)
 {
+	bool named = member_at(job->object, "metadata.name");
 	json_t *labels = json_object();
-	const char *name = job->name;
 
 	for (size_t i = 0; i < role->pod.labels.count; i++) {
 		struct label label = role->pod.labels.items[i];
 		bool generated = strcmp(label.value, LABEL_PER_POD) == 0 ||
 		                 strcmp(label.value, LABEL_PER_REVISION) == 0 ||
-		                 (strcmp(label.value, name) == 0 && !member_at(job->object, "metadata.name"));
+		                 (!named && strcmp(label.value, job->name) == 0);
 
 		json_object_set_new(labels, label.key, json_string(generated ? "0" : label.value));
 	}
-	/* A generateName of the job ends in a dash already. */
-	return json_pack("{ss+ so so*}", "generateName", name, str_ends(str_of(name), "-") ? "" : "-",
-	                 "labels", labels, "annotations",
-	                 json_deep_copy(member_at(role->template, "metadata.annotations")));
+	return labels;
+}
+
+/* An operator's webhook picks out its pods by what it has added to them, and then expects all the rest. */
+static json_t *only_written(json_t *mapping, const struct job *job)
+{
+	AUTO_FREE char *written = job->native ? NULL : json_dumps(job->object, JSON_COMPACT);
+	const char *key;
+	json_t *value;
+	void *next;
+
+	json_object_foreach_safe (mapping, next, key, value) {
+		AUTO_FREE char *member = xasprintf("\"%s\":", key);
+
+		if (written && !strstr(written, member))
+			json_object_del(mapping, key);
+	}
+	return mapping;
+}
+
+static json_t *metadata_for(const struct job *job, const struct role *role)
+{
+	/* A generateName of the job may end in a dash already. */
+	return json_pack(
+		"{ss+ so so*}", "generateName", job->name, str_ends(str_of(job->name), "-") ? "" : "-",
+		"labels", only_written(labels_of(job, role), job), "annotations",
+		only_written(json_deep_copy(member_at(role->template, "metadata.annotations")), job));
 }
 
 /* A StatefulSet gives each pod a claim for each of its templates. */

@@ -6,8 +6,8 @@ import random
 import pytest
 
 from labkit import gleaner
-from placing import (as_list, changed, column, deployment, jobset, machine, message, plan, replicas_of, running,
-                     snapshots)
+from placing import (as_list, changed, column, deployment, job, jobset, machine, message, plan, replicas_of,
+                     running, snapshots)
 
 ZONE = "topology.kubernetes.io/zone"
 TRAIN = jobset("train", leader=(1, 2), workers=(2, 3))
@@ -166,3 +166,24 @@ def test_an_argo_rollout_is_divided_and_its_update_needs_room(tmp_path):
     plan([changed(newer, "spec.strategy", {"canary": {}})], *flags)
     report = plan([changed(newer, "spec.strategy", {"blueGreen": {"activeService": "web"}})], *flags, status=3)
     assert "would stall with 1 of 2" in message(report)
+
+
+def test_a_queues_quota_is_not_counted_again(tmp_path):
+    def kueue(kind, name, **spec):
+        return {"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": kind,
+                "metadata": {"name": name, "namespace": "default"}, "spec": spec}
+
+    def queued(workload):
+        return changed(workload, "metadata.labels", {"kueue.x-k8s.io/queue-name": "local"})
+
+    groups = [{"coveredResources": ["cpu"], "flavors": [{"name": "any", "resources": [{"name": "cpu", "nominalQuota": 10}]}]}]
+    cluster = [*nodes(64), kueue("ResourceFlavor", "any"), kueue("LocalQueue", "local", clusterQueue="team"),
+               kueue("ClusterQueue", "team", namespaceSelector={}, resourceGroups=groups)]
+    flags = snapshots(tmp_path, a=cluster)
+    plan([queued(TRAIN), queued(job("two", parallelism=2))], *flags)
+    report = plan([queued(TRAIN), queued(job("three", parallelism=3))], *flags, status=1)
+    assert verdicts(report) == ["fits", "no-room"] and column(report, "queue", 1)[0]["clusterQueue"] == "team"
+    assert verdicts(plan([queued(job("three", parallelism=3)), queued(TRAIN)], *flags, status=1)) == ["fits", "no-room"]
+
+    large = queued(job("large", parallelism=11))
+    plan([large], *snapshots(tmp_path, a=[*cluster, changed(large, "spec.suspend", True)]), status=1)

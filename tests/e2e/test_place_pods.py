@@ -49,6 +49,7 @@ def test_nothing_is_applied_whose_pods_would_be_refused(members):
     members.labs[0].delete(members.path(priority))
 
 
+@pytest.mark.slow
 def test_pods_are_tried_in_a_new_namespace_before_their_workload_is_applied(members):
     members.add_nodes(8)
     lab, home = members.labs[0], f"{members.namespace}-new"
@@ -162,6 +163,7 @@ def test_an_update_stalls_as_foretold_and_the_servers_defaults_are_no_update(mem
     assert members.bound() == [2, 0]
 
 
+@pytest.mark.slow
 def test_replicas_that_lost_their_room_move(members):
     members.add_nodes(4, 3)
     lab, web = members.labs[0], deployment("web", 4)
@@ -228,7 +230,7 @@ def test_a_full_quota_stops_no_update_that_frees_some_first(members):
     members.add_nodes(8)
     quota = named("ResourceQuota", "two", spec={"hard": {"pods": "2"}})
     web = changed(deployment("web", 2), "spec.strategy", {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}})
-    members.apply([quota, web], "--allow-undetermined")
+    members.apply([quota, web])
     wait_until(lambda: members.field(quota, "status", "used", "pods")[0] == "2", "the quota")
     report = members.apply([changed(web, "spec.template.spec.containers.0.image", "app:2")], "--wait=0s")
     assert results(report) == [("member1", "Deployment", "configured")]
