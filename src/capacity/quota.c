@@ -195,7 +195,9 @@ static void admit_objects(struct query *query)
 
 	if (quota_room(lines, count, &line) > 0)
 		return;
-	if (query->pod.presence == WORKLOAD_UNCHECKED && may_exist(query))
+	/* A CronJob makes a new Job for each run, whether it is new itself or not. */
+	bool recurs = str_is(str_of(query->pod.kind), "CronJob") && counts_objects(line->key, "jobs.batch");
+	if (query->pod.presence == WORKLOAD_UNCHECKED && !recurs && may_exist(query))
 		query_leave_out(
 			query, UNCOUNTED_EXISTING,
 			arena_printf(

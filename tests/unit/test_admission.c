@@ -136,6 +136,12 @@ static void quotas_count_the_objects_that_a_workload_makes(void **state)
 		  REFUSED("count/jobs.batch") },
 		{ BIG USED_UP("count/jobs.batch"),
 		  "{kind: CronJob, spec: {jobTemplate: " MAKER("Job", "") "}}", REFUSED("count/jobs.batch") },
+		{ BIG USED_UP("count/jobs.batch")
+		          RUNNING("run", "a",
+		                  "app: web, job-name: j, batch.kubernetes.io/job-name: j, controller-uid: "
+		                  "u, batch.kubernetes.io/controller-uid: u",
+		                  ONE_CPU),
+		  "{kind: CronJob, spec: {jobTemplate: " MAKER("Job", "") "}}", REFUSED("count/jobs.batch") },
 		{ BIG USED_UP("count/jobs.batch"), DEPLOYMENT, BY_CPU(12) },
 		{ BIG QUOTA("", "count/jobs.batch: 2", "count/jobs.batch: 1"), MAKER("Job", "name: j"),
 		  BY_CPU(12) },
