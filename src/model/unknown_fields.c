@@ -13,7 +13,8 @@ enum {
 struct bucket {
 	const char *name; /* NULL if the bucket is empty */
 	uint8_t length, index;
-	uint8_t inner[2]; /* the shape to go on with, if any: in a pod that is not bound, and in one that is */
+	uint8_t inner[2]; /* the shape to go on with, if any: in a pod that is not bound, and in one that is
+	                   */
 };
 
 /* Filled before main() runs, and only read afterwards. */
@@ -37,9 +38,11 @@ __attribute__((constructor)) static void fill_buckets(void)
 
 			while (buckets[shape][at].name)
 				at = (at + 1) % BUCKETS;
-			buckets[shape][at] = (struct bucket){
-				name.at, (uint8_t)name.len, i, { inner, field->until_it_binds ? SHAPE_OPAQUE : inner }
-			};
+			buckets[shape][at] =
+				(struct bucket){ name.at,
+				                 (uint8_t)name.len,
+				                 i,
+				                 { inner, field->until_it_binds ? SHAPE_OPAQUE : inner } };
 		}
 	}
 }
@@ -104,7 +107,8 @@ static void add_path(struct arena *arena, struct buf *path, struct str text, str
 		*ARENA_PUSH(arena, paths->items, paths->count) = arena_strdup(arena, buf_cstr(path));
 }
 
-__attribute__((cold, noinline)) static void report(const struct walk *walk, const struct step *outer, struct str name, struct jv value)
+__attribute__((cold, noinline)) static void report(const struct walk *walk, const struct step *outer,
+                                                   struct str name, struct jv value)
 {
 	AUTO_BUF struct buf path = BUF(PTRDIFF_MAX);
 

@@ -9,6 +9,7 @@ from labkit import ApiError
 # How many replicas the scheduler bound, and what stopped the next.
 Truth = collections.namedtuple("Truth", "bound end")
 BOUND = "bound"
+NODES_OWN_REASONS = ("resource", "cordon", "taint", "node-selector", "node-affinity")
 
 
 class Trial:
@@ -121,8 +122,8 @@ class Trial:
             return "the replicas that are certain"
         # Only where the nodes alone decide: otherwise which of them fill up is the scheduler's choice.
         limits = answer["limitedBy"]
-        if answer["accuracy"] == "exact" and "nodes are available" in truth.end and "PreFilter" not in truth.end and {
-                limit["reason"] for limit in limits} <= {"resource", "cordon", "taint", "node-selector", "node-affinity"}:
+        by_nodes = answer["accuracy"] == "exact" and all(limit["reason"] in NODES_OWN_REASONS for limit in limits)
+        if by_nodes and "nodes are available" in truth.end and "PreFilter" not in truth.end:
             said = re.findall(r"(\d+) (?:Insufficient|Too many) ([\w./-]*\w)", truth.end.split(" preemption:")[0])
             if set(said) != {(str(each["nodes"]), each["resource"]) for each in limits if each["reason"] == "resource"}:
                 return "the resources that ran out"
