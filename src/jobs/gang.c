@@ -137,14 +137,38 @@ void gang_read(struct field object, struct field template)
 		reading_doubt(reading, "Koordinator's network topology is not checked.");
 }
 
+static json_t *required_topology(const json_t *pod)
+{
+	return json_object_get(get(pod, "metadata", "annotations"),
+	                       "kueue.x-k8s.io/podset-required-topology");
+}
+
+/* Labels tell roles apart only where rules may select on them, and there are few enough. Kueue keeps together
+ * the pods of one shape, whatever their labels. */
+static bool labels_matter(json_t *members)
+{
+	bool has_rules = false;
+	json_t *member;
+	size_t i;
+
+	json_array_foreach (members, i, member) {
+		const json_t *template = template_of(member);
+
+		if (required_topology(template))
+			return false;
+		has_rules |= get(template, "spec", "affinity") ||
+		             get(template, "spec", "topologySpreadConstraints");
+	}
+	return has_rules && json_array_size(members) <= JOB_MAX_ROLES;
+}
+
 /* What tells a Pod from another for the scheduler, as text. Free it. */
 static char *shape_of(struct reading *reading, const json_t *pod, bool with_labels)
 {
 	json_t *spec = reading_copy(reading, json_object_get(pod, "spec")), *container;
 	json_auto_t *shape = json_pack("{sO sO* sO*}", "spec", spec, "labels",
 	                               with_labels ? get(pod, "metadata", "labels") : NULL, "topology",
-	                               json_object_get(get(pod, "metadata", "annotations"),
-	                                               "kueue.x-k8s.io/podset-required-topology"));
+	                               required_topology(pod));
 	size_t i;
 
 	json_object_del(spec, "hostname");
@@ -171,7 +195,7 @@ static void join(struct draft *draft, const json_t *pod)
 	draft->count++;
 }
 
-/* Pods of one shape make one role. Where that leaves too many roles, their labels may differ too. */
+/* Pods of one shape make one role. */
 static void add_pods(struct reading *reading, json_t *pods, bool with_labels)
 {
 	json_t *places = reading_keep(reading, json_object()), *pod;
@@ -211,7 +235,7 @@ void gang_read_members(struct reading *reading, json_t *members)
 		else
 			reading_give_up(reading, "It has more than %d roles.", JOB_MAX_ROLES);
 	}
-	add_pods(reading, pods, json_array_size(members) <= JOB_MAX_ROLES);
+	add_pods(reading, pods, labels_matter(members));
 
 	struct field first = reading_view(reading, job->object, "");
 	gang_read(first, native_template(first));

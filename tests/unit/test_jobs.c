@@ -435,6 +435,10 @@ static void rollout(void **state)
 #define MEMBER(name, labels, cpu)                                                                            \
 	"--- {apiVersion: v1, kind: Pod, metadata: {name: " name ", labels: {" labels                        \
 	"}}, spec: {hostname: " name ", " MAIN(name, "cpu: " cpu) "}}\n"
+#define IN_RACK(name)                                                                                        \
+	"--- {apiVersion: v1, kind: Pod, metadata: {name: " name                                             \
+	", labels: {kueue.x-k8s.io/pod-group-name: g, index: " name "}, annotations: {" KUEUE                \
+	"required-topology: rack}}, spec: {" MAIN("main", "cpu: 1") "}}\n"
 #define IN_J "scheduling.x-k8s.io/pod-group: j"
 #define JOB(own, template) OBJECT("batch/v1", "Job", "spec: {parallelism: 4, " own "template: " template "}")
 #define NATIVE_MEMBER "{spec: {schedulingGroup: {podGroupName: j}, " MAIN("main", "cpu: 1") "}}"
@@ -449,6 +453,7 @@ static void gangs(void **state)
 	          "rack}]}}, ",
 	          CPU1),
 	      "main 4x 1000m in rack");
+	MAKES(IN_RACK("a") IN_RACK("b") IN_RACK("c"), "a 3x 1000m 3/rack");
 	MAKES(JOB("", NATIVE_MEMBER), "main 4x 1000m");
 	MAKES(JOB("", NATIVE_MEMBER) OBJECT("scheduling.k8s.io/v1beta1", "PodGroup",
 	                                    "spec: {schedulingPolicy: {basic: {}}}"),
