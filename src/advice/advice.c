@@ -63,7 +63,12 @@ void advice_for_job(struct advice_sheet *sheet, const struct cluster *cluster, c
 
 void advice_for_cluster(struct advice_sheet *sheet, const struct cluster *cluster, bool moves)
 {
-	stranded_in_cluster(sheet, cluster);
+	const size_t lines = sheet->lines->count;
+
+	if (stranded_in_cluster(sheet, cluster) == 0 && !moves) {
+		json_object_del(sheet->keys, "accelerators");
+		sheet->lines->count = lines;
+	}
 	if (moves)
 		moves_in_cluster(sheet, cluster);
 }
@@ -77,7 +82,6 @@ json_t *advice_model_json(const char *name, const struct cluster *cluster, const
 	if (json_object_get(report, "error"))
 		return report;
 	advice_for_cluster(&(struct advice_sheet){ &arena, report, &(struct strings){ 0 } }, cluster, moves);
-	if (!json_array_size(json_object_get(report, "accelerators")))
-		json_object_del(report, "accelerators");
+
 	return report;
 }

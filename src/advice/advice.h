@@ -9,7 +9,8 @@
  * counts on preemption. */
 void advice_for_job(struct advice_sheet *sheet, const struct cluster *cluster, const struct job *job);
 
-/* For a cluster by itself: its stranded accelerators, and with `moves`, the pods to move. */
+/* For a cluster by itself: its accelerators if some are stranded. With `moves`, they always are there, and so
+ * are the pods to move. */
 void advice_for_cluster(struct advice_sheet *sheet, const struct cluster *cluster, bool moves);
 /* summary_report_json() with that advice. */
 json_t *advice_model_json(const char *name, const struct cluster *cluster, const char *why,

@@ -49,9 +49,9 @@ static void write_victims(struct advice_sheet *sheet, const struct cluster *clus
 			   *node = cluster_node_name(cluster, victim->slot);
 		json_t *entry = pod_json(key);
 
-		json_object_update_new(entry, json_pack("{so si sb}", "node", fit_text_json(node), "priority",
-		                                        victim->priority, "violatesBudget",
-		                                        victim->violates_budget));
+		json_object_set_new_nocheck(entry, "node", fit_text_json(node));
+		json_object_set_new_nocheck(entry, "priority", json_integer(victim->priority));
+		json_object_set_new_nocheck(entry, "violatesBudget", json_boolean(victim->violates_budget));
 		json_array_append_new(list, entry);
 		sheet_item(sheet, i, victims->count, "%s on %s, priority %" PRId32 "%s", pod_text(key), node,
 		           victim->priority,

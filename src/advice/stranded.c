@@ -285,8 +285,9 @@ static void strand_for_all(struct arena *arena, const struct cluster *cluster, c
 	map_free(&passed);
 }
 
-void stranded_in_cluster(struct advice_sheet *sheet, const struct cluster *cluster)
+size_t stranded_in_cluster(struct advice_sheet *sheet, const struct cluster *cluster)
 {
+	size_t causes = 0;
 	AUTO_ARENA struct arena arena = { 0 };
 	struct stock *stocks;
 	size_t count = find_stocks(&arena, cluster, &stocks);
@@ -297,5 +298,7 @@ void stranded_in_cluster(struct advice_sheet *sheet, const struct cluster *clust
 
 		strand_for_all(&arena, cluster, &stocks[i], &strands);
 		report(sheet, cluster, &stocks[i], &strands, "");
+		causes += strands.count;
 	}
+	return causes;
 }

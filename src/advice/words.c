@@ -84,10 +84,12 @@ json_t *cause_json(const struct fit_limit *cause)
 json_t *pod_json(const char *key)
 {
 	const char *slash = strchr(key, '/');
+	json_t *json = json_object();
 	AUTO_FREE char *namespace = slash ? str_dup((struct str){ key, (size_t)(slash - key) }) : NULL;
 
-	return json_pack("{so so}", "namespace", fit_text_json(namespace), "name",
-	                 fit_text_json(slash ? slash + 1 : NULL));
+	json_object_set_new_nocheck(json, "namespace", fit_text_json(namespace));
+	json_object_set_new_nocheck(json, "name", fit_text_json(slash ? slash + 1 : NULL));
+	return json;
 }
 
 const char *pod_text(const char *key)
