@@ -47,7 +47,7 @@ def job_set(name: str, *roles: tuple[int, int]) -> Json:
 
 
 def workloads() -> list[Json]:
-    own = {"labelSelector": {"matchLabels": {"app": "urgent"}}}
+    own: Json = {"labelSelector": {"matchLabels": {"app": "urgent"}}}
     return [replica_set("one-pod", 1), replica_set("1000-pods", 1000),
             replica_set("1000-one-per-host", 1000,
                         affinity={"podAntiAffinity": {REQUIRED: [{"topologyKey": HOST, **own}]}}),
