@@ -71,13 +71,6 @@ json_t *fit_strings_json(const struct strings *strings)
 	return array;
 }
 
-json_t *fit_workload_json(const struct workload *workload)
-{
-	return json_pack("{so so so sI s[]}", "kind", fit_text_json(workload->kind), "namespace",
-	                 fit_text_json(workload->namespace), "name", fit_text_json(workload->name), "wanted",
-	                 (json_int_t)workload->wanted, "clusters");
-}
-
 json_t *fit_cluster_json(const char *cluster_name, const struct fit *fit)
 {
 	json_t *limits = json_array();

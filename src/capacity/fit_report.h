@@ -9,8 +9,6 @@
 json_t *fit_text_json(const char *text);
 json_t *fit_strings_json(const struct strings *strings);
 
-/* {"kind", "namespace", "name", "wanted", "clusters": []}: one element of "workloads". */
-json_t *fit_workload_json(const struct workload *workload);
 /* {"name", "additionalReplicas", "accuracy", ...}: one element of "clusters". */
 json_t *fit_cluster_json(const char *cluster_name, const struct fit *fit);
 
