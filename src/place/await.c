@@ -125,7 +125,7 @@ static int64_t pods_due(const struct step *step, const json_t *live)
 		           MAX(count_at(live, "status.readyReplicas", 0) + 1, (int64_t)share->bound.count));
 	/* A RayJob's submitter comes only once its cluster is ready. */
 	for (size_t i = 0; replicas_named_by_status(step->object) && i < step->holding->job->role_count; i++)
-		if (strcmp(step->holding->job->roles[i].name, "submitter") == 0)
+		if (is_ray_submitter(&step->holding->job->roles[i]))
 			return step->replicas - step->holding->job->roles[i].pod.wanted;
 	if (is_native(step->object, "Job"))
 		return replicas_outstanding(step->object, live, step->replicas);

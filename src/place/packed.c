@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "answer/report.h"
+#include "place/fields.h"
 #include "place/held.h"
 #include "place/own_pods.h"
 #include "place/round.h"
@@ -11,16 +12,33 @@ static bool is_holder(const struct plan_item *item, size_t source)
 	return item->holdings[source].live || item->shares[source].existing > 0;
 }
 
+/* Operators count their roles' pods that have succeeded, each in a place of its own. */
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than the parsers allow */
+static bool counts_successes(json_t *status)
+{
+	bool any = count_at(status, "succeeded", 0) > 0;
+	const char *key;
+	json_t *inner;
+	size_t i;
+
+	json_object_foreach (status, key, inner)
+		any |= counts_successes(inner);
+	json_array_foreach (status, i, inner)
+		any |= counts_successes(inner);
+	return any;
+}
+
 /* Whether a job that is there, and has not all its pods on nodes, needs no more room all the same. */
 static bool is_settled(const struct holding *holding, const struct plan_share *share)
 {
 	/* Of a gang, only the first member was looked up. */
 	bool grows = !holding->job->api_version[0] || job_pods(holding->job) > share->existing;
+	bool has_ended_pods =
+		holding->job->stage_count || counts_successes(member_at(holding->live, "status"));
 
 	if (replicas_finished(holding->live))
 		return true;
-	/* Some of its pods have run to their end, or cannot be told from other pods. */
-	return !grows && !share->waiting && holding->live && (share->bound.count || !holding->finds_pods);
+	return !grows && !share->waiting && holding->live && (has_ended_pods || !holding->finds_pods);
 }
 
 /* Leaves in the share's job only the pods that have no node yet. */
@@ -38,6 +56,10 @@ static void subtract_bound(const struct holding *holding, struct plan_share *sha
 		if (!holding->finds_pods && !share->waiting)
 			bound[i] = held_pod(holding, i)->wanted;
 		*wanted = settled ? 0 : MAX(*wanted - bound[i], 0);
+		/* A RayJob's submitter lacks the label of the others, and is taken to be there once they are.
+		 */
+		if (share->bound.count && !share->waiting && is_ray_submitter(&job->roles[i]))
+			*wanted = 0;
 		/* The rest of a group that has begun need not be as large as a group. */
 		if (job->roles[i].topology_key && *wanted % MAX(job->roles[i].group_size, 1))
 			job->roles[i].topology_key = NULL;

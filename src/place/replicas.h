@@ -36,6 +36,10 @@ int32_t replicas_outstanding(const struct manifest_object *object, const json_t 
 
 /* A RayJob or RayService, whose pods are those of a RayCluster with a name that only its status tells. */
 bool replicas_named_by_status(const struct manifest_object *object);
+static inline bool is_ray_submitter(const struct role *role)
+{
+	return strcmp(role->name, "submitter") == 0;
+}
 /* Picks out those pods; none while the status names no cluster. */
 struct selector replicas_selector_by_status(struct arena *arena, const json_t *live);
 

@@ -27,6 +27,8 @@ static bool is_argo_rollout(const struct manifest_object *object)
 
 bool rollout_replaces_pods(const struct manifest_object *object, const json_t *live)
 {
+	if (strcmp(object->kind, "ReplicationController") == 0)
+		return false;
 	if (is_native(object, "StatefulSet"))
 		return !field_is(object, live, "spec.updateStrategy.type", "OnDelete");
 	return (is_native(object, "Deployment") || !object->is_workload) &&

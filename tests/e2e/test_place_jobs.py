@@ -60,6 +60,10 @@ def test_a_job_stays_where_it_is_and_needs_room_for_the_pods_that_wait(tmp_path)
     assert column(plan([TRAIN], *held([5, 3], *waiting)), "assigned") == [3, 0]
     assert "home has it, but no room for the 1 pod" in message(plan([TRAIN], *held([5, 2], *waiting), status=1))
 
+    # A pod that is not there has yet to be created, unless the job says that one has succeeded.
+    plan([TRAIN], *held([5, 2], *running_pods), status=1)
+    plan([TRAIN], *held([5, 2], *running_pods, stored=TRAIN | {"status": {"replicatedJobsStatus": [{"succeeded": 1}]}}))
+
     ended = TRAIN | {"status": {"conditions": [{"type": "Completed", "status": "True"}]}}
     assert column(plan([TRAIN], *held([1], stored=ended)), "assigned") == [3, 0]
 
