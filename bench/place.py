@@ -17,7 +17,8 @@ from labkit import RELEASE, Json, node_object, plain_pod
 
 ZONE, RACK, HOST = "topology.kubernetes.io/zone", "example.com/rack", "kubernetes.io/hostname"
 SIZES = [(1250, 100_000), (5000, 100_000), (5000, 400_000)]
-SHAPES = {"virtual node": [], "zone spread": [ZONE], "zones, hosts": [ZONE, HOST], "zones, racks": [ZONE, RACK]}
+SHAPES: dict[str, list[str]] = {"virtual node": [], "zone spread": [ZONE],
+                                "zones, hosts": [ZONE, HOST], "zones, racks": [ZONE, RACK]}
 
 
 def cluster(nodes: int, virtual: bool) -> Json:

@@ -1,6 +1,5 @@
 """`gleaner place --apply` on two real clusters, each with its scheduler and controllers."""
 
-import json
 import signal
 import socket
 import subprocess

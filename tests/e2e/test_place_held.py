@@ -143,7 +143,8 @@ def test_an_update_whose_fate_depends_on_which_pod_goes_first(tmp_path):
     new = rolling(deployment("web", 2, cpu=2), maxSurge=0, maxUnavailable=1)
     cordoned = changed(machine("n1", 4), "spec", {"unschedulable": True})
     flags = snapshots(tmp_path, a=[machine("n0", 4), cordoned, old, *replicas_of(old, "n0", "n1")])
-    assert message(plan([new], *flags, status=3)) == "its update in a may stall: that depends on which old pods go first"
+    report = plan([new], *flags, status=3)
+    assert message(report) == "its update in a may stall: that depends on which old pods go first"
 
 
 def test_smaller_pods_make_room_for_more(tmp_path):

@@ -134,7 +134,8 @@ def packs(cpus, pods):
                for choice in itertools.product(range(len(cpus)), repeat=len(pods)))
 
 
-@pytest.mark.parametrize("seeds", [range(20), pytest.param(range(20, 500), marks=pytest.mark.slow)], ids=["few", "many"])
+@pytest.mark.parametrize("seeds", [range(20), pytest.param(range(20, 500), marks=pytest.mark.slow)],
+                         ids=["few", "many"])
 def test_the_workloads_of_a_file_fit_one_cluster_exactly_if_a_packing_exists(tmp_path, seeds):
     answers = set()
     for seed in seeds:
@@ -180,7 +181,8 @@ def test_a_queues_quota_is_not_counted_again(tmp_path):
     def queued(workload):
         return changed(workload, "metadata.labels", {"kueue.x-k8s.io/queue-name": "local"})
 
-    groups = [{"coveredResources": ["cpu"], "flavors": [{"name": "any", "resources": [{"name": "cpu", "nominalQuota": 10}]}]}]
+    groups = [{"coveredResources": ["cpu"],
+               "flavors": [{"name": "any", "resources": [{"name": "cpu", "nominalQuota": 10}]}]}]
     cluster = [*nodes(64), kueue("ResourceFlavor", "any"), kueue("LocalQueue", "local", clusterQueue="team"),
                kueue("ClusterQueue", "team", namespaceSelector={}, resourceGroups=groups)]
     flags = snapshots(tmp_path, a=cluster)

@@ -1,4 +1,4 @@
-"""Whether the pods of what `gleaner place --apply` applies come to be, by a real API server, scheduler and controllers."""
+"""Whether the pods of what `gleaner place --apply` applies come to be, on real clusters."""
 
 import json
 
@@ -42,7 +42,8 @@ def test_nothing_is_applied_whose_pods_would_be_refused(members):
 
     # The file may bring what its pods need.
     priority = named("PriorityClass", members.namespace, "scheduling.k8s.io/v1", value=0)
-    privileged = deployment("web", 1, hostNetwork=True, serviceAccountName="runner", priorityClassName=members.namespace)
+    privileged = deployment("web", 1, hostNetwork=True, serviceAccountName="runner",
+                            priorityClassName=members.namespace)
     members.apply([privileged, named("ServiceAccount", "runner"), priority, namespace(members.namespace, "privileged")],
                   "--force-conflicts")
     assert members.bound() == [1, 0]
@@ -54,7 +55,8 @@ def test_pods_are_tried_in_a_new_namespace_before_their_workload_is_applied(memb
     members.add_nodes(8)
     lab, home = members.labs[0], f"{members.namespace}-new"
     strict = namespace(home, "restricted")
-    assert '"ghost" not found' in members.refusal([strict, deployment("web", 1, serviceAccountName="ghost")], "-n", home)
+    ghostly = deployment("web", 1, serviceAccountName="ghost")
+    assert '"ghost" not found' in members.refusal([strict, ghostly], "-n", home)
     assert lab.get(f"/api/v1/namespaces/{home}") is None
 
     report = members.apply([strict, deployment("web", 1)], "-n", home, status=2)
@@ -83,7 +85,8 @@ def test_a_user_who_may_not_create_pods(members):
         return lab.gleaner("place", "-f-", "--apply", "--wait=60s", "--kubeconfig", config, "-n", members.namespace,
                            input=as_list(workload), status=status).stderr
 
-    assert 'would violate PodSecurity "baseline:latest": host namespaces' in apply(deployment("web", 1, hostPID=True), 2)
+    refusal = apply(deployment("web", 1, hostPID=True), 2)
+    assert 'would violate PodSecurity "baseline:latest": host namespaces' in refusal
     assert '"ghost" not found' in apply(deployment("web", 1, serviceAccountName="ghost"), 2)
     assert members.field(deployment("web", 1)) == [None, None]
     assert "could not be tried beforehand" in apply(deployment("web", 1), 0)
