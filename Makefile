@@ -3,12 +3,15 @@ SOURCES := $(sort $(shell find src tests bench -name '*.c' -o -name '*.cpp' -o -
 BENCHMARKS := $(if $(B),$(B:%=bench/%.py),$(shell find bench -maxdepth 1 -name '*.py' -perm -u+x | sort))
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all sanitized unit check lint test demo bench bench-kernels bench-programs clean FORCE
+.PHONY: all sanitized thread-sanitized unit check lint test demo bench bench-kernels bench-programs clean FORCE
 all: build/sources
 	@ninja -C build gleaner
 
 sanitized: build-san/sources
 	@ninja -C build-san
+
+thread-sanitized: build/sources
+	@ninja -C build gleaner-tsan
 
 unit: build-san/sources
 	@meson test -C build-san --print-errorlogs $(T)
@@ -25,6 +28,7 @@ lint:
 test:
 	@tools/install-packages build lab bench lint test package
 	@$(MAKE) bench-programs sanitized
+	@$(MAKE) thread-sanitized
 	@tools/with-kubernetes tools/run-tests
 
 demo:

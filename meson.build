@@ -42,6 +42,16 @@ gleaner_dep = declare_dependency(link_with: core, include_directories: includes,
 
 gleaner = executable('gleaner', 'src/cli/main.c', dependencies: gleaner_dep, link_whole: core, install: true)
 
+# For tests/e2e/test_fleet_threads.py. Only what the fleet's threads share is compiled again, and without
+# optimisation, which is quick. The library has the rest.
+if get_option('b_sanitize') == 'none'
+  threaded = run_command('sh', '-c', 'ls src/fleet/*.c src/answer/*.c src/capacity/*.c', check: true).stdout().split()
+  executable('gleaner-tsan', 'src/cli/main.c', 'src/base/arena.c', 'src/base/cancel.c', 'src/base/worker.c',
+    'src/cluster/shared.c', 'src/cluster/source.c', threaded, fleet_generated, dependencies: gleaner_dep,
+    c_args: ['-fsanitize=thread', '-U_FORTIFY_SOURCE'], link_args: '-fsanitize=thread',
+    override_options: ['optimization=0'], build_by_default: false)
+endif
+
 if get_option('tests')
   cmocka = dependency('cmocka')
   foreach file : run_command('find', 'tests/unit', '-name', 'test_*.c', check: true).stdout().split()

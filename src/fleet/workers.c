@@ -1,5 +1,5 @@
-/* All bookkeeping is the loop's, and it shares no lock with the threads: so one of a low priority, which may
- * be kept off the CPU for long, cannot keep the loop waiting. */
+/* All bookkeeping is the loop's, and it shares no lock of ours with the threads: so one of a low priority,
+ * which may be kept off the CPU for long, cannot keep the loop waiting. */
 #include "fleet/workers.h"
 
 #include <event2/event.h>
