@@ -88,9 +88,10 @@ def test_objects_beside_a_workload_count_for_that_request_alone(fleet, flags):
 
 def test_kinds_of_ones_own(flags, tmp_path):
     (tmp_path / "kinds.json").write_text(json.dumps({"kinds": [
-        {"group": "ml.example.com", "kind": "TrainingRun", "roles": [{"name": "only", "template": "spec.coordinator"}]}]}))
+        {"group": "ml.example.com", "kind": "TrainingRun",
+         "roles": [{"name": "only", "template": "spec.coordinator"}]}]}))
     training = {"apiVersion": "ml.example.com/v1", "kind": "TrainingRun", "metadata": {"name": "run"},
-            "spec": {"coordinator": {"spec": gpu_pod(5)["spec"]}}}
+                "spec": {"coordinator": {"spec": gpu_pod(5)["spec"]}}}
     with Fleet(*flags, "--kinds", tmp_path / "kinds.json") as fleet:
         [answer] = fleet.report("/fit", training)["workloads"]
     assert [each["verdict"] for each in answer["clusters"]] == ["does-not-fit", "fits", "does-not-fit"]

@@ -112,7 +112,8 @@ def test_each_option_of_fit_is_a_parameter_that_gives_the_same_answer(snapshots)
         return set(re.findall(r"^ +(?:-\w, )?--([\w-]+)", gleaner(command, "--help").stdout, re.MULTILINE))
 
     options = [each for each in operation("POST", "/fit")["parameters"] if each["name"] != "cluster"]
-    assert {each["name"] for each in options} == flags_of("fit") - flags_of("fleet") - {"filename", "output", "replicas"}
+    own_flags = flags_of("fit") - flags_of("fleet") - {"filename", "output", "replicas"}
+    assert {each["name"] for each in options} == own_flags
     with Fleet(*snapshots) as fleet:
         for each in options:
             [value] = each["example"] if isinstance(each["example"], list) else [each["example"]]
