@@ -133,7 +133,7 @@ static struct verdict check_room(struct candidate *candidate)
 		            AMOUNT_TEXT(AMOUNT_CPU, amounts[AMOUNT_CPU]),
 		            AMOUNT_TEXT(AMOUNT_MEMORY, amounts[AMOUNT_MEMORY]),
 		            fit.replicas ? " beyond what earlier pods are about to take" : "");
-	if (!candidate->owner.replaces && (candidate->batch.volumes.any || candidate->batch.claims.any))
+	if (!candidate->owner.replaces && (candidate->batch.volumes.any || candidate->batch.claims.count))
 		return KEEP(candidate, RESULT_ROOM_UNKNOWN,
 		            "its volumes or resource claims may keep it from the idle room, and nothing "
 		            "would replace it");
