@@ -14,6 +14,7 @@ struct entry {
 	enum json_piece_type type;
 	size_t offset, len;
 	uint64_t line;
+	void *prepared;
 };
 
 /* The pieces that one chunk completed. */
@@ -22,6 +23,7 @@ struct batch {
 	struct buf text; /* as one array, so that one parser holds them all */
 	VEC(struct entry) entries;
 	struct jv_parser *parser;
+	struct arena prepared;
 	struct err fault; /* of the input, after these pieces; its code is 0 if there is none */
 };
 
@@ -90,6 +92,18 @@ static struct jv parse_batch(struct batch *batch)
 	return jv_parse_padded(batch->parser, text, &array, NULL) < 0 ? (struct jv){ 0 } : array;
 }
 
+static struct jv prepare_batch(const struct json_stream *stream, struct batch *batch)
+{
+	struct jv array = parse_batch(batch), value;
+	struct jv_cursor cursor = jv_items(array);
+
+	arena_reset(&batch->prepared);
+	VEC_EACH (entry, &batch->entries)
+		if (jv_next_item(&cursor, &value))
+			entry->prepared = stream->prepare(&batch->prepared, value);
+	return array;
+}
+
 /* simdjson does not say where a fault is, so a slower parser looks for it. */
 static uint64_t line_of_fault(const struct entry *entry, struct str text)
 {
@@ -113,7 +127,7 @@ static int take_batch(const struct json_stream *stream, struct batch *batch, str
 		 * one. */
 		if (!jv_next_item(&cursor, &value) && jv_parse_padded(batch->parser, text, &value, err) < 0)
 			return err_wrap(err, "%s:%" PRIu64, stream->name, line_of_fault(entry, text));
-		if (stream->take(stream->context, entry->type, value, err) < 0)
+		if (stream->take(stream->context, entry->type, value, entry->prepared, err) < 0)
 			return err_wrap(err, "%s:%" PRIu64, stream->name, entry->line);
 	}
 	if (batch->fault.code)
@@ -142,10 +156,12 @@ static void work(struct shared *shared, uint64_t batches)
 	struct batch batch = { .text = BUF(PTRDIFF_MAX),
 		               .parser = jv_parser_new() }; /* the splitter bounds it */
 
-	while (batches-- && read_batch(shared, &batch) && take_in_turn(shared, &batch, parse_batch(&batch)))
+	while (batches-- && read_batch(shared, &batch) &&
+	       take_in_turn(shared, &batch, prepare_batch(shared->stream, &batch)))
 		continue;
 	buf_free(&batch.text);
 	free(batch.entries.at);
+	arena_free(&batch.prepared);
 	jv_parser_free(batch.parser);
 }
 

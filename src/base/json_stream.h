@@ -5,6 +5,7 @@
 
 #include <stdio.h>
 
+#include "base/arena.h"
 #include "base/json_split.h"
 #include "base/jv.h"
 
@@ -13,8 +14,12 @@ struct json_stream {
 	struct str start; /* bytes that were already taken from `in` */
 	const char *name;
 	size_t max_item_bytes;
+	/* Does what it can for a piece before its turn, while the other thread may be in `take`. What it
+	 * returns lives in the arena, and `take` gets that or NULL. */
+	void *(*prepare)(struct arena *arena, struct jv value);
 	/* Gets the pieces in their order and one at a time, but not always on the caller's thread. */
-	int (*take)(void *context, enum json_piece_type type, struct jv value, struct err *err);
+	int (*take)(void *context, enum json_piece_type type, struct jv value, void *prepared,
+	            struct err *err);
 	void *context;
 };
 

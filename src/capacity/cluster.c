@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "capacity/pod_reading.h"
 #include "capacity/policies.h"
 #include "capacity/store.h"
 #include "model/field.h"
@@ -172,6 +173,18 @@ int cluster_set(struct cluster *cluster, enum cluster_kind kind, struct jv objec
 {
 	cluster->kinds[kind].seen = true;
 	return cluster_add(cluster, kind, object, err);
+}
+
+int cluster_set_read(struct cluster *cluster, struct jv pod, struct pod_reading *reading, struct err *err)
+{
+	struct object_id id;
+
+	cluster->kinds[KIND_POD].seen = true;
+	if (identify(cluster, KIND_POD, pod, &id, err) < 0)
+		return err_wrap(err, "%s", cluster_kinds[KIND_POD].kind);
+	forget_unreadable(&cluster->kinds[KIND_POD], &id);
+	pods_put(cluster, &id, pod, reading);
+	return 0;
 }
 
 void cluster_delete(struct cluster *cluster, enum cluster_kind kind, struct jv object)

@@ -1,13 +1,6 @@
-#include <inttypes.h>
-
 #include "base/buf.h"
 #include "base/timestamp.h"
-#include "capacity/devices/devices.h"
-#include "capacity/standing.h"
-#include "capacity/state.h"
-#include "capacity/volumes/volumes.h"
-#include "model/field.h"
-#include "model/known_fields.h"
+#include "capacity/pod_reading.h"
 
 static void add_pending_requests(struct cluster *cluster, uint32_t requests, int sign)
 {
@@ -115,18 +108,6 @@ static void add_bound(struct cluster *cluster, struct str key, struct pod_row ro
 	group->first_pod = pod;
 }
 
-/* Every pod takes one slot. What it asks none of needs no column. */
-static struct resources with_slot(struct arena *arena, struct resources requests)
-{
-	struct resources kept = { 0 };
-
-	for (size_t i = 0; i < requests.count; i++)
-		if (requests.items[i].milli)
-			*ARENA_PUSH(arena, kept.items, kept.count) = requests.items[i];
-	resources_entry(arena, &kept, "pods")->milli = 1000;
-	return kept;
-}
-
 static uint32_t hold_owner(struct cluster *cluster, const char *namespace, struct jv pod)
 {
 	AUTO_BUF struct buf packed = BUF(PTRDIFF_MAX);
@@ -140,165 +121,69 @@ static uint32_t hold_owner(struct cluster *cluster, const char *namespace, struc
 	return intern_hold(&cluster->owners, buf_str(&packed));
 }
 
-/* A pod as it is being read. */
-struct incoming {
-	const struct object_id *id;
-	struct jv pod, spec, status;
-	struct resources requests;
-	struct resources newer_requests; /* as schedulers count them from WHOLE_POD_MINOR on */
-};
-
-/* Indexes by how much newer schedulers count more of a resource. */
-static void index_difference(struct arena *arena, const struct incoming *in, const char *name,
-                             struct labels *labels)
-{
-	int64_t more = resources_amount(&in->newer_requests, name) - resources_amount(&in->requests, name);
-
-	if (more && strcmp(name, "pods") != 0)
-		index_label(arena, labels, arena_printf(arena, GROUP_HOLDS_MORE "%s", name),
-		            arena_printf(arena, "%" PRId64, more));
-}
-
-static void index_differences(struct arena *arena, const struct incoming *in, struct labels *labels)
-{
-	for (size_t i = 0; i < in->requests.count; i++)
-		index_difference(arena, in, in->requests.items[i].name, labels);
-	for (size_t i = 0; i < in->newer_requests.count; i++)
-		if (!resources_find(&in->requests, in->newer_requests.items[i].name))
-			index_difference(arena, in, in->newer_requests.items[i].name, labels);
-}
-
-static int parse_traits(struct arena *arena, const struct incoming *in, struct pod_traits *ret,
-                        struct err *err)
-{
-	struct jv metadata = jv_get(in->pod, "metadata");
-	struct strings unknown = { 0 };
-
-	if (labels_parse(arena, metadata, "labels", &ret->labels, err) < 0)
-		return field_within(err, "metadata");
-
-	struct seen_fields seen = unknown_in_bound_pod(arena, in->pod, &unknown);
-	bool has_ports = fields_seen(&seen, SHAPE_PORT, "hostPort") ||
-	                 fields_seen(&seen, SHAPE_POD_SPEC, "hostNetwork");
-	if (has_ports && host_ports_parse(arena, in->spec, &ret->host_ports, err) < 0)
-		return field_within(err, "spec");
-	if (fields_seen(&seen, SHAPE_POD_SPEC, "affinity") &&
-	    pod_terms_parse(arena, in->spec, "podAntiAffinity", NULL, &ret->anti_affinity, err) < 0)
-		return field_within(err, "spec");
-	ret->terminating = jv_present(jv_get(metadata, "deletionTimestamp"));
-	index_unknown_fields(arena, &ret->labels, &unknown);
-	if (in->newer_requests.items != in->requests.items)
-		index_differences(arena, in, &ret->labels);
-	volumes_pack_pod(&ret->facets[FACET_VOLUMES], ret->namespace, in->pod);
-	devices_pack_pod(&ret->facets[FACET_DEVICES], ret->namespace, in->pod);
-	return 0;
-}
-
-/* Whether the default scheduler is sure to have the pod in its queue. */
-static bool is_queued(const struct incoming *in, const struct pod_traits *traits)
-{
-	struct str scheduler = jv_str(jv_get(in->spec, "schedulerName"));
-
-	return (!scheduler.len || str_is(scheduler, "default-scheduler")) && !traits->terminating &&
-	       !jv_len(jv_get(in->spec, "schedulingGates"));
-}
-
-static int hold_nomination(struct cluster *cluster, const struct incoming *in, struct pod_traits *traits,
-                           struct nomination *ret, struct err *err)
-{
-	const char *node_name;
-	int64_t priority = 0;
-
-	if (field_text(&cluster->scratch, in->status, "nominatedNodeName", &node_name, err) < 0)
-		return field_within(err, "status");
-	if (!*node_name)
-		return 0;
-	if (field_int(in->spec, "priority", INT32_MIN, INT32_MAX, &priority, err) < 0)
-		return field_within(err, "spec");
-	if (parse_traits(&cluster->scratch, in, traits, err) < 0)
-		return -EINVAL;
-	*ret = (struct nomination){ .node = nodes_hold(cluster, str_of(node_name)),
-		                    .group = group_hold(cluster, traits),
-		                    .priority = (int32_t)priority,
-		                    .certain = is_queued(in, traits) };
-	count_nomination(cluster, ret, 1);
-	return 0;
-}
-
-static void note_unschedulable(struct cluster *cluster, const struct incoming *in,
+static void note_unschedulable(struct cluster *cluster, const char *namespace, struct jv pod,
                                struct pending_pod *pending)
 {
 	struct jv condition;
 
-	JV_EACH (condition, jv_get(in->status, "conditions")) {
+	JV_EACH (condition, jv_path(pod, "status.conditions")) {
 		if (str_is(jv_str(jv_get(condition, "type")), "PodScheduled") &&
 		    str_is(jv_str(jv_get(condition, "status")), "False") &&
 		    str_is(jv_str(jv_get(condition, "reason")), "Unschedulable")) {
-			pending->owner = hold_owner(cluster, in->id->namespace, in->pod);
+			pending->owner = hold_owner(cluster, namespace, pod);
 			timestamp_parse(jv_str(jv_get(condition, "lastTransitionTime")), &pending->since_s);
 			return;
 		}
 	}
 }
 
-static int set_pending(struct cluster *cluster, const struct incoming *in, struct err *err)
+static void put_pending(struct cluster *cluster, const struct object_id *id, struct jv pod,
+                        struct pod_reading *reading, struct pod_row row)
 {
-	AUTO_POD_TRAITS struct pod_traits traits = POD_TRAITS(in->id->namespace);
-	struct resources requests = with_slot(&cluster->scratch, in->requests);
 	struct pending_pod pending = { 0 };
 
-	if (hold_nomination(cluster, in, &traits, &pending.nomination, err) < 0)
-		return -EINVAL;
-	note_unschedulable(cluster, in, &pending);
-	standing_pack_pending(&traits.facets[FACET_STANDING], in->pod);
-
-	struct pod_row row = { .requests = amounts_hold(cluster, &requests) };
-	hold_facets(cluster, &traits, &row);
-	pending.pod = replace_row(cluster, in->id->key, row);
+	if (*reading->nominated_node) {
+		pending.nomination =
+			(struct nomination){ .node = nodes_hold(cluster, str_of(reading->nominated_node)),
+			                     .group = group_hold(cluster, &reading->traits),
+			                     .priority = reading->priority,
+			                     .certain = reading->queued };
+		count_nomination(cluster, &pending.nomination, 1);
+	}
+	note_unschedulable(cluster, id->namespace, pod, &pending);
+	pending.pod = replace_row(cluster, id->key, row);
 	pod_row(cluster, pending.pod)->pending_index = (uint32_t)cluster->pending.len;
 	*VEC_PUSH(&cluster->pending) = pending;
 	add_pending_requests(cluster, row.requests, 1);
-	return 0;
 }
 
-static int set_bound(struct cluster *cluster, const struct incoming *in, const char *node_name,
-                     struct err *err)
+void pods_put(struct cluster *cluster, const struct object_id *id, struct jv pod, struct pod_reading *reading)
 {
-	AUTO_POD_TRAITS struct pod_traits traits = POD_TRAITS(in->id->namespace);
-	struct resources requests = with_slot(&cluster->scratch, in->requests);
-	int64_t started_s = 0;
+	if (reading->finished) {
+		pods_delete(cluster, id);
+		return;
+	}
 
-	if (parse_traits(&cluster->scratch, in, &traits, err) < 0)
-		return -EINVAL;
-	standing_pack_pod(&traits.facets[FACET_STANDING], in->pod);
-	timestamp_parse(jv_str(jv_get(in->status, "startTime")), &started_s);
-
-	struct pod_row row = { .node = nodes_hold(cluster, str_of(node_name)),
-		               .requests = amounts_hold(cluster, &requests),
-		               .started_s = (uint32_t)CLAMP(started_s, 0, UINT32_MAX),
-		               .group = group_hold(cluster, &traits) };
-	hold_facets(cluster, &traits, &row);
-	add_bound(cluster, in->id->key, row);
-	return 0;
+	struct pod_row row = { .requests = amounts_hold(cluster, &reading->requests),
+		               .started_s = reading->started_s };
+	hold_facets(cluster, &reading->traits, &row);
+	if (!*reading->node_name) {
+		put_pending(cluster, id, pod, reading, row);
+		return;
+	}
+	row.node = nodes_hold(cluster, str_of(reading->node_name));
+	row.group = group_hold(cluster, &reading->traits);
+	add_bound(cluster, id->key, row);
 }
 
 int pods_set(struct cluster *cluster, const struct object_id *id, struct jv pod, struct err *err)
 {
-	struct incoming in = { id, pod, jv_get(pod, "spec"), jv_get(pod, "status") };
-	struct str phase = jv_str(jv_get(in.status, "phase"));
-	const char *node_name;
+	struct pod_reading reading;
 
-	if (str_is(phase, "Succeeded") || str_is(phase, "Failed")) {
-		pods_delete(cluster, id);
-		return 0;
-	}
-	if (field_text(&cluster->scratch, in.spec, "nodeName", &node_name, err) < 0)
-		return field_within(err, "spec");
-	/* A pod that takes no room spoils no count, even if it cannot be read. */
-	if (pod_requests_by_version(&cluster->scratch, pod, &in.requests, &in.newer_requests, err) < 0 &&
-	    (*node_name || jv_str(jv_get(in.status, "nominatedNodeName")).len))
+	if (pod_read(&cluster->scratch, id->namespace, pod, &reading, err) < 0)
 		return -EINVAL;
-	return *node_name ? set_bound(cluster, &in, node_name, err) : set_pending(cluster, &in, err);
+	pods_put(cluster, id, pod, &reading);
+	return 0;
 }
 
 void pods_delete(struct cluster *cluster, const struct object_id *id)
@@ -319,7 +204,7 @@ void pods_sweep(struct cluster *cluster)
 void pods_reserve(struct cluster *cluster, struct pod_traits *traits, struct resources requests,
                   const int32_t *counts)
 {
-	requests = with_slot(&cluster->scratch, requests);
+	requests = requests_with_slot(&cluster->scratch, requests);
 
 	struct pod_row row = { .requests = amounts_hold(cluster, &requests),
 		               .group = group_hold(cluster, traits) };

@@ -5,6 +5,7 @@
 #include "base/mem.h"
 #include "base/unicode.h"
 #include "base/yaml.h"
+#include "capacity/pod_reading.h"
 #include "cluster/dumps.h"
 
 #define HOW_TO_TAKE "take one with: kubectl get nodes,pods,... -A -o json"
@@ -25,6 +26,7 @@ struct reader {
 
 	char item_kind[64]; /* of the list being read: "Pod" for a PodList, whose items name none */
 	size_t lists, nodes, kept, skipped;
+	struct pod_reading *ahead; /* of the object in hand, if it is a pod that has been read */
 	struct dumps dumps;
 	bool warned[KIND_COUNT];
 };
@@ -49,7 +51,9 @@ static int take_object(struct reader *reader, struct jv object, const char *kind
 	*(known < KIND_FIRST_STORED ? &reader->kept : &reader->skipped) += 1;
 	reader->nodes += known == KIND_NODE;
 	dumps_note(&reader->dumps, known, object);
-	if (cluster_set(reader->cluster, known, object, err) == 0)
+	if ((known == KIND_POD && reader->ahead
+	             ? cluster_set_read(reader->cluster, object, reader->ahead, err)
+	             : cluster_set(reader->cluster, known, object, err)) == 0)
 		return 0;
 	if (known < KIND_FIRST_STORED)
 		return -err->code;
@@ -93,10 +97,17 @@ static void begin_list(struct reader *reader, struct str kind)
 	str_copy(reader->item_kind, sizeof(reader->item_kind), str_chop(&kind, "List") ? kind : STR(""));
 }
 
-static int take_json(void *context, enum json_piece_type type, struct jv object, struct err *err)
+static void *prepare_json(struct arena *arena, struct jv object)
+{
+	return pod_read_ahead(arena, object);
+}
+
+static int take_json(void *context, enum json_piece_type type, struct jv object, void *prepared,
+                     struct err *err)
 {
 	struct reader *reader = context;
 
+	reader->ahead = prepared;
 	if (type == JSON_PIECE_HEAD) {
 		begin_list(reader, jv_str(jv_get(object, "kind")));
 		return 0;
@@ -115,6 +126,7 @@ static int read_json(struct reader *reader, struct err *err)
 		.start = reader->unread,
 		.name = reader->name,
 		.max_item_bytes = SNAPSHOT_MAX_ITEM_BYTES,
+		.prepare = prepare_json,
 		.take = take_json,
 		.context = reader,
 	};
