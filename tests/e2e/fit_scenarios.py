@@ -155,10 +155,14 @@ class Scenario(Trial):
         term = {"topologyKey": self.topology_key()} | self.selector(own_app)
         if "matchLabelKeys" in term and self.chance(0.5):
             term["mismatchLabelKeys"] = term.pop("matchLabelKeys")
+        # A bound pod that repels another scenario's replicas, on any node, would switch on the scheduler's filter for
+        # that scenario's nominated pods. Families with gates of their own never share a batch with those.
+        own = {"scenario": self.name}
+        everywhere = {} if self.GATES else {"matchLabels": own}
         if self.chance(0.3):
             term |= self.pick({"namespaces": [self.neighbour]}, {"namespaces": [self.namespace, self.neighbour]},
-                              {"namespaceSelector": {}},
-                              {"namespaceSelector": {"matchLabels": {"team": self.pick(*"ab")}}})
+                              {"namespaceSelector": everywhere},
+                              {"namespaceSelector": {"matchLabels": own | {"team": self.pick(*"ab")}}})
         return term
 
     def running_pod(self, index):

@@ -37,7 +37,8 @@ class Trial:
     def add_nodes(self, api):
         """Before any pod of the batch, as each new node would make the scheduler try the waiting ones again."""
         for team, name in (("a", self.namespace), ("b", self.neighbour)):
-            api.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": {"team": team}}})
+            api.create({"apiVersion": "v1", "kind": "Namespace",
+                        "metadata": {"name": name, "labels": {"team": team, "scenario": self.name}}})
         for node in self.nodes:
             api.create(node)
 
