@@ -61,6 +61,7 @@ struct scene {
 	/* For each finding: residents count in it, but it is no tally. The count ignores it, and victims
 	 * never mend it. */
 	uint8_t *loose;
+	bool forgets_ports; /* the count has allowed for nodes that victims_simulate() passes over */
 };
 
 void scene_begin(struct scene *scene, const struct cluster *cluster, const struct workload *workload);

@@ -40,6 +40,21 @@ static bool has_room_without_residents(const struct scene *scene, size_t slot)
 	return true;
 }
 
+/* The scheduler keeps a node's host ports as a set. Where two pods hold one, which no kubelet would allow, it
+ * takes the port to be free as soon as either is gone. */
+static bool may_forget_port(struct scene *scene, const struct tally *tally, size_t slot)
+{
+	int32_t residents = finding_cause(&scene->query, tally->finding)->reason == FIT_HOST_PORT
+	                            ? residents_counted(scene, tally, slot)
+	                            : 0;
+
+	if (!residents || residents == tally->pods[slot])
+		return false;
+	scene->forgets_ports = true;
+	leave_to_order(&scene->query, "two pods hold one host port on a node, and only one can be preempted");
+	return true;
+}
+
 /* Victims come from one node, so a domain opens only if one node has all the pods that close it, and takes a
  * replica once they are gone. Another rule may keep it from doing so. */
 static const uint8_t *passes_apart(struct scene *scene, const struct tally *tally)
@@ -60,7 +75,7 @@ static const uint8_t *passes_apart(struct scene *scene, const struct tally *tall
 	for (size_t slot = 0; slot < query->slots; slot++) {
 		size_t by = (size_t)opener[tally->domains[slot]];
 
-		passes[slot] = tally->finding->passes[slot] || by;
+		passes[slot] = tally->finding->passes[slot] || by || may_forget_port(scene, tally, slot);
 		if (by && by != slot && scene->open[slot] && !only_rule)
 			leave_to_order(query, "some nodes take replicas only after a pod on another node has "
 			                      "been preempted");

@@ -372,7 +372,7 @@ static unsigned simplifications(const struct scene *scene)
 
 	for (size_t i = 0; i < scene->tally_count; i++)
 		open |= scene->tallies[i].mark > MARK_CONFLICT ? OPEN_VOLUMES : 0;
-	return open | (query_left_out(query, UNCOUNTED_NOMINATED) ||
+	return open | (query_left_out(query, UNCOUNTED_NOMINATED) || scene->forgets_ports ||
 	                               (scene->loose && memchr(scene->loose, 1, query->finding_count))
 	                       ? OPEN_ORDER
 	                       : 0);

@@ -181,6 +181,8 @@ static void preemption_mends_only_what_pods_on_the_node_cause(void **state)
 
 static void victims_that_matter_elsewhere_make_a_bound(void **state)
 {
+	assert_preempts(A RANKED("p", "a", 0, 01, "", PORT) RANKED("peer", "a", 100, 02, "", PORT),
+	                WANTING(1, HIGH PORT), "1 scheduling-order:");
 	assert_preempts(A NODE("c", "zone: z", 2) RANKED("p", "a", 0, 01, "app: web", CPUS(4)),
 	                WANTING(2, HIGH CPUS(2) SPREAD(SKEW("zone", 1, ""))),
 	                "3 scheduling-order: p ? order");
