@@ -3,6 +3,13 @@
 #include "model/field.h"
 #include "model/quantity.h"
 
+struct device_id device_id_of(struct arena *arena, const char *driver, const char *pool, const char *name)
+{
+	const char *text = arena_printf(arena, "%s/%s/%s", driver, pool, name);
+
+	return (struct device_id){ text, (uint32_t)str_hash(str_of(text)) };
+}
+
 int quantity_field(struct jv object, const char *key, __int128 *ret, struct err *err)
 {
 	struct jv value = jv_get(object, key);

@@ -2,10 +2,16 @@
 
 #include "base/cancel.h"
 
+struct bucket {
+	uint32_t hash;
+	uint32_t item; /* its index plus one; 0 for a free bucket */
+};
+
 /* What is needed only while the inventory is taken. */
 struct taking {
 	struct inventory *inventory;
-	struct map items;       /* by id */
+	struct bucket *buckets; /* the items by id, in open addressing */
+	size_t bucket_count;
 	struct intern reaches;  /* of more than one node; rows: the index */
 	uint32_t *node_reaches; /* for each slot, the index of the reach that is only that node; 0 for none */
 	struct jv_parser *parser;
@@ -116,6 +122,14 @@ static char *counter_key(struct arena *arena, const struct slice *slice, const c
 	                    name);
 }
 
+static bool has_counters(const struct pool *pool)
+{
+	for (size_t i = 0; i < pool->slice_count; i++)
+		if (pool->slices[i]->counters.count || pool->slices[i]->drawn.count)
+			return true;
+	return false;
+}
+
 /* False if a counter is offered twice, or not at all. */
 static bool link_counters(struct inventory *inventory, const struct pool *pool)
 {
@@ -154,15 +168,32 @@ static bool link_counters(struct inventory *inventory, const struct pool *pool)
 	return valid;
 }
 
+/* Not a `struct map`, which would hash every name again for each query. */
+static struct bucket *bucket_for(const struct taking *taking, struct device_id id)
+{
+	for (size_t i = id.hash;; i++) {
+		struct bucket *bucket = &taking->buckets[i & (taking->bucket_count - 1)];
+
+		if (!bucket->item ||
+		    (bucket->hash == id.hash &&
+		     strcmp(taking->inventory->items[bucket->item - 1].device->id.text, id.text) == 0))
+			return bucket;
+	}
+}
+
 /* False if a name comes twice. */
 static bool index_items(struct taking *taking, const struct pool *pool)
 {
 	struct inventory *inventory = taking->inventory;
 	bool unique = true;
 
-	for (size_t i = pool->first_item; i < inventory->item_count; i++)
-		unique &= !map_put(&taking->items, str_of(inventory->items[i].device->id),
-		                   &inventory->items[i]);
+	for (size_t i = pool->first_item; i < inventory->item_count; i++) {
+		struct device_id id = inventory->items[i].device->id;
+		struct bucket *bucket = bucket_for(taking, id);
+
+		unique &= !bucket->item;
+		*bucket = (struct bucket){ id.hash, (uint32_t)i + 1 };
+	}
 	return unique;
 }
 
@@ -201,7 +232,7 @@ static void add_pool(struct taking *taking, struct pool *pool)
 	}
 
 	bool complete = (int64_t)pool->slice_count == first->pool_slices;
-	bool valid = index_items(taking, pool) && link_counters(inventory, pool);
+	bool valid = index_items(taking, pool) && (!has_counters(pool) || link_counters(inventory, pool));
 	if (valid && complete) {
 		if (old && scattered)
 			add_flaw(taking, pool, true,
@@ -226,16 +257,41 @@ static int by_pool(const struct slice *a, const struct slice *b)
 	return strcmp(a->driver, b->driver) ?: strcmp(a->pool, b->pool);
 }
 
+struct sorted_slice {
+	const char *pool; /* with its driver */
+	const struct slice *slice;
+};
+
 static int by_pool_newest_first(const void *left, const void *right)
 {
-	const struct slice *a = *(const struct slice *const *)left, *b = *(const struct slice *const *)right;
+	const struct sorted_slice *a = left, *b = right;
 
-	return by_pool(a, b) ?: COMPARE(b->generation, a->generation) ?: strcmp(a->name, b->name);
+	return strcmp(a->pool, b->pool) ?: COMPARE(b->slice->generation, a->slice->generation) ?: strcmp(a->slice->name, b->slice->name);
+}
+
+/* On copies of the names, which lie together in memory as the slices do not. */
+static void sort_slices(const struct slice **slices, size_t count)
+{
+	AUTO_ARENA struct arena scratch = { 0 };
+	struct sorted_slice *sorted = ARENA_NEW(&scratch, struct sorted_slice, count);
+
+	for (size_t i = 0; i < count; i++) {
+		struct str driver = str_of(slices[i]->driver), pool = str_of(slices[i]->pool);
+		char *key = ARENA_NEW(&scratch, char, driver.len + pool.len + 2);
+
+		memcpy(key, driver.at, driver.len);
+		key[driver.len] = ' ';
+		memcpy(key + driver.len + 1, pool.at, pool.len);
+		sorted[i] = (struct sorted_slice){ key, slices[i] };
+	}
+	sort_array(sorted, count, sizeof(*sorted), by_pool_newest_first);
+	for (size_t i = 0; i < count; i++)
+		slices[i] = sorted[i].slice;
 }
 
 static void add_slices(struct taking *taking, const struct slice **slices, size_t count)
 {
-	sort_array(slices, count, sizeof(*slices), by_pool_newest_first);
+	sort_slices(slices, count);
 	for (size_t next = 0; next < count && !cancelled();) {
 		const struct slice *first = slices[next];
 		struct pool pool = { slices + next };
@@ -298,10 +354,10 @@ static void apply_claims(struct taking *taking)
 
 		inventory->allocated_claims += claim->reach && !claim->reserved;
 		for (size_t i = 0; i < claim->grant_count; i++) {
-			struct item *item = map_get(&taking->items, str_of(claim->grants[i].id));
+			uint32_t item = bucket_for(taking, claim->grants[i].id)->item;
 
 			if (item)
-				apply_grant(inventory, item, &claim->grants[i]);
+				apply_grant(inventory, &inventory->items[item - 1], &claim->grants[i]);
 		}
 	}
 }
@@ -348,10 +404,12 @@ void inventory_take(struct arena *arena, const struct cluster *cluster, int vers
 		devices += slices[count++]->device_count;
 	}
 	*ret = (struct inventory){ arena, cluster, slots, version, ARENA_NEW(arena, struct item, devices) };
+	for (taking.bucket_count = 1; taking.bucket_count <= 2 * devices;)
+		taking.bucket_count *= 2;
+	AUTO_FREE struct bucket *buckets = taking.buckets = xcalloc(taking.bucket_count, sizeof(*buckets));
 	add_reach(ret, "");
 	add_slices(&taking, slices, count);
 	apply_claims(&taking);
 	doubt_overdrawn_pools(ret);
-	map_free(&taking.items);
 	intern_free(&taking.reaches);
 }

@@ -196,7 +196,7 @@ static void limit_by_allocating(struct limiting *limiting, struct limits *limits
 		if (!room.doubt && !demand->lacks_some &&
 		    room.least < MIN(room.most, spans ? INT32_MAX : limiting->room[slot]))
 			room.doubt = "The count depends on the order in which the scheduler tries a node's "
-			             "ResourceSlices.";
+				     "ResourceSlices.";
 		if (room.doubt && limiting->before[slot] && (room.spoils || spans))
 			doubt(limiting, room.doubt);
 		else if (room.doubt && limiting->before[slot])

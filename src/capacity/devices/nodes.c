@@ -51,7 +51,7 @@ static void clone_slice(struct cluster *cluster, const struct slice *like, const
 		struct device *device = &slice->devices[i];
 
 		*device = like->devices[i];
-		device->id = arena_printf(arena, "%s/%s/%s", slice->driver, slice->pool, device->name);
+		device->id = device_id_of(arena, slice->driver, slice->pool, device->name);
 		device->reach = slice->reach;
 		device->taint_count = 0;
 	}

@@ -10,8 +10,8 @@ static int parse_grant(struct arena *arena, struct jv result, struct claim *clai
 {
 	struct grant *grant = &claim->grants[claim->grant_count++];
 
-	grant->id = arena_printf(arena, "%s/%s/%s", jv_cstr(jv_get(result, "driver")),
-	                         jv_cstr(jv_get(result, "pool")), jv_cstr(jv_get(result, "device")));
+	grant->id = device_id_of(arena, jv_cstr(jv_get(result, "driver")), jv_cstr(jv_get(result, "pool")),
+	                         jv_cstr(jv_get(result, "device")));
 	grant->is_share = jv_present(jv_get(result, "shareID"));
 	return portions_parse(arena, result, "consumedCapacity", &grant->consumed, err);
 }

@@ -48,8 +48,14 @@ struct draw {
 	__int128 nano;
 };
 
+/* A device's name in the cluster. */
+struct device_id {
+	const char *text; /* driver/pool/name */
+	uint32_t hash;
+};
+
 struct device {
-	const char *id; /* driver/pool/name */
+	struct device_id id;
 	const char *name, *reach;
 	struct cel_device traits;
 	struct str shape; /* all of its traits but their values, packed */
@@ -75,7 +81,7 @@ struct slice {
 
 /* One device of an allocation. */
 struct grant {
-	const char *id;
+	struct device_id id;
 	bool is_share;
 	struct portions consumed; /* by a share */
 };
@@ -107,6 +113,7 @@ struct taint_rule {
 
 /* fields.c. Errors start with the path of the field at fault. */
 
+struct device_id device_id_of(struct arena *arena, const char *driver, const char *pool, const char *name);
 /* Negative if it is absent. */
 int quantity_field(struct jv object, const char *key, __int128 *ret, struct err *err);
 /* A mapping from names to quantities. */

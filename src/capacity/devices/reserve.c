@@ -19,7 +19,7 @@ static void add_grant(struct arena *arena, struct claim *claim, const struct gra
 {
 	struct grant *copy = ARENA_PUSH(arena, claim->grants, claim->grant_count);
 
-	*copy = (struct grant){ arena_strdup(arena, grant->id), grant->is_share };
+	*copy = (struct grant){ { arena_strdup(arena, grant->id.text), grant->id.hash }, grant->is_share };
 	for (size_t i = 0; i < grant->consumed.count; i++)
 		*ARENA_PUSH(arena, copy->consumed.items, copy->consumed.count) =
 			(struct portion){ arena_strdup(arena, grant->consumed.items[i].name),

@@ -215,8 +215,8 @@ static int parse_device(struct reading *reading, struct jv object, struct device
 	struct jv taints, item;
 	struct taint taint;
 
-	device->id = arena_printf(arena, "%s/%s/%s", slice->driver, slice->pool, name);
-	device->name = device->id + strlen(device->id) - strlen(name);
+	device->id = device_id_of(arena, slice->driver, slice->pool, name);
+	device->name = device->id.text + strlen(device->id.text) - strlen(name);
 	if (jv_present(jv_get(object, "basic"))) /* v1beta1 */
 		object = jv_get(object, "basic");
 	device->uncounted_field =
