@@ -290,6 +290,9 @@ static void a_class_backs_an_extended_resource(void **state)
 	CHECK_POD(BACKED RUNNING("old", "a", "", ASKING("x.io/gpu: 1")) HELD("a", "d0"),
 	          BY_NAME("x.io/gpu", 1), "3");
 	CHECK_POD(BACKED, BY_NAME("y.io/gpu", 1), "0");
+#define BOTH BACKED PLUGIN CLASS_WITH("nic", "extendedResourceName: x.io/nic") ON("p", "nic", TWO)
+	CHECK_POD(BOTH, POD(ASKING("x.io/gpu: 1, x.io/nic: 1")), "2" BOUND);
+	CHECK_POD(BOTH KUBELET(35), POD(ASKING("x.io/gpu: 1, x.io/nic: 1")), "2");
 	CHECK_POD(ON("a", "gpu", FOUR), BY_NAME("deviceclass.resource.kubernetes.io/gpu", 1), "4" BOUND);
 	CHECK_POD(ON("a", "gpu", FOUR) KUBELET(36), BY_NAME("deviceclass.resource.kubernetes.io/gpu", 1),
 	          "4");

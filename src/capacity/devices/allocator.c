@@ -1,6 +1,6 @@
 #include "capacity/devices/allocator.h"
 
-static bool satisfy_from(struct allocator *allocator, size_t request);
+static bool satisfy_from(struct allocator *allocator, size_t index);
 
 static size_t claim_of(const struct allocator *allocator, const struct choice *choice)
 {

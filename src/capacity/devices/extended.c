@@ -83,7 +83,7 @@ static void add_request(struct arena *arena, struct demand *demand, const struct
 
 	bool implicit = str_starts(str_of(resource->name), IMPLICIT_PREFIX);
 	if (demand->version < SINCE_EXTENDED_AT_PEAK &&
-	    (implicit || init_container_asks(pod, resource->name) || (serving && pod->claims.count) ||
+	    (implicit || init_container_asks(pod, resource->name) ||
 	     (column && column->advertisers > serving)))
 		demand_doubt(arena, demand,
 		             arena_printf(arena,
@@ -113,4 +113,12 @@ void demand_add_extended(struct arena *arena, struct demand *demand, const struc
 		}
 		add_request(arena, demand, cluster, pod, resource, class->name);
 	}
+
+	bool has_others = pod->claims.count || demand->request_count > 1;
+	for (size_t i = 0;
+	     has_others && demand->version < SINCE_EXTENDED_AT_PEAK && i < demand->request_count; i++)
+		if (demand->requests[i].plugins)
+			demand_doubt(arena, demand,
+			             "Beside other DRA devices, Kubernetes 1.34 also claims those that a "
+			             "device plugin serves.");
 }

@@ -3,9 +3,9 @@
 #include "model/field.h"
 #include "model/quantity.h"
 
-struct device_id device_id_of(struct arena *arena, const char *driver, const char *pool, const char *name)
+struct device_id device_id_of(struct arena *arena, const char *driver, const char *pool, const char *device)
 {
-	const char *text = arena_printf(arena, "%s/%s/%s", driver, pool, name);
+	const char *text = arena_printf(arena, "%s/%s/%s", driver, pool, device);
 
 	return (struct device_id){ text, (uint32_t)str_hash(str_of(text)) };
 }

@@ -113,7 +113,7 @@ struct taint_rule {
 
 /* fields.c. Errors start with the path of the field at fault. */
 
-struct device_id device_id_of(struct arena *arena, const char *driver, const char *pool, const char *name);
+struct device_id device_id_of(struct arena *arena, const char *driver, const char *pool, const char *device);
 /* Negative if it is absent. */
 int quantity_field(struct jv object, const char *key, __int128 *ret, struct err *err);
 /* A mapping from names to quantities. */
