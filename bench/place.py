@@ -33,8 +33,9 @@ def cluster(nodes: int, virtual: bool) -> Json:
 
 def deployment(name: str, replicas: int, cpu: str, spread_over: list[str]) -> Json:
     own = {"matchLabels": {"app": name}}
-    spreads = [{"topologyKey": key, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule", "labelSelector": own}
-               for key in spread_over]
+    # The zones differ in size by a node, so even zones need uneven hosts.
+    spreads = [{"topologyKey": key, "maxSkew": 3 if key == HOST else 1, "whenUnsatisfiable": "DoNotSchedule",
+                "labelSelector": own} for key in spread_over]
     pod = plain_pod(name, requests={"cpu": cpu}, labels={"app": name}, topologySpreadConstraints=spreads)
     return {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name},
             "spec": {"replicas": replicas, "selector": own,
