@@ -31,7 +31,6 @@ int pod_claims_parse(struct arena *arena, struct jv spec, struct pod_claims *ret
 		return -EINVAL;
 	if (jv_len(list) > CLAIMS_MAX)
 		return err_set(err, EINVAL, "resourceClaims: more than %d", CLAIMS_MAX);
-	ret->any = jv_len(list);
 	JV_EACH (item, list)
 		if (parse_claim(arena, item, ARENA_PUSH(arena, ret->items, ret->count), err) < 0)
 			return field_within(err, "resourceClaims[%zu]", ret->count - 1);

@@ -12,7 +12,6 @@ struct pod_claim {
 struct pod_claims {
 	struct pod_claim *items;
 	size_t count;
-	bool any;
 };
 
 int pod_claims_parse(struct arena *arena, struct jv spec, struct pod_claims *ret, struct err *err);

@@ -91,7 +91,7 @@ static bool add_pod_set(struct inquiry *inquiry, const struct role *role)
 		if (request->milli && set->count)
 			known &= check_covered(inquiry, request->name);
 	}
-	if (role->pod.claims.any)
+	if (role->pod.claims.count)
 		inquiry_doubt(inquiry, "configuration",
 		              "What Kueue charges for resource claims depends on its configuration.");
 	return known;

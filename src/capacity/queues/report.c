@@ -9,7 +9,7 @@
 static bool are_independent(const struct workload *a, const struct workload *b)
 {
 	if (a->affinity.count || a->anti_affinity.count || a->spreads.count || a->volumes.any ||
-	    a->claims.any)
+	    a->claims.count)
 		return false;
 	for (size_t i = 0; i < a->node_selector.count; i++) {
 		const char *other = labels_get(&b->node_selector, a->node_selector.items[i].key);

@@ -234,7 +234,7 @@ static bool keep_cells_of_first(struct volume_plan *plan, const struct first_rep
 	}
 	plan_narrow(plan, node_sets_make(&plan->sets), first->limit);
 	return !partly || !(pod->affinity.count || pod->anti_affinity.count || pod->spreads.count ||
-	                    pod->claims.any || plan->ordinal_count || others_repel(plan->cluster));
+	                    pod->claims.count || plan->ordinal_count || others_repel(plan->cluster));
 }
 
 void limit_by_shared_claims(struct volume_plan *plan)
