@@ -118,7 +118,8 @@ class Api:
         command = self.lab.command(
             "env", "GOGC=400", "kube-scheduler", f"--kubeconfig={self.lab.dir}/pki/scheduler.conf", "--secure-port=0",
             "--leader-elect=false", "--kube-api-qps=5000", "--kube-api-burst=5000",
-            "--feature-gates=" + ",".join(f"{gate}=true" for gate in gates))
+            # With preemption in the background, a scenario now and then waited five minutes for a verdict.
+            "--feature-gates=" + ",".join(["SchedulerAsyncPreemption=false", *(f"{gate}=true" for gate in gates)]))
         with open(self.lab.dir / "log/scheduler.log", "a") as log, subprocess.Popen(command, stderr=log) as process:
             try:
                 yield
