@@ -158,7 +158,7 @@ def measure(server: Server, parts: Sequence[str], began: float) -> tuple[dict[st
 def seconds_to_send(lab: Lab) -> float:
     """The API server's time for all nodes and pods as protobuf from its cache, to a client that drops them."""
     def fetch(plural: str) -> None:
-        lab.run("curl", "-sSf", "-o", "/dev/null", "--cacert", lab.dir / "pki/ca.crt",
+        lab.run("curl", "--http1.1", "-sSf", "-o", "/dev/null", "--cacert", lab.dir / "pki/ca.crt",
                 "--cert", lab.dir / "pki/admin.crt", "--key", lab.dir / "pki/admin.key",
                 "-H", "Accept: application/vnd.kubernetes.protobuf",
                 f"https://{lab.address}/api/v1/{plural}?resourceVersion=0")

@@ -124,7 +124,7 @@ static void begin_attempt(struct kube_call *call)
 	call->began_ns = call->heard_ns = clock_mono_ns();
 
 	/* Another host is asked seldom, so its connection is not kept. */
-	bool shared = !call->request.server;
+	bool shared = !call->request.server && !call->request.bulk;
 	call->pool = shared && client->pool ? client->pool : kube_pool_new(client->base, on_transfer_done);
 	kube_pool_add(call->pool, curl);
 	if (shared)

@@ -62,6 +62,10 @@ struct kube_request {
 	const char *server;
 	const char *server_pinned_key; /* "sha256//BASE64" of its SubjectPublicKeyInfo */
 
+	/* For a large answer: over HTTP/1.1, on a connection of its own. An API server sends that twice as
+	 * fast. */
+	bool bulk;
+
 	int64_t timeout_ms;      /* for the whole call, retries included; 0: 30 s */
 	int64_t idle_timeout_ms; /* for silence; 0: no limit of its own */
 	size_t max_body_bytes;   /* of a buffered answer; 0: 4 MiB */

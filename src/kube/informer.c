@@ -279,6 +279,12 @@ static void add_number(struct buf *url, const char *name, int64_t number)
 	add_parameter(url, name, text);
 }
 
+static bool lists_from_cache(const struct kube_informer *informer)
+{
+	return informer->options.first_list_from_cache && !informer->status.listed &&
+	       !informer->feed.next_page;
+}
+
 static void build_url(const struct kube_informer *informer, struct buf *url)
 {
 	buf_puts(url, informer->query);
@@ -295,8 +301,7 @@ static void build_url(const struct kube_informer *informer, struct buf *url)
 		add_parameter(url, "allowWatchBookmarks", "true");
 		add_parameter(url, "sendInitialEvents", "true");
 		add_parameter(url, "resourceVersionMatch", "NotOlderThan");
-	} else if (informer->options.first_list_from_cache && !informer->status.listed &&
-	           !informer->feed.next_page) {
+	} else if (lists_from_cache(informer)) {
 		add_parameter(url, "resourceVersion", "0");
 	} else if (!informer->unpaged) {
 		add_number(url, "limit", informer->options.page_size);
@@ -323,6 +328,8 @@ static void send_request(struct kube_informer *informer)
 		&(struct kube_request){ .path = buf_cstr(&url),
 	                                .accept = informer->options.excerpt ? WIRE_ACCEPT : informer->accept,
 	                                .timeout_ms = MAX(PAGE_TIMEOUT_MS, 2 * silence_ms),
+	                                .bulk = informer->options.excerpt &&
+	                                        (informer->feed.streaming || lists_from_cache(informer)),
 	                                .idle_timeout_ms = silence_ms,
 	                                .retries = informer->feed.watching ? 0 : 3,
 	                                .on_open = on_open,

@@ -8,6 +8,7 @@
 #define KEEPALIVE_S 15L
 /* Gives up a peer that acknowledges nothing, where TCP alone would take a quarter of an hour. */
 #define UNACKNOWLEDGED_MS 45000
+#define BULK_BUFFER_BYTES (128L << 10)
 #define UPLOAD_BUFFER_BYTES (16L << 10)
 
 static void add_header(struct kube_transfer *transfer, const char *name, const char *value)
@@ -101,6 +102,10 @@ static void set_message(struct kube_transfer *transfer, const struct kube_reques
 
 	curl_easy_setopt(curl, CURLOPT_USERAGENT, "gleaner/" GLEANER_VERSION);
 	curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method);
+	if (request->bulk) {
+		curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+		curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, BULK_BUFFER_BYTES);
+	}
 	add_header(transfer, "Accept: ", request->accept ?: KUBE_JSON);
 	if (request->body) {
 		curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body_len);
