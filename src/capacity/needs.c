@@ -16,10 +16,15 @@ void query_need(struct query *query, struct need need)
 		for (size_t slot = 0; slot < slots; slot++)
 			fitting[slot] = (int32_t)MIN(fitting[slot], MAX(free[slot], 0));
 	} else {
-		for (size_t slot = 0; slot < slots; slot++) {
-			int64_t replicas = (int64_t)((uint64_t)MAX(free[slot], 0) / (uint64_t)need.amount);
+		/* Multiplying by the reciprocal is quicker than dividing, and falls short by one at most. */
+		const uint64_t amount = (uint64_t)need.amount, reciprocal = UINT64_MAX / amount;
 
-			fitting[slot] = (int32_t)MIN(fitting[slot], replicas);
+		for (size_t slot = 0; slot < slots; slot++) {
+			uint64_t room = (uint64_t)MAX(free[slot], 0);
+			uint64_t replicas = (uint64_t)((unsigned __int128)room * reciprocal >> 64);
+
+			replicas += room - replicas * amount >= amount;
+			fitting[slot] = (int32_t)MIN(fitting[slot], (int64_t)replicas);
 		}
 	}
 }
