@@ -78,15 +78,21 @@ static void on_rung(evutil_socket_t fd, short what, void *arg)
 	hand_back(arg);
 }
 
-bool thread_start(pthread_t *thread, void *(*body)(void *arg), void *arg)
+void thread_attributes_init(pthread_attr_t *attributes, size_t stack_bytes)
 {
-	pthread_attr_t attributes;
 	sigset_t all;
 
 	sigfillset(&all);
-	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, STACK_BYTES);
-	pthread_attr_setsigmask_np(&attributes, &all);
+	pthread_attr_init(attributes);
+	pthread_attr_setstacksize(attributes, stack_bytes);
+	pthread_attr_setsigmask_np(attributes, &all);
+}
+
+bool thread_start(pthread_t *thread, void *(*body)(void *arg), void *arg)
+{
+	pthread_attr_t attributes;
+
+	thread_attributes_init(&attributes, STACK_BYTES);
 	errno = pthread_create(thread, &attributes, body, arg);
 	pthread_attr_destroy(&attributes);
 	return errno == 0;

@@ -7,7 +7,9 @@
 struct event_base;
 struct worker;
 
-/* Starts a thread with a small stack, and leaves signals to the event loop's. Sets errno on failure. */
+/* For a thread that leaves signals to the event loop's. */
+void thread_attributes_init(pthread_attr_t *attributes, size_t stack_bytes);
+/* Starts such a thread, with a small stack. Sets errno on failure. */
 bool thread_start(pthread_t *thread, void *(*body)(void *arg), void *arg);
 
 /* The thread starts with the first job. */

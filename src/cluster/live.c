@@ -6,8 +6,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/mem.h"
+#include "cluster/served.h"
 #include "kube/client.h"
-#include "kube/informer.h"
 
 #define ONLY_METADATA "application/json;as=PartialObjectMetadata"
 #define META_V1 ";g=meta.k8s.io;v=v1"
@@ -23,14 +23,9 @@ struct feed {
 	struct live *live;
 	const struct cluster_kind_info *info;
 	int kind; /* an enum cluster_kind, or an enum owner_kind */
-	struct kube_informer_options options;
-	struct kube_informer *informer;
-	size_t version; /* 0 for the kind's newest, else one of its older ones */
-	struct event *next_version;
+	struct served served;
 	int64_t silent_ms; /* before its watch was given up for dead: changes may be missing from then on */
 	bool is_live;
-	bool seeking; /* the server lacks one version, and has yet to be asked for all the others */
-	bool sought;
 	bool complained; /* of an unreadable object, since the latest list began */
 };
 
@@ -38,7 +33,7 @@ struct live {
 	struct live_options options;
 	struct feed kinds[KIND_COUNT], owners[OWNER_KINDS];
 	size_t kind_count;
-	int64_t objects;
+	int64_t objects, errors;
 
 	/* A watch on a quiet cluster and one on a dead connection look alike, so we also ask. */
 	struct event *timer;
@@ -90,19 +85,19 @@ static const struct feed *laggard(const struct feed *feeds, size_t count, bool s
 
 	*behind_ns = 0;
 	for (const struct feed *feed = feeds; feed < feeds + count; feed++) {
-		struct kube_informer_status status = kube_informer_status(feed->informer);
+		struct kube_informer_status status = kube_informer_status(feed->served.informer);
 		int64_t ns = status.listed ? (status.stale_ms + feed->silent_ms) * NS_PER_MS : INT64_MAX;
 
 		/* A kind that the server lacks stays so while another version is tried. */
-		if (feed->seeking)
+		if (feed->served.seeking)
 			ns = INT64_MAX;
-		else if (feed->sought && !status.listed)
+		else if (feed->served.sought && !status.listed)
 			ns = 0;
 		if (skip_forbidden && is_forbidden(feed))
 			continue;
 		/* Of equals, prefer one that can say what is wrong. */
 		if (ns > *behind_ns || (worst && ns == *behind_ns && status.last_error[0] &&
-		                        !kube_informer_status(worst->informer).last_error[0])) {
+		                        !kube_informer_status(worst->served.informer).last_error[0])) {
 			*behind_ns = ns;
 			worst = feed;
 		}
@@ -129,7 +124,7 @@ static const char *why_feeds_unknown(struct live *live, const struct feed *feeds
 
 	if (!feed || behind_ns <= live->options.max_age_ns)
 		return NULL;
-	const char *error = kube_informer_status(feed->informer).last_error;
+	const char *error = kube_informer_status(feed->served.informer).last_error;
 	if (behind_ns < INT64_MAX)
 		return unknown_because(live, "%s are %llds out of date: %s", feed->info->plural,
 		                       (long long)(behind_ns / NS_PER_S),
@@ -142,8 +137,9 @@ static const char *why_feeds_unknown(struct live *live, const struct feed *feeds
 const char *live_why_unknown(struct live *live)
 {
 	if (is_forbidden(&live->kinds[KIND_NODE]))
-		return unknown_because(live, "may not list nodes: %s",
-		                       kube_informer_status(live->kinds[KIND_NODE].informer).last_error);
+		return unknown_because(
+			live, "may not list nodes: %s",
+			kube_informer_status(live->kinds[KIND_NODE].served.informer).last_error);
 
 	const char *why = why_feeds_unknown(live, live->kinds, live->kind_count, true);
 	int64_t silent_ns = clock_mono_ns() - live->heard_ns;
@@ -160,13 +156,12 @@ const char *live_why_deployments_unknown(struct live *live)
 
 struct live_status live_status(const struct live *live)
 {
-	struct live_status status = { .objects = live->objects };
+	struct live_status status = { .objects = live->objects, .errors = live->errors };
 	int64_t behind_ns;
 
 	for (enum cluster_kind kind = 0; kind < live->kind_count; kind++) {
-		struct kube_informer_status feed = kube_informer_status(live->kinds[kind].informer);
+		struct kube_informer_status feed = kube_informer_status(live->kinds[kind].served.informer);
 
-		status.errors += feed.errors;
 		status.finished |= !feed.listed && feed.last_error[0] && !is_forbidden(&live->kinds[kind]);
 	}
 	laggard(live->kinds, live->kind_count, true, &behind_ns);
@@ -233,26 +228,28 @@ static void on_object(void *ctx, enum kube_event event, struct jv object)
 		listener_of(feed)->on_object(listener_of(feed)->ctx, event, object);
 }
 
-static size_t version_count(const struct cluster_kind_info *info)
+/* Drops the kind's objects. Answers that need them say so, until it has been listed again. */
+static void do_without(struct feed *feed, const char *why)
 {
-	size_t count = 1;
-
-	while (count <= ARRAY_LEN(info->older_versions) && info->older_versions[count - 1])
-		count++;
-	return count;
+	change(feed, (struct cluster_change){ CHANGE_FORBID }, NULL);
+	if (follows(feed->live))
+		log_warn("cluster %s: doing without %s: %s", feed->live->options.name, feed->info->plural,
+		         why);
 }
 
-/* Goes round a kind's versions: at once the first time, and then at leisure, as a CRD may be installed later.
- */
-static void seek_version(struct feed *feed)
+/* Few workloads need a stored kind, so one that falls behind must not make the whole cluster unknown. */
+static void drop_stale_kinds(struct live *live)
 {
-	size_t versions = version_count(feed->info);
+	for (struct feed *feed = live->kinds + KIND_FIRST_STORED; feed < live->kinds + live->kind_count;
+	     feed++) {
+		struct kube_informer_status status = kube_informer_status(feed->served.informer);
 
-	feed->sought |= feed->version + 1 == versions;
-	feed->seeking = !feed->sought;
-	if (versions > 1 && (feed->seeking || follows(feed->live)) &&
-	    !evtimer_pending(feed->next_version, NULL))
-		event_add(feed->next_version, DELAY(feed->seeking ? 0 : OPTIONAL_RETRY_MS * NS_PER_MS));
+		if (status.listed && !is_forbidden(feed) &&
+		    status.stale_ms * NS_PER_MS > live->options.max_age_ns / 2) {
+			do_without(feed, status.last_error);
+			served_restart(&feed->served);
+		}
+	}
 }
 
 static void on_status(void *ctx, const struct kube_informer_status *status)
@@ -266,22 +263,17 @@ static void on_status(void *ctx, const struct kube_informer_status *status)
 		feed->silent_ms = status->quiet_ms;
 	feed->is_live = status->sync == KUBE_SYNC_LIVE;
 
-	if (status->sync == KUBE_SYNC_ABSENT)
-		seek_version(feed);
-	else if (status->listed)
-		feed->seeking = false;
+	served_note(&feed->served, status);
 
-	/* What was listed before a refusal is only stale, until it is too old. Few workloads need a stored
-	 * kind, so one that fails in any way does not make the cluster unknown. */
-	bool refused = status->sync == KUBE_SYNC_FORBIDDEN ||
-	               (feed->kind >= KIND_FIRST_STORED && status->sync != KUBE_SYNC_ABSENT &&
-	                status->last_error[0]);
-	if (refused && !is_forbidden(feed) &&
-	    (!status->listed || status->stale_ms * NS_PER_MS > live->options.max_age_ns)) {
-		change(feed, (struct cluster_change){ CHANGE_FORBID }, NULL);
-		if (follows(live))
-			log_warn("cluster %s: may not list %s", live->options.name, feed->info->plural);
-	}
+	bool optional = feed->kind >= KIND_FIRST_STORED, forbidden = status->sync == KUBE_SYNC_FORBIDDEN;
+	bool failed = status->sync != KUBE_SYNC_ABSENT && status->last_error[0];
+	/* A role may well leave the stored kinds out. */
+	live->errors += failed && !(optional && forbidden);
+	/* What was listed before a refusal is only stale, until it is too old. */
+	if (!is_forbidden(feed) &&
+	    (status->listed ? forbidden && status->stale_ms * NS_PER_MS > live->options.max_age_ns
+	                    : forbidden || (optional && failed)))
+		do_without(feed, status->last_error);
 	if (follows(live))
 		log_change(live);
 }
@@ -326,7 +318,7 @@ static void on_probe_done(void *ctx, const struct kube_response *response)
 	}
 	live->heard_ns = clock_mono_ns();
 	for (enum cluster_kind kind = 0; earlier_error && kind < live->kind_count; kind++)
-		kube_informer_retry(live->kinds[kind].informer);
+		kube_informer_retry(live->kinds[kind].served.informer);
 }
 
 static int64_t probe_period_ns(const struct live *live)
@@ -339,6 +331,7 @@ static void on_timer(evutil_socket_t fd, short what, void *ctx)
 	struct live *live = ctx;
 
 	(void)fd, (void)what;
+	drop_stale_kinds(live);
 	log_change(live);
 	if (live->probe || clock_mono_ns() - live->heard_ns < probe_period_ns(live) / 2)
 		return;
@@ -354,33 +347,6 @@ static void on_timer(evutil_socket_t fd, short what, void *ctx)
 
 /* --- Starting and stopping. --- */
 
-static void start_informer(struct feed *feed)
-{
-	const struct cluster_kind_info *info = feed->info;
-	const char *slash = strchr(info->api_version, '/');
-	AUTO_FREE char *path =
-		feed->version
-			? xasprintf("/apis/%.*s/%s/%s", (int)(slash - info->api_version), info->api_version,
-	                            info->older_versions[feed->version - 1], info->plural)
-			: xasprintf("/api%s/%s/%s", slash ? "s" : "", info->api_version, info->plural);
-	struct kube_informer_options options = feed->options;
-
-	options.path = path;
-	feed->informer = kube_informer_start(feed->live->options.client, &options);
-}
-
-static void on_next_version(evutil_socket_t fd, short what, void *ctx)
-{
-	struct feed *feed = ctx;
-
-	(void)fd, (void)what;
-	if (kube_informer_status(feed->informer).sync != KUBE_SYNC_ABSENT)
-		return;
-	kube_informer_free(feed->informer);
-	feed->version = (feed->version + 1) % version_count(feed->info);
-	start_informer(feed);
-}
-
 static void start_feed(struct feed *feed, struct kube_informer_options options)
 {
 	const struct live *live = feed->live;
@@ -389,15 +355,8 @@ static void start_feed(struct feed *feed, struct kube_informer_options options)
 	options.silence_ms = silence_ms(live);
 	options.absent_retry_ms = feed->kind >= KIND_FIRST_STORED ? OPTIONAL_RETRY_MS : REFUSED_RETRY_MS;
 	options.ctx = feed;
-	feed->options = options;
-	feed->next_version = evtimer_new(kube_client_base(live->options.client), on_next_version, feed);
-	start_informer(feed);
-}
-
-static void stop_feed(struct feed *feed)
-{
-	kube_informer_free(feed->informer);
-	event_free(feed->next_version);
+	feed->served = (struct served){ live->options.client, feed->info, options };
+	served_start(&feed->served);
 }
 
 /* A listener wants more of a pod than the cluster does. */
@@ -450,9 +409,9 @@ void live_free(struct live *live)
 	if (!live)
 		return;
 	for (enum cluster_kind kind = 0; kind < live->kind_count; kind++)
-		stop_feed(&live->kinds[kind]);
+		served_stop(&live->kinds[kind].served);
 	for (int kind = 0; live->options.deployments && kind < OWNER_KINDS; kind++)
-		stop_feed(&live->owners[kind]);
+		served_stop(&live->owners[kind].served);
 	if (live->timer)
 		event_free(live->timer);
 	kube_cancel(live->probe);

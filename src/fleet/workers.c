@@ -5,7 +5,6 @@
 #include <event2/event.h>
 #include <pthread.h>
 #include <sched.h>
-#include <signal.h>
 #include <sys/queue.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -15,6 +14,7 @@
 #include "base/file.h"
 #include "base/mem.h"
 #include "base/prom.h"
+#include "base/worker.h"
 
 #define TICK_NS (4 * NS_PER_MS)
 /* A long request lets later, shorter ones pass: for this long a byte, and at most a second. */
@@ -168,12 +168,8 @@ static bool start_thread(struct work *work)
 {
 	pthread_attr_t attributes;
 	pthread_t thread;
-	sigset_t all;
 
-	sigfillset(&all);
-	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, STACK_BYTES);
-	pthread_attr_setsigmask_np(&attributes, &all);
+	thread_attributes_init(&attributes, STACK_BYTES);
 	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
 	int error = pthread_create(&thread, &attributes, run_thread, work);
 	pthread_attr_destroy(&attributes);

@@ -2,7 +2,6 @@
 
 #include <bpf/bpf.h>
 #include <pthread.h>
-#include <signal.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
@@ -10,6 +9,7 @@
 
 #include "base/file.h"
 #include "base/timestamp.h"
+#include "base/worker.h"
 #include "bpf/preempt.h"
 #include "host/bpf_object.h"
 #include "host/topology.h"
@@ -93,16 +93,11 @@ static int make_doorbell(void)
 	return bpf_map_create(BPF_MAP_TYPE_RINGBUF, "doorbell", 0, 0, getpagesize(), NULL);
 }
 
-/* The thread takes no signals, which are for the program's main loop. */
 static int start_real_time_thread(struct cpu_thread *self)
 {
 	pthread_attr_t attributes;
-	sigset_t all;
 
-	sigfillset(&all);
-	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, STACK_BYTES);
-	pthread_attr_setsigmask_np(&attributes, &all);
+	thread_attributes_init(&attributes, STACK_BYTES);
 	pthread_attr_setinheritsched(&attributes, PTHREAD_EXPLICIT_SCHED);
 	pthread_attr_setschedpolicy(&attributes, SCHED_FIFO);
 	pthread_attr_setschedparam(&attributes, &(struct sched_param){ .sched_priority = 1 });
