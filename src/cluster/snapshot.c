@@ -28,8 +28,22 @@ struct reader {
 	size_t lists, nodes, kept, skipped;
 	struct pod_reading *ahead; /* of the object in hand, if it is a pod that has been read */
 	struct dumps dumps;
-	bool warned[KIND_COUNT];
+	bool warned[KIND_COUNT], warned_of_spelling;
 };
+
+/* An object that is skipped for a slip in its kind would leave a smaller cluster, without a word. */
+static void warn_if_misspelt(struct reader *reader, const char *kind)
+{
+	bool misspelt = kind[strspn(kind, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789")];
+
+	for (enum cluster_kind known = 0; known < KIND_COUNT; known++)
+		misspelt |= strcasecmp(kind, cluster_kinds[known].kind) == 0 &&
+		            strcmp(kind, cluster_kinds[known].kind) != 0;
+	if (misspelt && !reader->warned_of_spelling)
+		log_warn("%s: skipping objects of the kind \"%.64s\", which looks misspelt", reader->name,
+		         kind);
+	reader->warned_of_spelling |= misspelt;
+}
 
 static int take_object(struct reader *reader, struct jv object, const char *kind, struct err *err)
 {
@@ -45,6 +59,7 @@ static int take_object(struct reader *reader, struct jv object, const char *kind
 
 	enum cluster_kind known = cluster_kind_of(jv_cstr(jv_get(object, "apiVersion")), kind);
 	if (known == KIND_COUNT) {
+		warn_if_misspelt(reader, kind);
 		reader->skipped++;
 		return 0;
 	}

@@ -156,3 +156,9 @@ def test_a_quota_in_the_file_counts_as_it_will_once_applied(run, held, expected)
     snapshot = json.dumps(listed(node("n1"), node("n2"), *held))
     found = count(run("fit", json.dumps([quota("5"), B]), snapshot, status=None))
     assert (found["additionalReplicas"], found["accuracy"]) == expected
+
+
+@pytest.mark.parametrize("kind", ["NODE", "Node.", " Node", "\uff2eode"])
+def test_an_object_is_not_skipped_in_silence_for_a_slip_in_its_kind(run, kind):
+    done = run("fit", snapshot=json.dumps(listed(node("n1"), node("n2") | {"kind": kind})))
+    assert count(done)["additionalReplicas"] == 4 and f'kind "{kind}", which looks misspelt' in done.stderr
