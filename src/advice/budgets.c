@@ -65,8 +65,8 @@ void budgets_begin(struct budgets *budgets, const struct cluster *cluster)
 	budgets->all = ARENA_NEW(arena, struct budget, count);
 	budgets->by_value = ARENA_NEW(arena, struct budget_list, intern_bound(&cluster->group_labels.values));
 	budgets->by_group = ARENA_NEW(arena, struct budget_list, intern_bound(&cluster->groups));
-	STORE_EACH(object, cluster, KIND_DISRUPTION_BUDGET)
-	add_budget(budgets, object);
+	STORE_EACH (object, cluster, KIND_DISRUPTION_BUDGET)
+		add_budget(budgets, object);
 }
 
 void budgets_free(struct budgets *budgets)

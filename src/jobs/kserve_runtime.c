@@ -68,8 +68,7 @@ static const struct stored *select_among(struct reading *reading, enum cluster_k
 	struct candidate best = { 0 };
 	const struct stored *runtime;
 
-	STORE_EACH(runtime, reading->cluster, kind)
-	{
+	STORE_EACH (runtime, reading->cluster, kind) {
 		struct candidate candidate = { runtime };
 		struct err err;
 		struct jv root;

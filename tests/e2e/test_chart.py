@@ -236,7 +236,8 @@ def test_install_upgrade_and_uninstall(node, release):
     assert release.marks() == marks
 
     has_crds = any("customresourcedefinitions" in each for each in objects)
-    active = ["fleet.enabled=true,fleet.replicas=1,fleet.shutdownDelaySeconds=0", f"crds.install={json.dumps(not has_crds)}"]
+    active = ["fleet.enabled=true,fleet.replicas=1,fleet.shutdownDelaySeconds=0",
+              f"crds.install={json.dumps(not has_crds)}"]
     assert "EVICT the batch pods" in release.deploy(*active)
     agent = release.ready_pod("agent", other_than=watcher)
     wait_until(lambda: node.offer(BATCH_CPU) and node.offer(BATCH_MEMORY), "the offer")

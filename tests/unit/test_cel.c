@@ -60,11 +60,11 @@ static void operators_bind_and_calculate(void **state)
 {
 	ASSERT_ALL(CEL_YES, "1 + 2 * 3 == 7", "10 - 3 - 2 == 5", "-7 / 2 == -3 && -7 % 2 == -1", "--1 == 1",
 	           "true || false && false", "!!true", "1 < 2 == true",
-	           "false ? false : false ? false : true", A ".index > 2.5", A ".index == 3.0",
+	           "false ? false : false ? false : true", (A ".index > 2.5"), (A ".index == 3.0"),
 	           "1.5e1 / 2.0 == 7.5", "'a' + \"b\" < 'b'", "false < true", "[1, 2,] + [3] == [1, 2, 3]",
-	           "[[1], [2]][1][0] == 2", "3 in [1, " A ".index]", "null == null", "// why\n true // so",
+	           "[[1], [2]][1][0] == 2", ("3 in [1, " A ".index]"), "null == null", "// why\n true // so",
 	           "'''a'b''' == \"a'b\"", "r'\\d' == '\\\\d'", "'\\x41\\u0042' == 'AB'");
-	ASSERT_ALL(CEL_NO, "1 in []", "[1] == [1, 2]", "2 <= 1", "1 >= 2", A ".index == null", "1 != 1");
+	ASSERT_ALL(CEL_NO, "1 in []", "[1] == [1, 2]", "2 <= 1", "1 >= 2", (A ".index == null"), "1 != 1");
 }
 
 static void functions_work_on_strings_quantities_and_versions(void **state)

@@ -23,8 +23,8 @@ static bool check_covered(struct inquiry *inquiry, const char *resource)
 
 	if (covers(queue, resource))
 		return true;
-	STORE_EACH(object, inquiry->cluster, KIND_CLUSTER_QUEUE)
-	counted |= covers(object->record, resource);
+	STORE_EACH (object, inquiry->cluster, KIND_CLUSTER_QUEUE)
+		counted |= covers(object->record, resource);
 	if (counted)
 		return inquiry_hold(inquiry, "resource", "ClusterQueue %s has no quota for %s.", queue->name,
 		                    resource);

@@ -57,8 +57,7 @@ static void tolerate_all_flavors(struct inquiry *inquiry)
 	struct tolerations all = { 0 };
 	const struct stored *object;
 
-	STORE_EACH(object, inquiry->cluster, KIND_RESOURCE_FLAVOR)
-	{
+	STORE_EACH (object, inquiry->cluster, KIND_RESOURCE_FLAVOR) {
 		const struct tolerations *own =
 			&((const struct resource_flavor *)object->record)->tolerations;
 

@@ -56,8 +56,7 @@ bool quota_tree_find(struct arena *arena, const struct cluster *cluster, const s
 
 	*ret = (struct quota_tree){ arena };
 	ret->own = add_queue(ret, queue, cohort);
-	STORE_EACH(object, cluster, KIND_CLUSTER_QUEUE)
-	{
+	STORE_EACH (object, cluster, KIND_CLUSTER_QUEUE) {
 		const struct quota_holder *other = object->record;
 
 		if (other->charged_to)
@@ -67,9 +66,9 @@ bool quota_tree_find(struct arena *arena, const struct cluster *cluster, const s
 			add_queue(ret, other, cohort);
 	}
 	/* A cohort may have quota to lend, though it has no queue. */
-	STORE_EACH(object, cluster, KIND_COHORT)
-	if (root && !cancelled())
-		cohort_named(arena, cluster, &cohorts, object->name, 0);
+	STORE_EACH (object, cluster, KIND_COHORT)
+		if (root && !cancelled())
+			cohort_named(arena, cluster, &cohorts, object->name, 0);
 	MAP_EACH (cohort, &cohorts)
 		if (root_of(cohort) == root)
 			*ARENA_PUSH(arena, ret->members, ret->member_count) = cohort;

@@ -169,8 +169,7 @@ static void take_census(struct census *census)
 	}
 	for (size_t i = 0; nominations && i < nominations->count; i++)
 		count_nominee(census, &nominations->items[i]);
-	STORE_EACH(object, cluster, KIND_VOLUME_ATTACHMENT)
-	{
+	STORE_EACH (object, cluster, KIND_VOLUME_ATTACHMENT) {
 		const struct volume_attachment *attachment = object->record;
 		uint32_t slot = intern_find(&cluster->nodes, str_of(attachment->node));
 

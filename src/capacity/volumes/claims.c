@@ -17,8 +17,7 @@ static void survey_reserved(struct volume_plan *plan, struct map *taken)
 {
 	const struct stored *object;
 
-	STORE_EACH(object, plan->cluster, KIND_VOLUME_CLAIM)
-	{
+	STORE_EACH (object, plan->cluster, KIND_VOLUME_CLAIM) {
 		const struct volume_claim *claim = object->record;
 
 		if (claim->reserved)
@@ -44,8 +43,7 @@ void claims_survey(struct volume_plan *plan)
 	plan->surveyed = true;
 	if (plan->cluster->reserved_pods)
 		survey_reserved(plan, &taken);
-	STORE_EACH(object, plan->cluster, KIND_PERSISTENT_VOLUME)
-	{
+	STORE_EACH (object, plan->cluster, KIND_PERSISTENT_VOLUME) {
 		const struct persistent_volume *volume = object->record;
 
 		if (volume->terminating || map_get(&taken, str_of(volume->name)))
@@ -117,8 +115,7 @@ static const char *default_class(const struct cluster *cluster)
 	const struct storage_class *chosen = NULL;
 	const struct stored *object;
 
-	STORE_EACH(object, cluster, KIND_STORAGE_CLASS)
-	{
+	STORE_EACH (object, cluster, KIND_STORAGE_CLASS) {
 		const struct storage_class *class = object->record;
 
 		if (class->is_default && (!chosen || (COMPARE(class->created_s, chosen->created_s)

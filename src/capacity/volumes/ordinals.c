@@ -37,9 +37,9 @@ static struct numbers find_numbers(struct volume_plan *plan)
 	const struct stored *object;
 	struct numbers found = { 0 };
 
-	STORE_EACH(object, plan->cluster, KIND_VOLUME_CLAIM)
-	if (strcmp(object->namespace, plan->query->pod.namespace) == 0)
-		note_claim(plan, object->name, &found);
+	STORE_EACH (object, plan->cluster, KIND_VOLUME_CLAIM)
+		if (strcmp(object->namespace, plan->query->pod.namespace) == 0)
+			note_claim(plan, object->name, &found);
 	claims_survey(plan);
 	MAP_EACH (volume, &plan->promised)
 		if (!*volume->claim_ref.uid)
@@ -140,8 +140,9 @@ void find_ordinals(struct volume_plan *plan)
 
 	struct numbers found = find_numbers(plan);
 	if (found.count)
-		STORE_EACH(object, plan->cluster, KIND_VOLUME_ATTACHMENT)
-	map_put(&attached, str_of(((const struct volume_attachment *)object->record)->volume), plan);
+		STORE_EACH (object, plan->cluster, KIND_VOLUME_ATTACHMENT)
+			map_put(&attached, str_of(((const struct volume_attachment *)object->record)->volume),
+			        plan);
 	for (size_t i = 0; i < found.count && !cancelled(); i++) {
 		int64_t number = found.items[i];
 

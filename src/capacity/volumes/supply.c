@@ -68,8 +68,7 @@ static void add_provisioning(struct search *search)
 
 	const struct node_set *allowed = supply->endless;
 	supply->endless = plan->sets.none;
-	STORE_EACH(object, plan->cluster, KIND_STORAGE_CAPACITY)
-	{
+	STORE_EACH (object, plan->cluster, KIND_STORAGE_CAPACITY) {
 		const struct storage_capacity *capacity = object->record;
 
 		if (strcmp(capacity->class, claim->class->name) == 0 && !cancelled())

@@ -41,8 +41,8 @@ const struct csi_node **plan_csi_nodes(struct volume_plan *plan)
 	if (plan->csi_nodes)
 		return plan->csi_nodes;
 	plan->csi_nodes = ARENA_NEW(plan->arena, const struct csi_node *, MAX(plan->query->slots, 1));
-	STORE_EACH(object, plan->cluster, KIND_CSI_NODE)
-	plan->csi_nodes[intern_find(&plan->cluster->nodes, str_of(object->name))] = object->record;
+	STORE_EACH (object, plan->cluster, KIND_CSI_NODE)
+		plan->csi_nodes[intern_find(&plan->cluster->nodes, str_of(object->name))] = object->record;
 	plan->csi_nodes[0] = NULL;
 	return plan->csi_nodes;
 }
