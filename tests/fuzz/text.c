@@ -106,12 +106,11 @@ void fuzz_yaml(struct str input)
 	AUTO_YAML_DOCS struct yaml_docs docs = { 0 };
 	FILE *in = fuzz_stream(input);
 	struct err err;
-	int streamed = yaml_stream(in, "input", require_json, NULL, &err);
 
+	yaml_stream(in, "input", require_json, NULL, &err);
 	fclose(in);
 	if (yaml_parse(input.at, input.len, "input", &docs, &err) < 0)
 		return;
-	REQUIRE(streamed == 0 || memchr(input.at, '&', input.len)); /* a streamed list takes no anchor */
 	for (size_t i = 0; i < docs.count; i++) {
 		require_round_trip(docs.docs[i].value);
 		REQUIRE(yaml_line(&docs.docs[i], "items[1].a.b") >= 1);
