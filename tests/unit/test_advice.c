@@ -196,11 +196,13 @@ static void nothing_is_moved_while_budgets_are_unknown(void **state)
 	", generation: 1, resourceSliceCount: 1}, devices: [{name: d0}, {name: d1}, {name: d2}]}},"
 #define DRA                                                                                                  \
 	NODE("a", "", 4)                                                                                     \
-	SLICE("a") NODE_WITH("b", "", "cpu: 4, memory: 64Gi, pods: 110", "unschedulable: true") SLICE(       \
-		"b") "{apiVersion: resource.k8s.io/v1, kind: DeviceClass, metadata: {name: gpu}, spec: {}}," \
-		     "{apiVersion: resource.k8s.io/v1, kind: ResourceClaimTemplate, metadata: {name: two}, " \
-	             "spec: {spec: {devices: {requests: [{name: r, exactly: {deviceClassName: gpu, count: "  \
-	             "2}}]}}}},"
+	SLICE("a")                                                                                           \
+	NODE_WITH("b", "", "cpu: 4, memory: 64Gi, pods: 110", "unschedulable: true")                         \
+	SLICE("b")                                                                                           \
+	"{apiVersion: resource.k8s.io/v1, kind: DeviceClass, metadata: {name: gpu}, spec: {}},"              \
+	"{apiVersion: resource.k8s.io/v1, kind: ResourceClaimTemplate, metadata: {name: two}, "              \
+	"spec: {spec: {devices: {requests: [{name: r, exactly: {deviceClassName: gpu, count: "               \
+	"2}}]}}}},"
 #define CLAIMING(replicas)                                                                                   \
 	WANTING(replicas, ONE_CPU "resourceClaims: [{name: c, resourceClaimTemplateName: two}]")
 

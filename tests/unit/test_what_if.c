@@ -51,7 +51,7 @@ static const char *suppose(struct test_sheet *own, const char *objects, const ch
 #define POOLS                                                                                                \
 	NODE("a", "pool: small, " ZONE ": x", 4)                                                             \
 	NODE("b", "pool: small, " ZONE ": z", 4)                                                             \
-		NODE("c", "pool: large, node.kubernetes.io/instance-type: m5.xl", 16)
+	NODE("c", "pool: large, node.kubernetes.io/instance-type: m5.xl", 16)
 #define SMALL POD(CPUS(2))
 
 static void nodes_are_named_as_kubectl_names_them(void **state)
@@ -93,7 +93,8 @@ static void a_new_node_has_its_own_name_and_the_pods_of_a_node(void **state)
 	NODE("a", "", 4)                                                                                     \
 	DAEMON("agent", "a",                                                                                 \
 	       "containers: [{name: c, resources: {requests: {cpu: 1}}, ports: [{containerPort: 80, "        \
-	       "hostPort: 80}]}]") REPLICA("app", "a", "", CPUS(3))
+	       "hostPort: 80}]}]")                                                                           \
+	REPLICA("app", "a", "", CPUS(3))
 	assert_supposed(BUSY, CHANGES("+a=2"), POD(ONE_CPU), "6");
 	assert_supposed(BUSY, CHANGES("+a=2", "+a=1"), POD(ONE_CPU APART(TERM("host", "web", ""))), "3");
 	assert_supposed(BUSY, CHANGES("+a=2"), POD(ONE_CPU "nodeSelector: {host: a-new-2}"), "3");
