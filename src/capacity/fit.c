@@ -65,15 +65,6 @@ static void count_admitted(struct query *query, const struct quota_line *lines, 
 	collect_limits(query, fit);
 }
 
-static struct strings copy_strings(struct arena *arena, const struct strings *list)
-{
-	struct strings copy = { 0 };
-
-	for (size_t i = 0; i < list->count; i++)
-		*ARENA_PUSH(arena, copy.items, copy.count) = arena_strdup(arena, list->items[i]);
-	return copy;
-}
-
 enum question {
 	COUNT_AND_LIMITS,
 	COUNT_ONLY,
@@ -94,9 +85,9 @@ static void conclude(struct query *query, const struct quota_line *lines, size_t
 	} else {
 		count_admitted(query, lines, line_count, explain, ret);
 	}
-	ret->uncounted = copy_strings(&ret->arena, &query->uncounted);
-	ret->uncounted_details = copy_strings(&ret->arena, &query->uncounted_details);
-	ret->warnings = copy_strings(&ret->arena, &query->warnings);
+	strings_merge(&ret->arena, &ret->uncounted, &query->uncounted);
+	strings_merge(&ret->arena, &ret->uncounted_details, &query->uncounted_details);
+	strings_merge(&ret->arena, &ret->warnings, &query->warnings);
 	ret->certain = MIN(ret->replicas, query->sure_up_to);
 	ret->accuracy = query->uncounted.count ? FIT_UPPER_BOUND : FIT_EXACT;
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/buf.h"
+#include "base/json_text.h"
 #include "base/mem.h"
 
 enum {
@@ -51,15 +52,7 @@ const char *fit_reason_name(enum fit_reason reason)
 
 json_t *fit_text_json(const char *text)
 {
-	json_t *json = text ? json_string(text) : json_null();
-
-	if (json)
-		return json;
-	AUTO_FREE char *ascii = xstrdup(text);
-	for (char *c = ascii; *c; c++)
-		if (*c & 0x80)
-			*c = '?';
-	return json_string(ascii);
+	return text ? json_text(text) : json_null();
 }
 
 json_t *fit_strings_json(const struct strings *strings)
